@@ -1,0 +1,66 @@
+# `make` builds build/lockbpf and installs nothing. The README lists the other targets.
+
+VERSION := 0.1.0
+PREFIX  ?= /usr/local
+BUILD   ?= build
+
+CLANG      ?= clang
+PKG_CONFIG ?= pkg-config
+BPFTOOL    ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+CFLAGS     ?= -O2 -g
+
+LIBRARIES := glib-2.0 libbpf libdw libelf jansson capstone zlib liblzma ncursesw libmicrohttpd
+WARNINGS  := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+
+# Expanded on first use, since `make demo` and `make test` install these libraries first.
+LIB_CFLAGS = $(eval LIB_CFLAGS := \
+    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))))$(LIB_CFLAGS)
+LIB_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
+
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) \
+    -Iuser -Iinclude -isystem $(BUILD)/bpf $(LIB_CFLAGS) $(CPPFLAGS)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -D__TARGET_ARCH_x86 \
+    -Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES     := $(wildcard user/*/*.c)
+OBJECTS     := $(SOURCES:%.c=$(BUILD)/%.o)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+SKELETON    := $(if $(BPF_SOURCES),$(BUILD)/bpf/lockbpf.skel.h)
+
+.PHONY: all prerequisites install clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/lockbpf
+
+prerequisites:
+	@tools/setup check build
+
+$(BUILD)/lockbpf: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIB_LDLIBS)
+
+$(BUILD)/user/%.o: user/%.c | prerequisites
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(filter $(BUILD)/user/capture/%,$(OBJECTS)): $(SKELETON)
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | prerequisites
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+# The programs share maps and settings, so they are linked into one object.
+$(BUILD)/bpf/lockbpf.o: $(BPF_OBJECTS)
+	$(BPFTOOL) gen object $@ $^
+
+$(BUILD)/bpf/lockbpf.skel.h: $(BUILD)/bpf/lockbpf.o
+	$(BPFTOOL) gen skeleton $< name lockbpf_bpf > $@
+
+install: $(BUILD)/lockbpf
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/lockbpf
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*.mk tools/*.mk)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d)

@@ -1,0 +1,30 @@
+/* Wait times in powers of two. Shared by the BPF programs and user space. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Bucket i holds times up to 2^(i + 10) ns. The last also holds everything above 37 minutes. */
+#define HISTOGRAM_BUCKETS     32
+#define HISTOGRAM_FIRST_SHIFT 10
+
+static inline __u64 histogram_bound(__u32 bucket)
+{
+    return 1ULL << (bucket + HISTOGRAM_FIRST_SHIFT);
+}
+
+/* Has no branches, since each would multiply the paths that the BPF verifier walks. */
+static inline __u32 histogram_bucket(__u64 ns)
+{
+    __u64 rest = (ns - ((ns | -ns) >> 63)) >> HISTOGRAM_FIRST_SHIFT;
+    __u64 too_long = -(-(rest >> 31) >> 63);
+    __u64 bits = 0;
+
+    rest = (rest | too_long) & 0x7fffffff;
+    for (int step = 16; step > 0; step /= 2) {
+        __u64 shift = -(-(rest >> step) >> 63) & step;
+
+        rest >>= shift;
+        bits += shift;
+    }
+    return (bits + rest) & (HISTOGRAM_BUCKETS - 1);
+}

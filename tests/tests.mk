@@ -1,0 +1,45 @@
+# Unit tests need no root. End-to-end tests load the real BPF programs.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Everything but main(), built again under the sanitizers.
+CHECKED_OBJECTS := $(filter-out %/main.o,$(SOURCES:%.c=$(BUILD)/checked/%.o))
+UNIT_SOURCES    := $(wildcard tests/unit/*.c)
+UNIT_OBJECTS    := $(UNIT_SOURCES:%.c=$(BUILD)/checked/%.o)
+UNIT_HELPERS    := $(filter-out $(BUILD)/checked/tests/unit/test_%,$(UNIT_OBJECTS))
+UNIT_TESTS      := $(patsubst tests/%.c,$(BUILD)/%,$(filter tests/unit/test_%,$(UNIT_SOURCES)))
+
+.PHONY: test test-unit test-e2e unit-tests
+.SECONDARY: $(UNIT_OBJECTS)
+
+test:
+	@tools/setup install build test
+	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests
+	@tests/run $(BUILD) unit e2e
+
+test-unit: unit-tests
+	@tests/run $(BUILD) unit
+
+test-e2e: all
+	@tests/run $(BUILD) e2e
+
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/checked/%.o: %.c | prerequisites
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(filter $(BUILD)/checked/user/capture/%,$(CHECKED_OBJECTS)): $(SKELETON)
+
+$(BUILD)/checked/lockbpf.a: $(CHECKED_OBJECTS)
+	rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(UNIT_HELPERS) $(BUILD)/checked/lockbpf.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS) -lcmocka
+
+# The whole program under the sanitizers: LOCKBPF=build/checked/lockbpf make test-e2e
+$(BUILD)/checked/lockbpf: $(BUILD)/checked/user/commands/main.o $(BUILD)/checked/lockbpf.a
+	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS)
+
+-include $(CHECKED_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)

@@ -1,0 +1,40 @@
+# `make lint` checks every C file, script and test. `make format` applies the C style.
+
+PYTHON ?= /usr/bin/python3
+
+files_under   = $(sort $(shell find $(1) -type f $(2)))
+scripts_for   = $(shell grep -lE '^\#!.*$(1)' $(call files_under,.ci tests tools))
+FORMATTED     = $(call files_under,bpf include vmlinux user tests tools,-regex '.*\.\(c\|h\|cpp\)')
+PROGRAM_FILES = $(filter-out $(UNIT_SOURCES),$(filter tests/%.c tools/%.c tests/%.cpp,$(FORMATTED)))
+PYTHON_FILES  = $(sort $(call files_under,tests tools,-name '*.py') $(call scripts_for,python))
+TYPED_FILES   = $(filter tools/%,$(PYTHON_FILES))
+
+.PHONY: lint format lint-format lint-scripts lint-c
+
+lint: lint-format lint-scripts lint-c
+
+format:
+	clang-format -i $(FORMATTED)
+
+lint-format:
+	@clang-format --dry-run -Werror $(FORMATTED)
+
+lint-scripts:
+	shellcheck $(call scripts_for,sh$$)
+	$(if $(PYTHON_FILES),$(PYTHON) -m flake8 $(PYTHON_FILES))
+	$(if $(TYPED_FILES),$(PYTHON) -m mypy --scripts-are-modules $(TYPED_FILES))
+
+lint-c: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES) $(PROGRAM_FILES))
+
+TIDY := clang-tidy --quiet
+TIDY_QUIETLY := -fno-caret-diagnostics
+
+$(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES)): tidy/%: $(SKELETON)
+	@$(TIDY) $* -- $(USER_FLAGS) $(TIDY_QUIETLY)
+
+$(addprefix tidy/,$(BPF_SOURCES)): tidy/%:
+	@$(TIDY) $* -- $(BPF_FLAGS) $(TIDY_QUIETLY)
+
+$(addprefix tidy/,$(PROGRAM_FILES)): tidy/%:
+	@$(TIDY) $* -- $(if $(filter %.cpp,$*),-std=c++17,$(USER_FLAGS) -Wno-missing-prototypes) \
+	    -Wall -Wextra $(TIDY_QUIETLY)

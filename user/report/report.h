@@ -1,0 +1,134 @@
+/*
+ * Everything that a run found, as plain data. Each output renders this and nothing else, so it
+ * works the same from a live target and from a saved file. A report owns all that it points to.
+ */
+#pragma once
+
+#include "histogram.h"
+#include "report/finding.h"
+
+#define REPORT_SCHEMA 1
+
+struct report_process {
+    name_t host; /* NULL unless the report merges several hosts; likewise below */
+    int pid;
+    name_t command;
+    name_t cgroup; /* these three may be NULL */
+    name_t container;
+    name_t pod;
+};
+
+/* A stack and the time that falls to it. */
+struct blame {
+    const struct stack *stack; /* never NULL; of depth 0 for time whose stack was not seen */
+    uint64_t wait_ns;
+    uint64_t waits;
+};
+
+struct report_lock {
+    name_t host;
+    int pid;
+    name_t command;
+    name_t type;
+    name_t name; /* its symbol, or NULL */
+    uint64_t address;
+    uint64_t waits;
+    uint64_t wait_ns;
+    uint64_t max_wait_ns;
+    uint64_t histogram[HISTOGRAM_BUCKETS]; /* waits per bucket, not cumulative */
+    uint32_t waiting;                      /* threads waiting when the report was made */
+    /* Of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
+     * `holders` is empty for an idle wait. */
+    GArray *waiters;
+    GArray *holders;
+};
+
+/* How long a lock was held from one call site. Only with --deep. */
+struct report_hold {
+    name_t host;
+    int pid;
+    name_t type;
+    name_t name;
+    uint64_t address;
+    const struct stack *stack; /* where it was taken; never NULL */
+    uint64_t holds;
+    uint64_t hold_ns;
+    uint64_t max_hold_ns;
+};
+
+struct report_call {
+    name_t host;
+    int pid;
+    name_t function;
+    uint64_t count;
+    uint64_t time_ns;
+};
+
+/* One sampled wait, safepoint or call, for the timeline. */
+struct report_event {
+    name_t host;
+    uint64_t start_ns; /* since the report's start */
+    uint64_t duration_ns;
+    int pid;
+    int tid;
+    int released_by; /* a tid, or 0 */
+    name_t thread;   /* the thread's name */
+    name_t type;     /* a lock's type, "safepoint" or "cuda" */
+    name_t name;     /* the lock's or function's name, or NULL */
+    uint64_t address;
+};
+
+enum loss {
+    LOSS_SAMPLES,
+    LOSS_LOCKS,
+    LOSS_TRUNCATED_STACKS,
+    LOSS_THREADS,
+    LOSS_PROCESS_EVENTS,
+    LOSS_STACKS,
+    LOSS_EVENTS,
+    LOSS_FINDINGS,
+    LOSS_HELD_LOCKS,
+    LOSS_LOCK_ORDERS,
+    LOSS_KINDS
+};
+
+struct loss_kind {
+    const char *key;     /* in the report's `lost` */
+    const char *meaning; /* follows the count in a sentence */
+};
+
+extern const struct loss_kind loss_kinds[LOSS_KINDS];
+
+struct report {
+    name_t host;
+    uint64_t started_unix_ns;
+    uint64_t duration_ns;
+    bool profiled;       /* false after --once, which measures no waiting */
+    uint32_t threads;    /* threads at the last look that saw any */
+    uint64_t cpu_ns;     /* lockbpf's own processor time */
+    GArray *processes;   /* of struct report_process */
+    GPtrArray *findings; /* of struct finding, gravest first */
+    GPtrArray *locks;    /* of struct report_lock, by wait_ns */
+    GPtrArray *idle;     /* of struct report_lock, by wait_ns */
+    GArray *holds;       /* of struct report_hold, by hold_ns */
+    GArray *calls;       /* of struct report_call, by time_ns */
+    GArray *events;      /* of struct report_event, by start_ns */
+    GPtrArray *notes;    /* of name_t: sentences on what lockbpf could not see */
+    uint64_t lost[LOSS_KINDS];
+};
+
+struct report *report_create(void);
+void report_destroy(struct report *report);
+typedef struct report Report;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_destroy)
+
+/* Appends an empty lock to a report's `locks` or `idle`. */
+struct report_lock *report_add_lock(GPtrArray *list);
+/* Adds a note, unless the report has it already. */
+void report_add_note(struct report *report, const char *note);
+/* Puts every list in the order stated above. */
+void report_sort(struct report *report);
+bool report_is_fatal(const struct report *report);
+
+/* The wait that `fraction` of the lock's waits do not exceed, interpolated within its bucket. */
+uint64_t report_lock_percentile(const struct report_lock *lock, double fraction);

@@ -1,0 +1,43 @@
+/* A call stack with its names resolved. It refers to no process or file, and never changes. */
+#pragma once
+
+#include "util/base.h"
+
+enum frame_flag {
+    FRAME_INLINED = 1 << 0,   /* inlined into the next frame */
+    FRAME_TAIL_CALL = 1 << 1, /* left the stack by a tail call; recovered from the code */
+    FRAME_SIGNAL = 1 << 2,    /* the kernel's signal frame; its function is "<signal handler>" */
+    FRAME_SYSTEM = 1 << 3,    /* inside the C library or a language's standard library */
+};
+
+struct frame {
+    name_t function; /* demangled; NULL without a symbol, and people then see module+offset */
+    name_t module;   /* the file's base name; NULL in anonymous memory */
+    name_t file;     /* NULL without debug information */
+    uint32_t line;
+    uint32_t flags;
+    uint64_t offset; /* the address as the module's ELF file counts it; absolute without a module */
+};
+
+struct stack {
+    bool truncated; /* its outer frames are missing */
+    size_t depth;
+    struct frame frames[]; /* innermost first */
+};
+
+/* Takes its own references to the frames' names. */
+const struct stack *stack_create(const struct frame *frames, size_t depth, bool truncated);
+/* Both accept NULL. */
+const struct stack *stack_ref(const struct stack *stack);
+void stack_unref(const struct stack *stack);
+
+/* For GHashTable. Frames with the same function, file and line are equal, whatever their offset. */
+guint stack_hash(const void *stack);
+gboolean stack_equal(const void *left, const void *right);
+
+/* The index of the innermost frame of the program's own code, or 0 if all are FRAME_SYSTEM. */
+size_t stack_first_own(const struct stack *stack);
+
+/* The function, else "module+0x1f0", else the address. Not escaped; the caller frees it. */
+char *frame_label(const struct frame *frame);
+void frame_clear(struct frame *frame);

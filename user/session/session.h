@@ -1,0 +1,39 @@
+/*
+ * One run of the tracer: capture, waits and analysis behind the interface that every command
+ * uses. A session belongs to one thread, and there is one session in a process.
+ */
+#pragma once
+
+#include "report/report.h"
+#include "session/settings.h"
+
+struct session;
+
+/* Told when a finding begins (`active`) and when it clears, from inside session_step(). */
+typedef void finding_listener(const struct finding *finding, void *context);
+
+/*
+ * Checks the target, loads the probes, prints the "lockbpf: watching" line and lets a COMMAND run.
+ * From here on SIGINT, SIGTERM and SIGHUP end the session rather than the process. `settings` must
+ * outlive it; `listener` may be NULL.
+ */
+struct session *session_start(const struct settings *settings, finding_listener *listener,
+                              void *context, GError **error);
+void session_destroy(struct session *session);
+
+/*
+ * Does the work that is due, then sleeps until there is more, for at most `timeout_ms` or until
+ * `wake_fd` is readable (-1 for none). Returns false once the session is over: the target has
+ * gone, the time is up, a signal came, or --once or --exit-on-deadlock is satisfied.
+ */
+bool session_step(struct session *session, int timeout_ms, int wake_fd);
+
+/* All that was seen since the start or the last reset. Waits in progress count so far. */
+struct report *session_report(struct session *session);
+/* As session_report(), and the next report starts where this one ends. Active findings stay. */
+struct report *session_report_and_reset(struct session *session);
+
+/* Stops tracing, makes the last report, and ends a COMMAND that still runs. */
+struct report *session_finish(struct session *session);
+/* After session_finish(): the status of a COMMAND that ended by itself, and otherwise 0. */
+int session_command_status(const struct session *session);

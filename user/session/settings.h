@@ -1,0 +1,19 @@
+/* What to watch, and how. */
+#pragma once
+
+#include "util/base.h"
+
+struct settings {
+    /* The target is exactly one of these. */
+    GArray *pids;   /* of int; with their descendants */
+    char **command; /* NULL-terminated */
+    const char *cgroup;
+    bool all;
+
+    bool once; /* look at what is blocked now; attach nothing */
+    bool deep;
+    bool exit_on_deadlock;
+    uint64_t duration_ns; /* 0 for no limit */
+    uint64_t stall_ns;
+    uint64_t safepoint_ns;
+};

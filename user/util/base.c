@@ -1,0 +1,97 @@
+#include "util/base.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+void close_fd(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+uint64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+G_GNUC_PRINTF(4, 0)
+static void set_error(GError **error, enum error_code code, const char *reason, const char *format,
+                      va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+
+    g_set_error(error, g_quark_from_static_string("lockbpf"), code, "%s%s%s", message,
+                reason ? ": " : "", reason ? reason : "");
+}
+
+bool fail(GError **error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    set_error(error, ERROR_FAILED, NULL, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool fail_errno(GError **error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    set_error(error, ERROR_FAILED, strerror(errno), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool fail_usage(GError **error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    set_error(error, ERROR_USAGE, NULL, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+name_t name_new(const char *text)
+{
+    return text ? g_ref_string_new_intern(text) : NULL;
+}
+
+name_t name_printf(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return name_new(text);
+}
+
+name_t name_ref(name_t name)
+{
+    return name ? g_ref_string_acquire((char *)name) : NULL;
+}
+
+void name_unref(name_t name)
+{
+    if (name)
+        g_ref_string_release((char *)name);
+}
+
+void name_set(name_t *slot, const char *text)
+{
+    name_t old = *slot;
+
+    *slot = name_new(text);
+    name_unref(old);
+}
