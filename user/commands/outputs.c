@@ -1,0 +1,127 @@
+#include "commands/outputs.h"
+
+#include <unistd.h>
+
+#include "commands/terminal.h"
+
+#define OUTPUT(member) offsetof(struct outputs, member)
+
+static const struct {
+    const char *option;
+    renderer *render;
+    bool needs_profile; /* it is empty after --once */
+} formats[FORMATS] = {
+    [FORMAT_JSON] = {"--json", render_json, false},
+    [FORMAT_SAVED] = {"-o", render_json, false},
+    [FORMAT_FOLDED] = {"--folded", render_folded, true},
+};
+
+static bool parse_stdout(void *field, const char *text G_GNUC_UNUSED, GError **error)
+{
+    return option_text(field, "-", error);
+}
+
+static bool parse_view(void *field, const char *text, GError **error)
+{
+    for (enum view view = 0; view < VIEWS; view++) {
+        if (strcmp(text, view_names[view]) == 0) {
+            *(enum view *)field = view;
+            return true;
+        }
+    }
+    return fail_usage(error, "'%s' is not a view; choose waiters, holders or all", text);
+}
+
+static void close_outputs(void *data)
+{
+    struct outputs *outputs = data;
+
+    for (size_t i = 0; i < FORMATS; i++)
+        destination_close(outputs->files[i]);
+    destination_close(outputs->text);
+}
+
+static const struct option_spec output_specs[] = {
+    {0, "json", NULL, parse_stdout, OUTPUT(paths[FORMAT_JSON]),
+     .help = "print the report as JSON instead of text"},
+    {'o', "output", "FILE", option_text, OUTPUT(paths[FORMAT_SAVED]),
+     .help = "save the report as JSON, for `lockbpf report`"},
+    {0, "folded", "FILE", option_text, OUTPUT(paths[FORMAT_FOLDED]),
+     .help = "folded stacks, in microseconds"},
+    {0, "view", "VIEW", parse_view, OUTPUT(options.view),
+     .help = "stacks of waiters, holders or all", .initial = "waiters"},
+    {0, "full-stacks", NULL, option_flag, OUTPUT(options.full_stacks),
+     .help = "hide no frame or thread in the text"},
+    {0},
+};
+
+const struct option_group output_options = {
+    .title = "Output (a FILE of - is standard output):",
+    .options = output_specs,
+    .clear = close_outputs,
+};
+
+static bool open_format(struct outputs *outputs, enum format format, GError **error)
+{
+    struct destination *file = destination_open(outputs->paths[format], error);
+
+    outputs->files[format] = file;
+    if (!file)
+        return false;
+    for (enum format other = 0; other < format; other++) {
+        if (outputs->files[other] && destination_collides(file, outputs->files[other]))
+            return fail_usage(error, "%s and %s both write to %s; give each a file of its own",
+                              formats[other].option, formats[format].option,
+                              destination_is_stdout(file) ? "standard output"
+                                                          : outputs->paths[format]);
+    }
+    outputs->stdout_taken |= destination_is_stdout(file);
+    return true;
+}
+
+bool outputs_open(struct outputs *outputs, GError **error)
+{
+    for (enum format format = 0; format < FORMATS; format++) {
+        if (outputs->paths[format] && !open_format(outputs, format, error))
+            return false;
+    }
+    if (outputs->stdout_taken)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    outputs->text = destination_open("-", error);
+    outputs->options.colour = terminal_wants_colour(STDOUT_FILENO);
+    return outputs->text != NULL;
+}
+
+static bool write_format(struct outputs *outputs, enum format format, const struct report *report,
+                         GError **error)
+{
+    struct render_options options = outputs->options;
+    g_autoptr(GString) data = g_string_new(NULL);
+
+    if (formats[format].needs_profile && !report->profiled)
+        terminal_say("%s has nothing to show, as --once measures no waiting; use -d instead",
+                     formats[format].option);
+    options.terminal = isatty(destination_stream(outputs->files[format]));
+    formats[format].render(data, report, &options);
+    return destination_write(outputs->files[format], data, error);
+}
+
+bool outputs_write(struct outputs *outputs, const struct report *report, GError **error)
+{
+    g_autoptr(GError) last = NULL;
+
+    for (enum format format = 0; format < FORMATS; format++) {
+        GError *failure = NULL;
+
+        if (!outputs->files[format] || write_format(outputs, format, report, &failure))
+            continue;
+        if (last)
+            terminal_say("%s", last->message);
+        g_clear_error(&last);
+        last = failure;
+    }
+    if (!last)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&last));
+    return false;
+}

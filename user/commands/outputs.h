@@ -1,0 +1,32 @@
+/* The output options that commands share, and the writing of what they ask for. */
+#pragma once
+
+#include "commands/destination.h"
+#include "commands/options.h"
+#include "output/render.h"
+
+enum format {
+    FORMAT_JSON,
+    FORMAT_SAVED,
+    FORMAT_FOLDED,
+    FORMATS
+};
+
+struct outputs {
+    const char *paths[FORMATS];    /* NULL if not asked for */
+    struct render_options options; /* as suits `text`, once it is open */
+    struct destination *files[FORMATS];
+    struct destination *text; /* standard output, or standard error if that is taken */
+    bool stdout_taken;        /* by one of the formats */
+};
+
+/* Fills a struct outputs, and closes it at the end. */
+extern const struct option_group output_options;
+
+/*
+ * Checks every path. If a format goes to standard output, nothing else does from here on: what the
+ * process or its children write there goes to standard error.
+ */
+bool outputs_open(struct outputs *outputs, GError **error);
+/* Writes every format that was asked for, and goes on past one that fails. Not the text. */
+bool outputs_write(struct outputs *outputs, const struct report *report, GError **error);

@@ -1,0 +1,21 @@
+/* Terminal manners. */
+#pragma once
+
+#include "util/base.h"
+
+/* Writes "lockbpf: ..." to standard error, escaped, as one line. */
+void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Whether `fd` is a terminal that understands escape sequences. */
+bool terminal_is_capable(int fd);
+/* The same, unless NO_COLOR is set. */
+bool terminal_wants_colour(int fd);
+
+/* A line on standard error that is rewritten in place. It shows only on a terminal. */
+struct progress {
+    bool shown;
+};
+
+void progress_show(struct progress *progress, uint64_t elapsed_ns, uint64_t total_ns);
+/* Call it before anything else is printed. */
+void progress_hide(struct progress *progress);

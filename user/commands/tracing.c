@@ -1,0 +1,92 @@
+#include "commands/tracing.h"
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static void add_once(GArray *pids, int pid)
+{
+    each_element (const int, known, pids) {
+        if (*known == pid)
+            return;
+    }
+    g_array_append_val(pids, pid);
+}
+
+/* Takes white space as well as commas, for -p "$(pidof server)". */
+static bool parse_pids(void *field, const char *text, GError **error)
+{
+    GArray **pids = field;
+    g_auto(GStrv) words = g_strsplit_set(text, ", \t\n", -1);
+    bool any = false;
+
+    if (!*pids)
+        *pids = g_array_new(false, false, sizeof(int));
+    for (char **word = words; *word; word++) {
+        guint64 pid;
+
+        if (!**word)
+            continue;
+        if (!g_ascii_string_to_unsigned(*word, 10, 1, INT_MAX, &pid, NULL))
+            return fail_usage(error, "'%s' is not a process id; pgrep finds one by name", *word);
+        add_once(*pids, (int)pid);
+        any = true;
+    }
+    return any || fail_usage(error, "no process id was given; is the program running?");
+}
+
+static void clear_target(void *settings)
+{
+    g_clear_pointer(&((struct settings *)settings)->pids, g_array_unref);
+}
+
+static const struct option_spec target_specs[] = {
+    {'p', "pid", "PID[,PID]", parse_pids, SETTING(pids),
+     .help = "these processes and their descendants"},
+    {0, "cgroup", "PATH", option_text, SETTING(cgroup), .help = "every process in a cgroup"},
+    {'a', "all", NULL, option_flag, SETTING(all), .help = "every process on this host"},
+    {0},
+};
+
+const struct option_group target_options = {
+    .title = "TARGET is `-- COMMAND...`, which lockbpf runs, or one of:",
+    .options = target_specs,
+    .clear = clear_target,
+};
+
+static const struct option_spec tracing_specs[] = {
+    {'d', "duration", "T", option_duration, SETTING(duration_ns),
+     .help = "stop after T (10, 10s, 500ms, 2m), and end a COMMAND"},
+    {0, "deep", NULL, option_flag, SETTING(deep),
+     .help = "probe every pthread lock call; slows the target"},
+    {0, "stall", "T", option_duration, SETTING(stall_ns), .help = "report a wait longer than T",
+     .initial = "5s"},
+    {0, "safepoint", "T", option_duration, SETTING(safepoint_ns),
+     .help = "report a time to safepoint above T", .initial = "100ms"},
+    {0},
+};
+
+const struct option_group tracing_options = {.title = "Tracing:", .options = tracing_specs};
+
+static bool refuse_operand(const char *word, GError **error)
+{
+    if (*word && word[strspn(word, "0123456789")] == '\0')
+        return fail_usage(error, "unexpected argument '%s'; for a process, write -p %s", word,
+                          word);
+    return fail_usage(error, "unexpected argument '%s'; to run a program, write -- %s", word, word);
+}
+
+bool tracing_choose_target(struct settings *settings, const struct operands *operands,
+                           GError **error)
+{
+    if (operands->words->len > 0)
+        return refuse_operand(operands->words->pdata[0], error);
+    if (operands->rest && !operands->rest[0])
+        return fail_usage(error, "a command must follow --");
+    settings->command = operands->rest;
+
+    int targets = !!settings->pids + !!settings->command + !!settings->cgroup + settings->all;
+
+    if (targets != 1)
+        return fail_usage(error, "%s; give one of -p PID, -- COMMAND, --cgroup PATH and --all",
+                          targets == 0 ? "no target" : "more than one target");
+    return true;
+}

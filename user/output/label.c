@@ -1,0 +1,137 @@
+#include "output/label.h"
+
+#include "output/escape.h"
+
+#define COMFORTABLE_NAME 56
+#define LONGEST_NAME     120
+
+char *label_lock(name_t type, name_t name, uint64_t address)
+{
+    if (name || !address)
+        return g_strdup(name ?: type ?: "unknown");
+    return g_strdup_printf("0x%" PRIx64, address);
+}
+
+char *label_process(name_t command, int pid, name_t host)
+{
+    command = command ?: "a process";
+    if (pid && host)
+        return g_strdup_printf("%s (pid %d on %s)", command, pid, host);
+    if (pid)
+        return g_strdup_printf("%s (pid %d)", command, pid);
+    if (host)
+        return g_strdup_printf("%s (on %s)", command, host);
+    return g_strdup(command);
+}
+
+char *label_target(const struct report *report)
+{
+    const struct report_process *first = (struct report_process *)report->processes->data;
+    guint count = report->processes->len;
+
+    if (count == 0)
+        return g_strdup("the target");
+    if (count == 1)
+        return label_process(first->command, first->pid, first->host);
+    return g_strdup_printf("%s and %u more process%s", first->command ?: "one", count - 1,
+                           count > 2 ? "es" : "");
+}
+
+char *label_awaited(const struct awaited *awaited)
+{
+    if (awaited->text)
+        return g_strdup(awaited->text);
+
+    g_autofree char *lock = label_lock(awaited->type, awaited->name, awaited->address);
+    GString *label = g_string_new(NULL);
+    const char *separator = ", held by ";
+
+    g_string_printf(label, "%s %s", awaited->type, lock);
+    each_element (const int, tid, awaited->held_by) {
+        g_string_append_printf(label, "%s%d", separator, *tid);
+        separator = ", ";
+    }
+    return g_string_free(label, false);
+}
+
+/* The length of a piece at `at` whose brackets are not brackets: "operator<<", "->". */
+static size_t literal_length(const char *at)
+{
+    static const char *const literals[] = {
+        "operator<=>", "operator<<", "operator>>",
+        "operator->",  "operator()", "operator<",
+        "operator>",   "->",         "(anonymous namespace)",
+        "()",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(literals); i++) {
+        if (strncmp(at, literals[i], strlen(literals[i])) == 0)
+            return strlen(literals[i]);
+    }
+    return 0;
+}
+
+/* Replaces what stands in brackets after a name. Rust's leading "<T as Trait>" stays. */
+static char *elide_brackets(const char *name, char open, char close)
+{
+    GString *out = g_string_new(NULL);
+    size_t depth = 0;
+
+    for (const char *at = name; *at;) {
+        size_t length = literal_length(at);
+
+        if (length == 0 && *at == open && at != name && depth++ == 0)
+            g_string_append_printf(out, "%c...", open);
+        else if (length == 0 && *at == close && depth > 0)
+            depth--;
+        length = MAX(length, 1);
+        if (depth == 0)
+            g_string_append_len(out, at, (gssize)length);
+        at += length;
+    }
+    return g_string_free(out, false);
+}
+
+char *label_function(const struct frame *frame)
+{
+    static const char *const brackets[] = {"<>", "()"};
+    g_autofree char *raw = frame_label(frame);
+    char *name = escape_invalid(raw);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(brackets) && strlen(name) > COMFORTABLE_NAME; i++) {
+        g_autofree char *longer = name;
+
+        name = elide_brackets(longer, brackets[i][0], brackets[i][1]);
+    }
+    if (text_columns(name) > LONGEST_NAME) {
+        g_autofree char *longer = name;
+
+        name = g_strdup_printf("%.*s...", (int)text_bytes_within(longer, LONGEST_NAME), longer);
+    }
+    return name;
+}
+
+char *label_place(const struct frame *frame)
+{
+    if (!frame->file)
+        return g_strdup(frame->function && frame->module ? frame->module : "");
+
+    const char *slash = strrchr(frame->file, '/');
+    const char *base = slash ? slash + 1 : frame->file;
+
+    return frame->line ? g_strdup_printf("%s:%u", base, frame->line) : g_strdup(base);
+}
+
+double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+uint64_t total_wait(const GPtrArray *locks)
+{
+    uint64_t total_ns = 0;
+
+    each_item (const struct report_lock, lock, locks)
+        total_ns += lock->wait_ns;
+    return total_ns;
+}

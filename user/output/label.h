@@ -1,0 +1,24 @@
+/* What things are called, the same in every output. Not escaped; the caller frees each result. */
+#pragma once
+
+#include "report/report.h"
+
+/* A lock's name, else its address, else its type. */
+char *label_lock(name_t type, name_t name, uint64_t address);
+/* "bank (pid 41)", or "bank (pid 41 on db-3)". Any part may be missing. */
+char *label_process(name_t command, int pid, name_t host);
+/* What a report is about: its one process, or "bank and 3 more processes". */
+char *label_target(const struct report *report);
+/* What follows "waits for". */
+char *label_awaited(const struct awaited *awaited);
+
+/* frame_label(), with a long name's template arguments and parameters cut to "<...>" and "(...)".
+ */
+char *label_function(const struct frame *frame);
+/* "bank.c:17", else the module. Empty if the function's label says all that is known. */
+char *label_place(const struct frame *frame);
+
+/* The time of all of a report's `locks`, or of its `idle`. */
+uint64_t total_wait(const GPtrArray *locks);
+/* `part` as a percentage of `whole`, which may be 0. */
+double percent_of(uint64_t part, uint64_t whole);

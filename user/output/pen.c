@@ -1,0 +1,77 @@
+#include "output/pen.h"
+
+#include "output/escape.h"
+
+#define SMALL_GAP 2
+
+const char *const style_codes[STYLES] = {
+    [STYLE_PLAIN] = "\033[0m",  [STYLE_STRONG] = "\033[1m",     [STYLE_FAINT] = "\033[2m",
+    [STYLE_BAD] = "\033[1;31m", [STYLE_WARNING] = "\033[1;33m", [STYLE_GOOD] = "\033[32m",
+    [STYLE_NAME] = "\033[36m",
+};
+
+struct pen pen_on(GString *out, const struct render_options *options)
+{
+    return (struct pen){.out = out, .options = options};
+}
+
+G_GNUC_PRINTF(3, 0)
+static void print(struct pen *pen, enum style style, const char *format, va_list arguments)
+{
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = escape_plain(raw);
+
+    if (pen->options->colour && style != STYLE_PLAIN)
+        g_string_append_printf(pen->out, "%s%s%s", style_codes[style], text,
+                               style_codes[STYLE_PLAIN]);
+    else
+        g_string_append(pen->out, text);
+    pen->column += text_columns(text);
+}
+
+void pen_print(struct pen *pen, enum style style, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print(pen, style, format, arguments);
+    va_end(arguments);
+}
+
+void pen_newline(struct pen *pen)
+{
+    while (pen->out->len > 0 && pen->out->str[pen->out->len - 1] == ' ')
+        g_string_truncate(pen->out, pen->out->len - 1);
+    g_string_append_c(pen->out, '\n');
+    pen->column = 0;
+}
+
+void pen_line(struct pen *pen, enum style style, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print(pen, style, format, arguments);
+    va_end(arguments);
+    pen_newline(pen);
+}
+
+void pen_tab(struct pen *pen, size_t column)
+{
+    size_t gap = pen->column <= column ? column - pen->column : SMALL_GAP;
+
+    pen_print(pen, STYLE_PLAIN, "%*s", (int)gap, "");
+}
+
+void pen_paragraph(struct pen *pen)
+{
+    if (pen->out->len > 1 && pen->out->str[pen->out->len - 2] != '\n')
+        pen_newline(pen);
+}
+
+size_t pen_measure(const char *text)
+{
+    g_autofree char *escaped = escape_plain(text);
+
+    return text_columns(escaped);
+}

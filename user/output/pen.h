@@ -1,0 +1,47 @@
+/*
+ * Writes text for a terminal. All that passes through a pen is escaped, format strings included,
+ * so no caller can forget to; only pen_newline() ends a line.
+ */
+#pragma once
+
+#include "output/render.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_FAINT,
+    STYLE_BAD,
+    STYLE_WARNING,
+    STYLE_GOOD,
+    STYLE_NAME,
+    STYLES
+};
+
+/* What a pen with colour writes before text of each style, and STYLE_PLAIN's after it. */
+extern const char *const style_codes[STYLES];
+
+struct pen {
+    GString *out;
+    const struct render_options *options;
+    size_t column;
+};
+
+struct pen pen_on(GString *out, const struct render_options *options);
+
+void pen_print(struct pen *pen, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void pen_newline(struct pen *pen);
+/* pen_print(), then pen_newline(). */
+void pen_line(struct pen *pen, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Pads to `column`; a line that is past it gets a small gap instead. */
+void pen_tab(struct pen *pen, size_t column);
+/* An empty line, unless the text is empty or ends with one. */
+void pen_paragraph(struct pen *pen);
+
+/* The columns that a pen would take for `text`. */
+size_t pen_measure(const char *text);
+
+/* The "s" of a plural. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

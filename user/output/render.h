@@ -1,0 +1,32 @@
+/*
+ * Every form of a report. A renderer appends to a buffer, does no I/O and cannot fail, so its
+ * result suits a file and an HTTP response alike. Names from the target come out as plain text.
+ */
+#pragma once
+
+#include "report/report.h"
+
+/* Whose stacks a profile shows. */
+enum view {
+    VIEW_WAITERS,
+    VIEW_HOLDERS,
+    VIEW_ALL, /* waiters, and idle waits too */
+    VIEWS
+};
+
+extern const char *const view_names[VIEWS];
+
+/* All zero is a good default. */
+struct render_options {
+    enum view view;
+    bool colour;
+    bool terminal;    /* a person reads it, so JSON is indented */
+    bool full_stacks; /* the text hides no frame and shortens no name */
+};
+
+typedef void renderer(GString *out, const struct report *report,
+                      const struct render_options *options);
+
+renderer render_text;
+renderer render_json;
+renderer render_folded;

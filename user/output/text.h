@@ -1,0 +1,23 @@
+/* The parts of what a person reads, for commands that print them one at a time. */
+#pragma once
+
+#include "output/pen.h"
+
+/* A stack cut down to what explains the wait, with `>` at the program's own innermost frame. */
+void text_stack(struct pen *pen, const struct stack *stack, size_t indent);
+/* Where a stack leaves the program's own code, on one line: "pay (bank.c:17) < worker". */
+char *text_site(const struct stack *stack);
+
+/* The verdict, who waits for whom, their stacks, the evidence and a hint. */
+void text_finding(struct pen *pen, const struct finding *finding);
+/* Only the verdict, as one line. */
+void text_headline(struct pen *pen, const struct finding *finding);
+/* Two lines that recall a finding which was printed in full before. */
+void text_recap(struct pen *pen, const struct finding *finding);
+
+/* The ranking of locks, then idle waits, hold times and calls. */
+void text_contention(struct pen *pen, const struct report *report);
+/* What lockbpf could not see or had to drop. */
+void text_caveats(struct pen *pen, const struct report *report);
+/* All that follows the findings: the two above and, if there were no findings, the verdict. */
+void text_summary(struct pen *pen, const struct report *report);

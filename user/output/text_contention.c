@@ -1,0 +1,231 @@
+#include "output/label.h"
+#include "output/text.h"
+#include "util/duration.h"
+
+#define MOST_LOCKS    10
+#define MOST_IDLE     3
+#define MOST_OTHERS   8
+#define MOST_SITES    3
+#define NOTABLE_SHARE 10.0 /* per cent, for a site after the first */
+#define MINOR_SHARE   1.0  /* per cent, below which a lock shows one site of each role */
+#define NARROWEST     20
+#define WIDEST        44
+
+struct site {
+    char *label;
+    uint64_t wait_ns;
+    bool sampled;
+};
+
+static void destroy_site(void *site)
+{
+    g_free(((struct site *)site)->label);
+    g_free(site);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = *(struct site *const *)left;
+    const struct site *b = *(struct site *const *)right;
+
+    return COMPARE(b->wait_ns, a->wait_ns);
+}
+
+/* Stacks that differ only far from the lock are one site. Largest first. */
+static GPtrArray *sites_of(const GArray *blames)
+{
+    GPtrArray *sites = g_ptr_array_new_with_free_func(destroy_site);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+
+    each_element (const struct blame, blame, blames) {
+        g_autofree char *label = text_site(blame->stack);
+        struct site *site = g_hash_table_lookup(known, label);
+
+        if (!site) {
+            site = g_new0(struct site, 1);
+            site->label = g_steal_pointer(&label);
+            site->sampled = blame->stack->depth > 0;
+            g_hash_table_insert(known, site->label, site);
+            g_ptr_array_add(sites, site);
+        }
+        site->wait_ns += blame->wait_ns;
+    }
+    g_ptr_array_sort(sites, compare_sites);
+    return sites;
+}
+
+static void print_sites(struct pen *pen, const char *role, const GArray *blames, uint64_t total_ns,
+                        guint most)
+{
+    g_autoptr(GPtrArray) sites = sites_of(blames);
+    guint shown = 0;
+
+    each_item (const struct site, site, sites) {
+        double share = percent_of(site->wait_ns, total_ns);
+
+        if (shown >= most || (shown > 0 && share < NOTABLE_SHARE))
+            break;
+        pen_print(pen, STYLE_FAINT, "    %s", role);
+        pen_print(pen, STYLE_PLAIN, " %3.0f%%  ", share);
+        pen_line(pen, site->sampled ? STYLE_PLAIN : STYLE_FAINT, "%s", site->label);
+        shown += site->sampled;
+    }
+}
+
+static char *title_of(const struct report *report, const struct report_lock *lock)
+{
+    g_autofree char *name = label_lock(lock->type, lock->name, lock->address);
+    g_autofree char *process = label_process(lock->command, lock->pid, lock->host);
+
+    if (report->processes->len > 1)
+        return g_strdup_printf("%s in %s", name, process);
+    return g_steal_pointer(&name);
+}
+
+struct columns {
+    size_t type;
+    size_t figures;
+};
+
+static struct columns measure(const struct report *report, const GPtrArray *locks, guint count)
+{
+    size_t title_width = NARROWEST;
+    size_t type_width = strlen("TYPE");
+
+    for (guint i = 0; i < count; i++) {
+        const struct report_lock *lock = locks->pdata[i];
+        g_autofree char *title = title_of(report, lock);
+
+        title_width = MAX(title_width, MIN(pen_measure(title), WIDEST));
+        type_width = MAX(type_width, MIN(pen_measure(lock->type), NARROWEST));
+    }
+    return (struct columns){.type = title_width + 2, .figures = title_width + 2 + type_width};
+}
+
+#define FIGURES " %9s %9s %9s"
+
+static void print_lock(struct pen *pen, const struct report *report, const struct report_lock *lock,
+                       struct columns columns)
+{
+    g_autofree char *title = title_of(report, lock);
+
+    pen_print(pen, STYLE_NAME, "%s", title);
+    if (pen->column + 2 > columns.type)
+        pen_newline(pen);
+    pen_tab(pen, columns.type);
+    pen_print(pen, STYLE_PLAIN, "%s", lock->type);
+    pen_tab(pen, columns.figures);
+    pen_print(pen, STYLE_PLAIN, " %8" PRIu64, lock->waits);
+    pen_print(pen, STYLE_STRONG, " %11s", duration_format(lock->wait_ns).text);
+    pen_line(pen, STYLE_PLAIN, FIGURES, duration_format(report_lock_percentile(lock, 0.5)).text,
+             duration_format(report_lock_percentile(lock, 0.99)).text,
+             duration_format(lock->max_wait_ns).text);
+}
+
+static void print_locks(struct pen *pen, const struct report *report, const GPtrArray *locks)
+{
+    bool idle = locks == report->idle;
+    guint count = MIN(locks->len, idle ? MOST_IDLE : MOST_LOCKS);
+    struct columns columns = measure(report, locks, count);
+    uint64_t total_ns = total_wait(locks);
+    uint64_t rest_ns = total_ns;
+
+    pen_print(pen, STYLE_FAINT, "%-*s%-*s", (int)columns.type, idle ? "WAITED ON" : "LOCK",
+              (int)(columns.figures - columns.type), "TYPE");
+    pen_line(pen, STYLE_FAINT, " %8s %11s" FIGURES, "WAITS", "TOTAL", "P50", "P99", "MAX");
+    for (guint i = 0; i < count; i++) {
+        const struct report_lock *lock = locks->pdata[i];
+        guint sites = idle || percent_of(lock->wait_ns, total_ns) < MINOR_SHARE ? 1 : MOST_SITES;
+
+        print_lock(pen, report, lock, columns);
+        print_sites(pen, "waiter", lock->waiters, lock->wait_ns, sites);
+        print_sites(pen, "holder", lock->holders, lock->wait_ns, sites);
+        rest_ns -= lock->wait_ns;
+    }
+    if (count < locks->len)
+        pen_line(pen, STYLE_FAINT, "... and %u more, with %s in all", locks->len - count,
+                 duration_format(rest_ns).text);
+}
+
+static void print_contention(struct pen *pen, const struct report *report)
+{
+    g_autofree char *target = label_target(report);
+    guint count = report->locks->len;
+
+    pen_paragraph(pen);
+    if (count == 0) {
+        pen_line(pen, STYLE_STRONG, "No lock contention seen in %s over %s.", target,
+                 duration_format(report->duration_ns).text);
+        return;
+    }
+    pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s for %u lock%s", target,
+             duration_format(report->duration_ns).text,
+             duration_format(total_wait(report->locks)).text, count, plural(count));
+    pen_paragraph(pen);
+    print_locks(pen, report, report->locks);
+}
+
+static void print_idle(struct pen *pen, const struct report *report)
+{
+    pen_paragraph(pen);
+    pen_line(pen, STYLE_STRONG, "Idle waits, which are not contention: %s",
+             duration_format(total_wait(report->idle)).text);
+    print_locks(pen, report, report->idle);
+}
+
+static void print_rest(struct pen *pen, guint count)
+{
+    if (count > MOST_OTHERS)
+        pen_line(pen, STYLE_FAINT, "... and %u more", count - MOST_OTHERS);
+}
+
+static void print_holds(struct pen *pen, const GArray *holds)
+{
+    pen_paragraph(pen);
+    pen_line(pen, STYLE_STRONG, "Hold times, by where the lock was taken");
+    pen_line(pen, STYLE_FAINT, "%9s" FIGURES "  %s", "HOLDS", "TOTAL", "MEAN", "MAX", "LOCK");
+    for (guint i = 0; i < MIN(holds->len, MOST_OTHERS); i++) {
+        const struct report_hold *hold = &g_array_index(holds, struct report_hold, i);
+        g_autofree char *lock = label_lock(hold->type, hold->name, hold->address);
+        g_autofree char *site = text_site(hold->stack);
+
+        pen_print(pen, STYLE_PLAIN, "%9" PRIu64 FIGURES "  ", hold->holds,
+                  duration_format(hold->hold_ns).text,
+                  duration_format(hold->hold_ns / MAX(hold->holds, 1)).text,
+                  duration_format(hold->max_hold_ns).text);
+        pen_print(pen, STYLE_NAME, "%s", lock);
+        pen_line(pen, STYLE_PLAIN, " in %s", site);
+    }
+    print_rest(pen, holds->len);
+}
+
+static void print_calls(struct pen *pen, const struct report *report)
+{
+    pen_paragraph(pen);
+    pen_line(pen, STYLE_STRONG, "Time in probed calls");
+    pen_line(pen, STYLE_FAINT, "%9s %9s %9s  %s", "CALLS", "TOTAL", "MEAN", "FUNCTION");
+    for (guint i = 0; i < MIN(report->calls->len, MOST_OTHERS); i++) {
+        const struct report_call *call = &g_array_index(report->calls, struct report_call, i);
+
+        pen_print(pen, STYLE_PLAIN, "%9" PRIu64 " %9s %9s  ", call->count,
+                  duration_format(call->time_ns).text,
+                  duration_format(call->time_ns / MAX(call->count, 1)).text);
+        pen_print(pen, STYLE_NAME, "%s", call->function);
+        if (report->processes->len > 1 && call->pid)
+            pen_print(pen, STYLE_PLAIN, " in pid %d", call->pid);
+        pen_newline(pen);
+    }
+    print_rest(pen, report->calls->len);
+}
+
+void text_contention(struct pen *pen, const struct report *report)
+{
+    if (report->profiled || report->locks->len > 0)
+        print_contention(pen, report);
+    if (report->idle->len > 0)
+        print_idle(pen, report);
+    if (report->holds->len > 0)
+        print_holds(pen, report->holds);
+    if (report->calls->len > 0)
+        print_calls(pen, report);
+}

@@ -1,0 +1,278 @@
+#include "output/label.h"
+#include "output/text.h"
+#include "util/duration.h"
+
+#define MOST_SINGLE_LINES 8 /* with more threads, those that wait for one thing share a line */
+#define MOST_IDS_IN_LINE  4
+#define MOST_GROUPS       12
+
+static const struct {
+    const char *title;
+    enum style style;
+    const char *lasting; /* what precedes the duration; NULL if it has no meaning */
+} kinds[FINDING_KINDS] = {
+    [FINDING_DEADLOCK] = {"DEADLOCK", STYLE_BAD, "stuck for at least"},
+    [FINDING_ABANDONED] = {"ABANDONED LOCK", STYLE_BAD, "stuck for at least"},
+    [FINDING_RUNTIME_ERROR] = {"RUNTIME ERROR", STYLE_BAD, NULL},
+    [FINDING_STALL] = {"STALL", STYLE_WARNING, "a wait of at least"},
+    [FINDING_SAFEPOINT] = {"SLOW SAFEPOINT", STYLE_WARNING, "late by at least"},
+    [FINDING_LOCK_ORDER] = {"LOCK ORDER", STYLE_WARNING, NULL},
+};
+
+/* A way to tell that threads need no lines of their own. */
+struct likeness {
+    GHashFunc hash;
+    GEqualFunc equal;
+};
+
+static guint hash_wait(const void *thread)
+{
+    return g_direct_hash(((const struct finding_thread *)thread)->waits_for.text);
+}
+
+static gboolean same_wait(const void *left, const void *right)
+{
+    const struct awaited *a = &((const struct finding_thread *)left)->waits_for;
+    const struct awaited *b = &((const struct finding_thread *)right)->waits_for;
+
+    return a->type == b->type && a->text == b->text && a->address == b->address;
+}
+
+static guint hash_stack(const void *data)
+{
+    const struct finding_thread *thread = data;
+
+    return g_direct_hash(thread->doing) + (thread->stack ? stack_hash(thread->stack) : 0);
+}
+
+static bool shows_acquisitions(const struct finding_thread *thread)
+{
+    each_element (const struct holding, holding, thread->holds) {
+        if (holding->acquired_at)
+            return true;
+    }
+    return false;
+}
+
+static gboolean same_stack(const void *left, const void *right)
+{
+    const struct finding_thread *a = left;
+    const struct finding_thread *b = right;
+
+    return a->doing == b->doing && a->call == b->call && a->stack && b->stack &&
+           stack_equal(a->stack, b->stack) && !shows_acquisitions(a) && !shows_acquisitions(b);
+}
+
+static const struct likeness by_identity = {g_direct_hash, g_direct_equal};
+static const struct likeness by_wait = {hash_wait, same_wait};
+static const struct likeness by_stack = {hash_stack, same_stack};
+
+/* An array of arrays of threads, in the order of their first members. */
+static GPtrArray *group_threads(const GPtrArray *threads, const struct likeness *likeness)
+{
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) known = g_hash_table_new(likeness->hash, likeness->equal);
+
+    each_item (struct finding_thread, thread, threads) {
+        GPtrArray *group = g_hash_table_lookup(known, thread);
+
+        if (!group) {
+            group = g_ptr_array_new();
+            g_ptr_array_add(groups, group);
+            g_hash_table_insert(known, thread, group);
+        }
+        g_ptr_array_add(group, thread);
+    }
+    return groups;
+}
+
+/* "42 (payer)", or "42, 43, 44, 45 and 60 more (worker)" if they share that name. */
+static void print_ids(struct pen *pen, const struct finding *finding, const GPtrArray *group)
+{
+    const struct finding_thread *first = group->pdata[0];
+    name_t name = first->name;
+    int pid = first->pid;
+    guint count = 0;
+
+    each_item (const struct finding_thread, thread, group) {
+        if (count < MOST_IDS_IN_LINE)
+            pen_print(pen, STYLE_STRONG, "%s%d", count > 0 ? ", " : "", thread->tid);
+        count++;
+        name = thread->name == name ? name : NULL;
+        pid = thread->pid == pid ? pid : finding->pid;
+    }
+    if (count > MOST_IDS_IN_LINE)
+        pen_print(pen, STYLE_PLAIN, " and %u more", count - MOST_IDS_IN_LINE);
+    if (pid != finding->pid && finding->pid)
+        pen_print(pen, STYLE_PLAIN, " (%s%spid %d)", name ?: "", name ? ", " : "", pid);
+    else if (name)
+        pen_print(pen, STYLE_PLAIN, " (%s)", name);
+}
+
+static void print_wait(struct pen *pen, const struct finding *finding, const GPtrArray *group)
+{
+    const struct finding_thread *first = group->pdata[0];
+    g_autofree char *awaited = label_awaited(&first->waits_for);
+    /* The threads of a lock order did not have to wait, this time. */
+    const char *verb = finding->kind == FINDING_LOCK_ORDER ? "took"
+                       : group->len == 1                   ? "waits for"
+                                                           : "wait for";
+
+    pen_tab(pen, 2);
+    print_ids(pen, finding, group);
+    pen_print(pen, STYLE_PLAIN, " %s %s", verb, awaited);
+    if (first->waits_for.timed)
+        pen_print(pen, STYLE_FAINT, " (with a timeout)");
+}
+
+static void print_omission(struct pen *pen, const GPtrArray *groups)
+{
+    guint omitted = 0;
+
+    for (guint i = MOST_GROUPS; i < groups->len; i++)
+        omitted += ((GPtrArray *)groups->pdata[i])->len;
+    if (omitted > 0 && !pen->options->full_stacks)
+        pen_line(pen, STYLE_FAINT, "  ... and %u more thread%s; --full-stacks shows all", omitted,
+                 plural(omitted));
+}
+
+static guint groups_shown(const struct pen *pen, const GPtrArray *groups)
+{
+    return pen->options->full_stacks ? groups->len : MIN(groups->len, MOST_GROUPS);
+}
+
+static void print_waits(struct pen *pen, const struct finding *finding)
+{
+    g_autoptr(GPtrArray) waiters = g_ptr_array_new();
+
+    each_item (struct finding_thread, thread, finding->threads) {
+        if (thread->waits_for.type)
+            g_ptr_array_add(waiters, thread);
+    }
+
+    g_autoptr(GPtrArray) groups =
+        group_threads(waiters, waiters->len > MOST_SINGLE_LINES ? &by_wait : &by_identity);
+
+    for (guint i = 0; i < groups_shown(pen, groups); i++) {
+        print_wait(pen, finding, groups->pdata[i]);
+        pen_newline(pen);
+    }
+    print_omission(pen, groups);
+}
+
+static void print_thread(struct pen *pen, const struct finding *finding, const GPtrArray *group)
+{
+    const struct finding_thread *thread = group->pdata[0];
+
+    pen_print(pen, STYLE_PLAIN, "thread%s ", plural(group->len));
+    print_ids(pen, finding, group);
+    pen_print(pen, STYLE_PLAIN, ": %s", thread->doing ?: "");
+    if (thread->call && !strstr(thread->doing ?: "", thread->call))
+        pen_print(pen, STYLE_PLAIN, "%sin %s", thread->doing ? ", " : "", thread->call);
+    pen_newline(pen);
+    text_stack(pen, thread->stack, 2);
+    each_element (const struct holding, holding, thread->holds) {
+        g_autofree char *lock = label_lock(holding->type, holding->name, holding->address);
+
+        if (holding->acquired_at) {
+            pen_line(pen, STYLE_PLAIN, "  it took %s %s at:", holding->type, lock);
+            text_stack(pen, holding->acquired_at, 4);
+        }
+    }
+}
+
+static bool waits_for_nothing(const GPtrArray *group)
+{
+    return !((const struct finding_thread *)group->pdata[0])->waits_for.type;
+}
+
+static void print_threads(struct pen *pen, const struct finding *finding)
+{
+    g_autoptr(GPtrArray) groups = group_threads(finding->threads, &by_stack);
+
+    /* A holder explains a stall, so in a crowd it goes first rather than unseen. */
+    for (guint i = MOST_GROUPS, holders = 0; i < groups->len; i++) {
+        if (waits_for_nothing(groups->pdata[i]))
+            g_ptr_array_insert(groups, (int)holders++, g_ptr_array_steal_index(groups, i));
+    }
+    for (guint i = 0; i < groups_shown(pen, groups); i++)
+        print_thread(pen, finding, groups->pdata[i]);
+    print_omission(pen, groups);
+}
+
+static void print_blocked_behind(struct pen *pen, const struct finding *finding)
+{
+    guint count = finding->blocked_behind->len;
+    g_autoptr(GPtrArray) groups = group_threads(finding->blocked_behind, &by_wait);
+
+    if (count == 0)
+        return;
+    pen_line(pen, STYLE_PLAIN, "Blocked behind this: %u thread%s", count, plural(count));
+    for (guint i = 0; i < groups_shown(pen, groups); i++) {
+        const GPtrArray *group = groups->pdata[i];
+
+        if (waits_for_nothing(group)) {
+            pen_tab(pen, 2);
+            print_ids(pen, finding, group);
+        } else {
+            print_wait(pen, finding, group);
+        }
+        pen_newline(pen);
+    }
+    print_omission(pen, groups);
+}
+
+static void print_conclusion(struct pen *pen, const struct finding *finding)
+{
+    pen_print(pen, STYLE_STRONG, "Evidence");
+    if (finding->reason)
+        pen_line(pen, STYLE_PLAIN, " (%s): %s", evidence_names[finding->evidence], finding->reason);
+    else
+        pen_line(pen, STYLE_PLAIN, ": %s.", evidence_names[finding->evidence]);
+    if (finding->hint) {
+        pen_print(pen, STYLE_STRONG, "Hint");
+        pen_line(pen, STYLE_PLAIN, ": %s", finding->hint);
+    }
+}
+
+void text_headline(struct pen *pen, const struct finding *finding)
+{
+    g_autofree char *process = label_process(finding->command, finding->pid, finding->host);
+    const char *lasting = kinds[finding->kind].lasting;
+    guint threads = finding->threads->len;
+
+    pen_print(pen, kinds[finding->kind].style, "%s", kinds[finding->kind].title);
+    pen_print(pen, STYLE_STRONG, " in %s: %u thread%s", process, threads, plural(threads));
+    if (lasting)
+        pen_print(pen, STYLE_STRONG, ", %s %s", lasting,
+                  duration_format(finding->duration_ns).text);
+    if (finding->occurrences > 1)
+        pen_print(pen, STYLE_PLAIN, ", seen %" PRIu64 " times", finding->occurrences);
+    if (lasting && !finding->active)
+        pen_print(pen, STYLE_PLAIN, " (now over)");
+    pen_newline(pen);
+}
+
+void text_recap(struct pen *pen, const struct finding *finding)
+{
+    text_headline(pen, finding);
+    if (finding->summary)
+        pen_line(pen, STYLE_PLAIN, "  %s", finding->summary);
+}
+
+void text_finding(struct pen *pen, const struct finding *finding)
+{
+    pen_paragraph(pen);
+    text_headline(pen, finding);
+    /* The lines of a longer cycle say all that its summary does. */
+    if (finding->summary && (finding->kind != FINDING_DEADLOCK || finding->threads->len < 2))
+        pen_line(pen, STYLE_PLAIN, "%s", finding->summary);
+    pen_paragraph(pen);
+    print_waits(pen, finding);
+    pen_paragraph(pen);
+    print_threads(pen, finding);
+    pen_paragraph(pen);
+    print_blocked_behind(pen, finding);
+    pen_paragraph(pen);
+    print_conclusion(pen, finding);
+}

@@ -1,0 +1,259 @@
+#include "output/label.h"
+#include "output/text.h"
+
+#define INNER_ROWS        14 /* of a long stack, these and OUTER_ROWS are shown */
+#define OUTER_ROWS        6
+#define LONGEST_RECURSION 8
+#define FEWEST_REPEATS    2
+#define NARROWEST_COLUMN  22
+#define WIDEST_COLUMN     56
+#define SITE_FRAMES       3
+
+/* A frame, or a remark on the frames that were left out in its place. */
+struct row {
+    const struct frame *frame;
+    size_t hidden;
+    size_t period; /* if not 0, the hidden frames repeat this many rows above them */
+};
+
+/* Library functions that say how a thread came to run the code above them. */
+static const char *const telling_functions[] = {
+    "exit",         "quick_exit",   "abort",           "fork",
+    "dlopen",       "dlclose",      "dl_iterate_phdr", "dl_fini",
+    "pthread_exit", "pthread_once", "call_tls_dtors",  "nptl_deallocate_tsd",
+    "cxa_finalize", "cxa_throw",    "IO_cleanup",      NULL,
+};
+
+/* Where every thread begins. */
+static const char *const starting_functions[] = {
+    "start_thread",         "clone", "clone3", "libc_start_main", "libc_start_main_impl",
+    "libc_start_call_main", NULL,
+};
+
+static bool is_among(const struct frame *frame, const char *const *functions)
+{
+    const char *name = frame->function;
+
+    if (!name || !(frame->flags & FRAME_SYSTEM))
+        return false;
+    if (g_str_has_prefix(name, "__GI_"))
+        name += strlen("__GI_");
+    return g_strv_contains(functions, name + strspn(name, "_"));
+}
+
+static bool is_telling(const struct frame *frame)
+{
+    return frame->flags & FRAME_SIGNAL || is_among(frame, telling_functions);
+}
+
+static bool is_own(const struct frame *frame)
+{
+    return !(frame->flags & (FRAME_SYSTEM | FRAME_SIGNAL));
+}
+
+/* The depth without the frames that start a thread. */
+static size_t useful_depth(const struct stack *stack)
+{
+    size_t depth = stack->depth;
+
+    /* The outermost frame of a main thread is the program's _start, which is no library's. */
+    for (size_t i = stack->depth; i-- > 1 && i + 4 >= stack->depth;) {
+        if (is_among(&stack->frames[i], starting_functions))
+            depth = i;
+    }
+    return depth;
+}
+
+static const struct frame *first_own(const struct stack *stack)
+{
+    size_t depth = useful_depth(stack);
+
+    for (size_t i = 0; i < depth; i++) {
+        if (is_own(&stack->frames[i]))
+            return &stack->frames[i];
+    }
+    return NULL;
+}
+
+/* Of each run of library frames, keeps the one that the program called. */
+static GArray *choose_rows(const struct stack *stack, bool all)
+{
+    GArray *rows = g_array_new(false, false, sizeof(struct row));
+    size_t depth = all ? stack->depth : useful_depth(stack);
+    bool keep_libraries = all || !first_own(stack);
+
+    for (size_t i = 0; i < depth; i++) {
+        const struct frame *frame = &stack->frames[i];
+        bool called = i + 1 < depth && (is_own(frame + 1) || frame[1].flags & FRAME_SIGNAL);
+
+        if (keep_libraries || called || is_own(frame) || is_telling(frame))
+            g_array_append_vals(rows, &(struct row){.frame = frame}, 1);
+    }
+    return rows;
+}
+
+static bool same_call(const struct frame *a, const struct frame *b)
+{
+    return a->function == b->function && a->line == b->line && a->module == b->module &&
+           (a->function || a->offset == b->offset);
+}
+
+/* How often the `period` rows at `start` come again right after themselves. */
+static size_t count_repeats(const GArray *rows, size_t start, size_t period)
+{
+    const struct row *row = (struct row *)rows->data;
+    size_t end = start + period;
+
+    while (end < rows->len && same_call(row[end].frame, row[end - period].frame))
+        end++;
+    return (end - start) / period - 1;
+}
+
+static void fold_recursion(GArray *rows)
+{
+    for (size_t start = 0; start < rows->len; start++) {
+        for (size_t period = 1; period <= LONGEST_RECURSION; period++) {
+            size_t repeats = count_repeats(rows, start, period);
+
+            if (repeats >= FEWEST_REPEATS) {
+                start += period;
+                g_array_index(rows, struct row, start) =
+                    (struct row){.hidden = repeats * period, .period = period};
+                g_array_remove_range(rows, start + 1, repeats * period - 1);
+                break;
+            }
+        }
+    }
+}
+
+/* Whether row `at` is, calls or is called by a frame that must be seen. */
+static bool is_near_telling(const GArray *rows, size_t at)
+{
+    for (size_t i = at - 1; i <= at + 1; i++) {
+        const struct frame *frame = g_array_index(rows, struct row, i).frame;
+
+        if (frame && is_telling(frame))
+            return true;
+    }
+    return false;
+}
+
+static void elide_middle(GArray *rows)
+{
+    g_autoptr(GArray) all = g_array_copy(rows);
+    struct row gap = {0};
+
+    if (all->len <= INNER_ROWS + OUTER_ROWS + 2)
+        return;
+    g_array_set_size(rows, INNER_ROWS);
+    for (size_t i = INNER_ROWS; i < all->len; i++) {
+        const struct row *row = &g_array_index(all, struct row, i);
+
+        if (i + OUTER_ROWS < all->len && !is_near_telling(all, i)) {
+            gap.hidden += row->frame ? 1 : row->hidden;
+            continue;
+        }
+        if (gap.hidden > 0)
+            g_array_append_val(rows, gap);
+        gap.hidden = 0;
+        g_array_append_vals(rows, row, 1);
+    }
+}
+
+static char *function_of(const struct pen *pen, const struct frame *frame)
+{
+    return pen->options->full_stacks ? frame_label(frame) : label_function(frame);
+}
+
+static size_t function_column(const struct pen *pen, const GArray *rows)
+{
+    size_t widest = NARROWEST_COLUMN;
+
+    each_element (const struct row, row, rows) {
+        g_autofree char *function = row->frame ? function_of(pen, row->frame) : g_strdup("");
+        size_t width = pen_measure(function);
+
+        if (width <= WIDEST_COLUMN)
+            widest = MAX(widest, width);
+    }
+    return widest;
+}
+
+static void print_remark(struct pen *pen, const struct row *row)
+{
+    if (row->period == 0)
+        pen_line(pen, STYLE_FAINT, "  ... %zu more frame%s", row->hidden, plural(row->hidden));
+    else if (row->period == 1)
+        pen_line(pen, STYLE_FAINT, "  ... the frame above, %zu more times", row->hidden);
+    else
+        pen_line(pen, STYLE_FAINT, "  ... the %zu frames above, %zu more times", row->period,
+                 row->hidden / row->period);
+}
+
+static void print_frame(struct pen *pen, const struct frame *frame, bool marked, size_t width)
+{
+    g_autofree char *function = function_of(pen, frame);
+    g_autofree char *place = label_place(frame);
+    size_t place_column = pen->column + strlen("> ") + width + 1;
+
+    pen_print(pen, marked ? STYLE_STRONG : STYLE_PLAIN, "%c %s", marked ? '>' : ' ', function);
+    if (*place && !(frame->flags & FRAME_SIGNAL)) {
+        pen_tab(pen, MAX(place_column, pen->column));
+        pen_print(pen, STYLE_FAINT, "  %s", place);
+    }
+    pen_newline(pen);
+}
+
+void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
+{
+    if (!stack || stack->depth == 0) {
+        pen_line(pen, STYLE_FAINT, "%*s  (no stack)", (int)indent, "");
+        return;
+    }
+
+    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks);
+    const struct frame *marked = first_own(stack);
+
+    if (!pen->options->full_stacks) {
+        fold_recursion(rows);
+        elide_middle(rows);
+    }
+
+    size_t width = function_column(pen, rows);
+
+    each_element (const struct row, row, rows) {
+        pen_tab(pen, indent);
+        if (row->frame)
+            print_frame(pen, row->frame, row->frame == marked, width);
+        else
+            print_remark(pen, row);
+    }
+    if (stack->truncated)
+        pen_line(pen, STYLE_FAINT, "%*s  ... the outer frames could not be read", (int)indent, "");
+}
+
+char *text_site(const struct stack *stack)
+{
+    if (stack->depth == 0)
+        return g_strdup("(stack not sampled)");
+
+    const struct frame *own = first_own(stack);
+    const struct frame *first = own ?: stack->frames;
+    const struct frame *end = stack->frames + useful_depth(stack);
+    g_autofree char *function = label_function(first);
+    g_autofree char *place = label_place(first);
+    GString *site = g_string_new(function);
+    size_t shown = 1;
+
+    if (*place)
+        g_string_append_printf(site, " (%s)", place);
+    for (const struct frame *frame = first + 1; frame < end && shown < SITE_FRAMES; frame++) {
+        g_autofree char *caller = label_function(frame);
+
+        if (!own || is_own(frame)) {
+            g_string_append_printf(site, " < %s", caller);
+            shown++;
+        }
+    }
+    return g_string_free(site, false);
+}

@@ -1,0 +1,215 @@
+#include "report/schema.h"
+
+/* A field of RECORD whose key is its member's name. */
+#define FIELD(member, ...) KEYED(#member, member, __VA_ARGS__)
+#define KEYED(name, member, ...)                                                                   \
+    {                                                                                              \
+        .key = (name), .offset = offsetof(RECORD, member), .type = __VA_ARGS__                     \
+    }
+#define WORDS(names) .words = (names), .word_count = G_N_ELEMENTS(names)
+
+static void *append_thread(GPtrArray *list)
+{
+    return finding_add_thread(list);
+}
+
+static void *append_finding(GPtrArray *list)
+{
+    struct finding *finding = finding_create(FINDING_DEADLOCK);
+
+    g_ptr_array_add(list, finding);
+    return finding;
+}
+
+static void *append_lock(GPtrArray *list)
+{
+    return report_add_lock(list);
+}
+
+#define RECORD struct frame
+static const struct field frame_fields[] = {
+    FIELD(function, FIELD_NAME),
+    FIELD(file, FIELD_NAME),
+    FIELD(line, FIELD_LINE),
+    FIELD(module, FIELD_NAME),
+    FIELD(offset, FIELD_OFFSET),
+    KEYED("inlined", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_INLINED),
+    KEYED("tail_call", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_TAIL_CALL),
+    KEYED("signal", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_SIGNAL),
+    KEYED("system", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_SYSTEM),
+    {0},
+};
+const struct record frame_record = {.fields = frame_fields};
+#undef RECORD
+
+#define RECORD struct awaited
+static const struct field awaited_fields[] = {
+    FIELD(type, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(name, FIELD_NAME),
+    FIELD(address, FIELD_ADDRESS),
+    FIELD(held_by, FIELD_IDS),
+    FIELD(text, FIELD_NAME),
+    FIELD(evidence, FIELD_WORD, WORDS(evidence_names)),
+    FIELD(timed, FIELD_BOOL),
+    FIELD(waited_ns, FIELD_U64),
+    {0},
+};
+const struct record awaited_record = {.fields = awaited_fields};
+#undef RECORD
+
+#define RECORD struct holding
+static const struct field holding_fields[] = {
+    FIELD(type, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(name, FIELD_NAME),
+    FIELD(address, FIELD_ADDRESS),
+    FIELD(acquired_at, FIELD_STACK),
+    {0},
+};
+static const struct record holding_record = {.fields = holding_fields};
+#undef RECORD
+
+#define RECORD struct finding_thread
+static const struct field thread_fields[] = {
+    FIELD(pid, FIELD_ID),
+    FIELD(tid, FIELD_ID),
+    FIELD(name, FIELD_NAME),
+    FIELD(doing, FIELD_NAME),
+    FIELD(call, FIELD_NAME),
+    FIELD(waits_for, FIELD_AWAITED),
+    FIELD(holds, FIELD_LIST, .record = &holding_record),
+    FIELD(stack, FIELD_STACK),
+    {0},
+};
+static const struct record thread_record = {thread_fields, append_thread};
+#undef RECORD
+
+#define RECORD struct finding
+static const struct field finding_fields[] = {
+    FIELD(kind, FIELD_WORD, FIELD_REQUIRED, WORDS(finding_kind_names)),
+    FIELD(evidence, FIELD_WORD, FIELD_REQUIRED, WORDS(evidence_names)),
+    FIELD(summary, FIELD_NAME),
+    FIELD(reason, FIELD_NAME),
+    FIELD(hint, FIELD_NAME),
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(command, FIELD_NAME),
+    FIELD(start_ns, FIELD_U64),
+    FIELD(duration_ns, FIELD_U64),
+    FIELD(occurrences, FIELD_U64),
+    FIELD(active, FIELD_BOOL),
+    FIELD(threads, FIELD_LIST, FIELD_REQUIRED, .record = &thread_record),
+    FIELD(blocked_behind, FIELD_LIST, .record = &thread_record),
+    {0},
+};
+static const struct record finding_record = {finding_fields, append_finding};
+#undef RECORD
+
+#define RECORD struct blame
+static const struct field blame_fields[] = {
+    FIELD(wait_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(waits, FIELD_U64),
+    FIELD(stack, FIELD_STACK, FIELD_REQUIRED),
+    {0},
+};
+static const struct record blame_record = {.fields = blame_fields};
+#undef RECORD
+
+#define RECORD struct report_lock
+static const struct field lock_fields[] = {
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(command, FIELD_NAME),
+    FIELD(type, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(name, FIELD_NAME),
+    FIELD(address, FIELD_ADDRESS),
+    FIELD(waits, FIELD_U64, FIELD_REQUIRED),
+    FIELD(wait_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(max_wait_ns, FIELD_U64),
+    FIELD(waiting, FIELD_U32),
+    FIELD(histogram, FIELD_HISTOGRAM),
+    FIELD(waiters, FIELD_LIST, .record = &blame_record),
+    FIELD(holders, FIELD_LIST, .record = &blame_record),
+    {0},
+};
+static const struct record lock_record = {lock_fields, append_lock};
+#undef RECORD
+
+#define RECORD struct report_hold
+static const struct field hold_fields[] = {
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(type, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(name, FIELD_NAME),
+    FIELD(address, FIELD_ADDRESS),
+    FIELD(holds, FIELD_U64),
+    FIELD(hold_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(max_hold_ns, FIELD_U64),
+    FIELD(stack, FIELD_STACK, FIELD_REQUIRED),
+    {0},
+};
+static const struct record hold_record = {.fields = hold_fields};
+#undef RECORD
+
+#define RECORD struct report_call
+static const struct field call_fields[] = {
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(function, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(count, FIELD_U64),
+    FIELD(time_ns, FIELD_U64),
+    {0},
+};
+static const struct record call_record = {.fields = call_fields};
+#undef RECORD
+
+#define RECORD struct report_event
+static const struct field event_fields[] = {
+    FIELD(start_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(duration_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(tid, FIELD_ID),
+    FIELD(thread, FIELD_NAME),
+    FIELD(released_by, FIELD_ID),
+    FIELD(type, FIELD_NAME),
+    FIELD(name, FIELD_NAME),
+    FIELD(address, FIELD_ADDRESS),
+    {0},
+};
+static const struct record event_record = {.fields = event_fields};
+#undef RECORD
+
+#define RECORD struct report_process
+static const struct field process_fields[] = {
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(command, FIELD_NAME),
+    FIELD(cgroup, FIELD_NAME),
+    FIELD(container, FIELD_NAME),
+    FIELD(pod, FIELD_NAME),
+    {0},
+};
+static const struct record process_record = {.fields = process_fields};
+#undef RECORD
+
+#define RECORD struct report
+static const struct field report_fields[] = {
+    FIELD(host, FIELD_NAME),
+    KEYED("started", started_unix_ns, FIELD_TIME),
+    FIELD(duration_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(profiled, FIELD_BOOL),
+    FIELD(threads, FIELD_U32),
+    FIELD(cpu_ns, FIELD_U64),
+    FIELD(processes, FIELD_LIST, .record = &process_record),
+    FIELD(findings, FIELD_LIST, FIELD_REQUIRED, .record = &finding_record),
+    FIELD(locks, FIELD_LIST, FIELD_REQUIRED, .record = &lock_record),
+    FIELD(idle, FIELD_LIST, .record = &lock_record),
+    FIELD(holds, FIELD_LIST, .record = &hold_record),
+    FIELD(calls, FIELD_LIST, .record = &call_record),
+    FIELD(events, FIELD_LIST, .record = &event_record),
+    FIELD(notes, FIELD_NAMES),
+    FIELD(lost, FIELD_LOSSES),
+    {0},
+};
+const struct record report_record = {.fields = report_fields};
+#undef RECORD

@@ -1,0 +1,55 @@
+/*
+ * The report's JSON form, as tables. The writer and the reader both walk them, so they cannot
+ * disagree, and a new field is one line in schema.c. docs/report-format.md describes the result.
+ */
+#pragma once
+
+#include "report/report.h"
+
+enum field_type {
+    FIELD_NAME,      /* name_t: a string, or null */
+    FIELD_ID,        /* int: a pid or tid; null for 0 */
+    FIELD_LINE,      /* uint32_t; null for 0 */
+    FIELD_U32,       /* uint32_t */
+    FIELD_U64,       /* uint64_t */
+    FIELD_BOOL,      /* bool */
+    FIELD_FLAG,      /* one `bit` of a uint32_t */
+    FIELD_ADDRESS,   /* uint64_t: "0x4040", since doubles hold only 53 bits; null for 0 */
+    FIELD_OFFSET,    /* uint64_t: likewise, but never null */
+    FIELD_TIME,      /* uint64_t of Unix nanoseconds: ISO 8601; null for 0 */
+    FIELD_WORD,      /* an enum: one of `words` */
+    FIELD_IDS,       /* GArray of int */
+    FIELD_NAMES,     /* GPtrArray of name_t */
+    FIELD_HISTOGRAM, /* uint64_t[HISTOGRAM_BUCKETS] */
+    FIELD_LOSSES,    /* uint64_t[LOSS_KINDS] */
+    FIELD_STACK,     /* const struct stack *; KEY_truncated stands beside it when true */
+    FIELD_AWAITED,   /* struct awaited; null without a type */
+    FIELD_LIST,      /* an array of `record` */
+};
+
+enum field_presence {
+    FIELD_ALWAYS,   /* always written; a reader takes its absence for null or 0 */
+    FIELD_REQUIRED, /* always written, and a reader refuses a report without it */
+    FIELD_SPARSE,   /* left out when null or false */
+};
+
+struct field {
+    const char *key;
+    size_t offset;
+    enum field_type type;
+    enum field_presence presence;
+    uint32_t bit;
+    uint32_t word_count;
+    const char *const *words;
+    const struct record *record;
+};
+
+struct record {
+    const struct field *fields; /* ends with a NULL key */
+    /* Appends an empty record to a GPtrArray. NULL for records that are elements of a GArray. */
+    void *(*append)(GPtrArray *list);
+};
+
+extern const struct record report_record;
+extern const struct record awaited_record;
+extern const struct record frame_record;
