@@ -5,6 +5,8 @@
 
 static const struct command *const commands[] = {
     &watch_command,
+    &top_command,
+    &report_command,
     NULL,
 };
 

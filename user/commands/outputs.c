@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "commands/terminal.h"
+#include "output/text.h"
 
 #define OUTPUT(member) offsetof(struct outputs, member)
 
@@ -10,10 +11,17 @@ static const struct {
     const char *option;
     renderer *render;
     bool needs_profile; /* it is empty after --once */
+    bool compares;      /* it heeds a baseline */
+    bool binary;
 } formats[FORMATS] = {
-    [FORMAT_JSON] = {"--json", render_json, false},
-    [FORMAT_SAVED] = {"-o", render_json, false},
-    [FORMAT_FOLDED] = {"--folded", render_folded, true},
+    [FORMAT_JSON] = {"--json", .render = render_json},
+    [FORMAT_SAVED] = {"-o", .render = render_json},
+    [FORMAT_FLAMEGRAPH] = {"--flamegraph", render_flamegraph, .needs_profile = true,
+                           .compares = true},
+    [FORMAT_FOLDED] = {"--folded", render_folded, .needs_profile = true, .compares = true},
+    [FORMAT_PPROF] = {"--pprof", render_pprof, .needs_profile = true, .binary = true},
+    [FORMAT_TIMELINE] = {"--timeline", render_timeline, .needs_profile = true},
+    [FORMAT_DOT] = {"--dot", .render = render_dot},
 };
 
 static bool parse_stdout(void *field, const char *text G_GNUC_UNUSED, GError **error)
@@ -46,8 +54,16 @@ static const struct option_spec output_specs[] = {
      .help = "print the report as JSON instead of text"},
     {'o', "output", "FILE", option_text, OUTPUT(paths[FORMAT_SAVED]),
      .help = "save the report as JSON, for `lockbpf report`"},
+    {0, "flamegraph", "FILE", option_text, OUTPUT(paths[FORMAT_FLAMEGRAPH]),
+     .help = "a flame graph of blocked time, as interactive SVG"},
     {0, "folded", "FILE", option_text, OUTPUT(paths[FORMAT_FOLDED]),
      .help = "folded stacks, in microseconds"},
+    {0, "pprof", "FILE", option_text, OUTPUT(paths[FORMAT_PPROF]),
+     .help = "a contention profile for `go tool pprof`"},
+    {0, "timeline", "FILE", option_text, OUTPUT(paths[FORMAT_TIMELINE]),
+     .help = "sampled waits by thread, for Perfetto"},
+    {0, "dot", "FILE", option_text, OUTPUT(paths[FORMAT_DOT]),
+     .help = "the wait-for graph of the findings, for Graphviz"},
     {0, "view", "VIEW", parse_view, OUTPUT(options.view),
      .help = "stacks of waiters, holders or all", .initial = "waiters"},
     {0, "full-stacks", NULL, option_flag, OUTPUT(options.full_stacks),
@@ -68,6 +84,9 @@ static bool open_format(struct outputs *outputs, enum format format, GError **er
     outputs->files[format] = file;
     if (!file)
         return false;
+    if (formats[format].binary && isatty(destination_stream(file)))
+        return fail_usage(error, "%s is binary, so not for a terminal; give it a file",
+                          formats[format].option);
     for (enum format other = 0; other < format; other++) {
         if (outputs->files[other] && destination_collides(file, outputs->files[other]))
             return fail_usage(error, "%s and %s both write to %s; give each a file of its own",
@@ -90,6 +109,17 @@ bool outputs_open(struct outputs *outputs, GError **error)
     outputs->text = destination_open("-", error);
     outputs->options.colour = terminal_wants_colour(STDOUT_FILENO);
     return outputs->text != NULL;
+}
+
+bool outputs_check_comparable(const struct outputs *outputs, GError **error)
+{
+    for (enum format format = 0; format < FORMATS; format++) {
+        if (outputs->paths[format] && !formats[format].compares)
+            return fail_usage(error,
+                              "%s cannot show a difference; use the text, --flamegraph or --folded",
+                              formats[format].option);
+    }
+    return true;
 }
 
 static bool write_format(struct outputs *outputs, enum format format, const struct report *report,
@@ -124,4 +154,17 @@ bool outputs_write(struct outputs *outputs, const struct report *report, GError 
         return true;
     g_propagate_error(error, g_steal_pointer(&last));
     return false;
+}
+
+bool outputs_write_with_text(struct outputs *outputs, const struct report *report, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct pen pen = pen_on(text, &outputs->options);
+    bool written = outputs_write(outputs, report, error);
+
+    if (outputs->stdout_taken)
+        text_caveats(&pen, report);
+    else
+        render_text(text, report, &outputs->options);
+    return destination_write(outputs->text, text, written ? error : NULL) && written;
 }

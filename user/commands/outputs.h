@@ -8,7 +8,11 @@
 enum format {
     FORMAT_JSON,
     FORMAT_SAVED,
+    FORMAT_FLAMEGRAPH,
     FORMAT_FOLDED,
+    FORMAT_PPROF,
+    FORMAT_TIMELINE,
+    FORMAT_DOT,
     FORMATS
 };
 
@@ -28,5 +32,9 @@ extern const struct option_group output_options;
  * process or its children write there goes to standard error.
  */
 bool outputs_open(struct outputs *outputs, GError **error);
+/* Refuses the formats that cannot show a change since a baseline. */
+bool outputs_check_comparable(const struct outputs *outputs, GError **error);
 /* Writes every format that was asked for, and goes on past one that fails. Not the text. */
 bool outputs_write(struct outputs *outputs, const struct report *report, GError **error);
+/* The same, and the whole text; only its notes and losses if standard output is taken. */
+bool outputs_write_with_text(struct outputs *outputs, const struct report *report, GError **error);

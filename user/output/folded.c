@@ -1,52 +1,59 @@
-/* Folded stacks, for flamegraph.pl and speedscope: "bank;main;pay;journal_lock [mutex] 1500". */
-#include "output/samples.h"
+/*
+ * Folded stacks, for flamegraph.pl and speedscope: "bank;main;pay;journal_lock [mutex] 1500".
+ * With a baseline a line has two counts, which flamegraph.pl draws as a differential graph.
+ */
+#include "output/calltree.h"
 
 struct folding {
     GString *out;
-    uint64_t carried_ns;
+    GString *path;
+    enum side first_side;
+    /* What rounding to microseconds takes from one line goes to the next, so totals are kept. */
+    uint64_t carried_ns[SIDES];
 };
 
-static int compare_lines(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static void append_line(struct folding *folding, const struct node *leaf)
 {
-    return strcmp(left, right);
+    uint64_t us[SIDES];
+
+    for (enum side side = 0; side < SIDES; side++) {
+        uint64_t ns = folding->carried_ns[side] + leaf->wait_ns[side];
+
+        us[side] = ns / NS_PER_US;
+        folding->carried_ns[side] = ns % NS_PER_US;
+    }
+    if (us[BEFORE] == 0 && us[AFTER] == 0)
+        return;
+    g_string_append(folding->out, folding->path->str + strlen(";"));
+    for (enum side side = folding->first_side; side < SIDES; side++)
+        g_string_append_printf(folding->out, " %" PRIu64, us[side]);
+    g_string_append_c(folding->out, '\n');
 }
 
-static char *fold(const struct sample *sample)
+static void fold_children(struct folding *folding, const struct node *parent)
 {
-    g_autoptr(GPtrArray) path = sample_path(sample);
+    GString *path = folding->path;
+    size_t length = path->len;
 
-    each_item (char, label, path)
-        g_strdelimit(label, ";", ':');
-    g_ptr_array_add(path, NULL);
-    return g_strjoinv(";", (char **)path->pdata);
-}
-
-/* What rounding to microseconds takes from one line goes to the next, so the total is kept. */
-static gboolean append_line(void *line, void *wait_ns, void *context)
-{
-    struct folding *folding = context;
-    uint64_t ns = folding->carried_ns + *(uint64_t *)wait_ns;
-
-    if (ns >= NS_PER_US)
-        g_string_append_printf(folding->out, "%s %llu\n", (char *)line, ns / NS_PER_US);
-    folding->carried_ns = ns % NS_PER_US;
-    return false;
+    each_item (const struct node, node, parent->children) {
+        g_string_append_printf(path, ";%s", node->label);
+        g_strdelimit(path->str + length + 1, ";", ':');
+        if (node->children->len == 0)
+            append_line(folding, node);
+        fold_children(folding, node);
+        g_string_truncate(path, length);
+    }
 }
 
 void render_folded(GString *out, const struct report *report, const struct render_options *options)
 {
-    g_autoptr(GArray) samples = samples_collect(report, options->view);
-    g_autoptr(GTree) lines = g_tree_new_full(compare_lines, NULL, g_free, g_free);
+    g_autoptr(CallTree) root = calltree_build(report, options);
+    g_autoptr(GString) path = g_string_new(NULL);
+    struct folding folding = {
+        .out = out,
+        .path = path,
+        .first_side = options->baseline ? BEFORE : AFTER,
+    };
 
-    each_element (const struct sample, sample, samples) {
-        g_autofree char *line = fold(sample);
-        uint64_t *wait_ns = g_tree_lookup(lines, line);
-
-        if (!wait_ns) {
-            wait_ns = g_new0(uint64_t, 1);
-            g_tree_insert(lines, g_steal_pointer(&line), wait_ns);
-        }
-        *wait_ns += sample->blame->wait_ns;
-    }
-    g_tree_foreach(lines, append_line, &(struct folding){.out = out});
+    fold_children(&folding, root);
 }

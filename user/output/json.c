@@ -23,7 +23,8 @@ static int append_piece(const char *piece, size_t size, void *out)
 void json_append(GString *out, const json_t *value, bool indent)
 {
     json_dump_callback(value, append_piece, out,
-                       JSON_ENSURE_ASCII | (indent ? JSON_INDENT(2) : JSON_COMPACT));
+                       JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15) |
+                           (indent ? JSON_INDENT(2) : JSON_COMPACT));
 }
 
 static json_t *write_record(json_t *object, const struct record *record, const void *data);
@@ -64,10 +65,10 @@ static json_t *write_histogram(const uint64_t *buckets)
     json_t *array = json_array();
 
     for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        if (buckets[i] > 0)
-            json_array_append_new(array,
-                                  json_pack("{so so}", "le_ns", write_count(histogram_bound(i)),
-                                            "waits", write_count(buckets[i])));
+        struct bucket bucket = {histogram_bound(i), buckets[i]};
+
+        if (bucket.waits > 0)
+            json_array_append_new(array, write_record(json_object(), &bucket_record, &bucket));
     }
     return array;
 }

@@ -1,11 +1,7 @@
 /* What the JSON-based outputs share. */
 #pragma once
 
-#include <jansson.h>
-
-#include "util/base.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+#include "util/json.h"
 
 /* A string for any bytes, or null for NULL. */
 json_t *json_name(const char *text);

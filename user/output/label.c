@@ -24,6 +24,16 @@ char *label_process(name_t command, int pid, name_t host)
     return g_strdup(command);
 }
 
+char *label_lock_in(const struct report *report, const struct report_lock *lock)
+{
+    g_autofree char *name = label_lock(lock->type, lock->name, lock->address);
+    g_autofree char *process = label_process(lock->command, lock->pid, lock->host);
+
+    if (report->processes->len > 1)
+        return g_strdup_printf("%s in %s", name, process);
+    return g_steal_pointer(&name);
+}
+
 char *label_target(const struct report *report)
 {
     const struct report_process *first = (struct report_process *)report->processes->data;

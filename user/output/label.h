@@ -7,6 +7,8 @@
 char *label_lock(name_t type, name_t name, uint64_t address);
 /* "bank (pid 41)", or "bank (pid 41 on db-3)". Any part may be missing. */
 char *label_process(name_t command, int pid, name_t host);
+/* label_lock(), and its process too if the report has several. */
+char *label_lock_in(const struct report *report, const struct report_lock *lock);
 /* What a report is about: its one process, or "bank and 3 more processes". */
 char *label_target(const struct report *report);
 /* What follows "waits for". */

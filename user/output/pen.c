@@ -7,7 +7,7 @@
 const char *const style_codes[STYLES] = {
     [STYLE_PLAIN] = "\033[0m",  [STYLE_STRONG] = "\033[1m",     [STYLE_FAINT] = "\033[2m",
     [STYLE_BAD] = "\033[1;31m", [STYLE_WARNING] = "\033[1;33m", [STYLE_GOOD] = "\033[32m",
-    [STYLE_NAME] = "\033[36m",
+    [STYLE_NAME] = "\033[36m",  [STYLE_SELECTED] = "\033[7m",   [STYLE_ALARM] = "\033[1;7;31m",
 };
 
 struct pen pen_on(GString *out, const struct render_options *options)
@@ -54,6 +54,18 @@ void pen_line(struct pen *pen, enum style style, const char *format, ...)
     print(pen, style, format, arguments);
     va_end(arguments);
     pen_newline(pen);
+}
+
+void pen_cell(struct pen *pen, enum style style, const char *text, size_t width)
+{
+    g_autofree char *escaped = escape_plain(text);
+    size_t end = pen->column + width;
+
+    if (text_columns(escaped) > width)
+        pen_print(pen, style, "%.*s~", (int)text_bytes_within(escaped, width - 1), escaped);
+    else
+        pen_print(pen, style, "%s", escaped);
+    pen_print(pen, style, "%*s", (int)(end - pen->column), "");
 }
 
 void pen_tab(struct pen *pen, size_t column)

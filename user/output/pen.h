@@ -14,6 +14,8 @@ enum style {
     STYLE_WARNING,
     STYLE_GOOD,
     STYLE_NAME,
+    STYLE_SELECTED,
+    STYLE_ALARM,
     STYLES
 };
 
@@ -32,6 +34,8 @@ void pen_print(struct pen *pen, enum style style, const char *format, ...) G_GNU
 void pen_newline(struct pen *pen);
 /* pen_print(), then pen_newline(). */
 void pen_line(struct pen *pen, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Exactly `width` columns: padded, or cut and ended with "~". */
+void pen_cell(struct pen *pen, enum style style, const char *text, size_t width);
 /* Pads to `column`; a line that is past it gets a small gap instead. */
 void pen_tab(struct pen *pen, size_t column);
 /* An empty line, unless the text is empty or ends with one. */

@@ -22,6 +22,8 @@ struct render_options {
     bool colour;
     bool terminal;    /* a person reads it, so JSON is indented */
     bool full_stacks; /* the text hides no frame and shortens no name */
+    /* If set, the text, folded stacks and the flame graph show the change since this report. */
+    const struct report *baseline;
 };
 
 typedef void renderer(GString *out, const struct report *report,
@@ -30,3 +32,7 @@ typedef void renderer(GString *out, const struct report *report,
 renderer render_text;
 renderer render_json;
 renderer render_folded;
+renderer render_flamegraph; /* SVG */
+renderer render_pprof;      /* gzipped, so not a C string */
+renderer render_timeline;   /* trace-event JSON */
+renderer render_dot;

@@ -1,6 +1,5 @@
 #include "output/samples.h"
 
-#include "output/escape.h"
 #include "output/label.h"
 
 const char *const view_names[VIEWS] = {
@@ -29,31 +28,19 @@ GArray *samples_collect(const struct report *report, enum view view)
     return samples;
 }
 
-char *sample_leaf(const struct sample *sample)
+char *sample_leaf(const struct sample *sample, bool with_address)
 {
     const struct report_lock *lock = sample->lock;
-    g_autofree char *name = label_lock(lock->type, lock->name, lock->address);
-    g_autofree char *leaf =
-        g_strdup_printf("%s [%s%s]", name, sample->idle ? "idle " : "", lock->type);
+    g_autofree char *name = label_lock("unnamed", lock->name, with_address ? lock->address : 0);
 
-    return escape_plain(leaf);
+    return g_strdup_printf("%s [%s%s]", name, sample->idle ? "idle " : "", lock->type);
 }
 
-GPtrArray *sample_path(const struct sample *sample)
+const char *sample_gap(const struct sample *sample)
 {
     const struct stack *stack = sample->blame->stack;
-    GPtrArray *path = g_ptr_array_new_with_free_func(g_free);
 
-    g_ptr_array_add(path, escape_plain(sample->lock->command ?: "[process]"));
     if (stack->depth == 0)
-        g_ptr_array_add(path, g_strdup(LABEL_UNKNOWN_STACK));
-    else if (stack->truncated)
-        g_ptr_array_add(path, g_strdup(LABEL_TRUNCATED_STACK));
-    for (size_t i = stack->depth; i-- > 0;) {
-        g_autofree char *label = frame_label(&stack->frames[i]);
-
-        g_ptr_array_add(path, escape_plain(label));
-    }
-    g_ptr_array_add(path, sample_leaf(sample));
-    return path;
+        return "[stack not sampled]";
+    return stack->truncated ? "[truncated]" : NULL;
 }

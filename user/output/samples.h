@@ -12,11 +12,7 @@ struct sample {
 /* Of struct sample, pointing into the report. They add up to the totals of the view's locks. */
 GArray *samples_collect(const struct report *report, enum view view);
 
-/* Frames for time whose stack was not seen, and for the missing outer part of a stack. */
-#define LABEL_UNKNOWN_STACK   "[stack not sampled]"
-#define LABEL_TRUNCATED_STACK "[truncated]"
-
-/* "journal_lock [mutex]", escaped. The caller frees it. */
-char *sample_leaf(const struct sample *sample);
-/* Escaped labels from the root to the leaf: the process, its frames, the lock. */
-GPtrArray *sample_path(const struct sample *sample);
+/* The innermost frame, "journal_lock [mutex]". Not escaped; the caller frees it. */
+char *sample_leaf(const struct sample *sample, bool with_address);
+/* An outermost frame that stands for those that were not seen, or NULL for a whole stack. */
+const char *sample_gap(const struct sample *sample);

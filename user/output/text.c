@@ -54,6 +54,10 @@ void render_text(GString *out, const struct report *report, const struct render_
 {
     struct pen pen = pen_on(out, options);
 
+    if (options->baseline) {
+        text_diff(&pen, options->baseline, report);
+        return;
+    }
     each_item (const struct finding, finding, report->findings)
         text_finding(&pen, finding);
     text_summary(&pen, report);

@@ -21,3 +21,6 @@ void text_contention(struct pen *pen, const struct report *report);
 void text_caveats(struct pen *pen, const struct report *report);
 /* All that follows the findings: the two above and, if there were no findings, the verdict. */
 void text_summary(struct pen *pen, const struct report *report);
+
+/* Which locks and sites got better or worse. */
+void text_diff(struct pen *pen, const struct report *before, const struct report *after);

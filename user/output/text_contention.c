@@ -72,16 +72,6 @@ static void print_sites(struct pen *pen, const char *role, const GArray *blames,
     }
 }
 
-static char *title_of(const struct report *report, const struct report_lock *lock)
-{
-    g_autofree char *name = label_lock(lock->type, lock->name, lock->address);
-    g_autofree char *process = label_process(lock->command, lock->pid, lock->host);
-
-    if (report->processes->len > 1)
-        return g_strdup_printf("%s in %s", name, process);
-    return g_steal_pointer(&name);
-}
-
 struct columns {
     size_t type;
     size_t figures;
@@ -94,7 +84,7 @@ static struct columns measure(const struct report *report, const GPtrArray *lock
 
     for (guint i = 0; i < count; i++) {
         const struct report_lock *lock = locks->pdata[i];
-        g_autofree char *title = title_of(report, lock);
+        g_autofree char *title = label_lock_in(report, lock);
 
         title_width = MAX(title_width, MIN(pen_measure(title), WIDEST));
         type_width = MAX(type_width, MIN(pen_measure(lock->type), NARROWEST));
@@ -107,7 +97,7 @@ static struct columns measure(const struct report *report, const GPtrArray *lock
 static void print_lock(struct pen *pen, const struct report *report, const struct report_lock *lock,
                        struct columns columns)
 {
-    g_autofree char *title = title_of(report, lock);
+    g_autofree char *title = label_lock_in(report, lock);
 
     pen_print(pen, STYLE_NAME, "%s", title);
     if (pen->column + 2 > columns.type)

@@ -104,6 +104,15 @@ static const struct field finding_fields[] = {
 static const struct record finding_record = {finding_fields, append_finding};
 #undef RECORD
 
+#define RECORD struct bucket
+static const struct field bucket_fields[] = {
+    FIELD(le_ns, FIELD_U64, FIELD_REQUIRED),
+    FIELD(waits, FIELD_U64, FIELD_REQUIRED),
+    {0},
+};
+const struct record bucket_record = {.fields = bucket_fields};
+#undef RECORD
+
 #define RECORD struct blame
 static const struct field blame_fields[] = {
     FIELD(wait_ns, FIELD_U64, FIELD_REQUIRED),

@@ -50,6 +50,13 @@ struct record {
     void *(*append)(GPtrArray *list);
 };
 
+/* One entry of a histogram. */
+struct bucket {
+    uint64_t le_ns;
+    uint64_t waits;
+};
+
 extern const struct record report_record;
+extern const struct record bucket_record;
 extern const struct record awaited_record;
 extern const struct record frame_record;

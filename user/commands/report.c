@@ -1,0 +1,124 @@
+/* `lockbpf report FILE...`: saved reports, merged or compared, in any output form. */
+#include "commands/command.h"
+#include "commands/outputs.h"
+#include "commands/terminal.h"
+#include "report/load.h"
+#include "report/merge.h"
+
+struct replay {
+    GPtrArray *baselines; /* of char *: the paths given to --diff */
+    struct outputs outputs;
+};
+
+static gboolean is_same_run(const void *left, const void *right)
+{
+    const struct report *a = left;
+    const struct report *b = right;
+
+    return a->started_unix_ns && a->started_unix_ns == b->started_unix_ns && a->host == b->host &&
+           a->duration_ns == b->duration_ns;
+}
+
+static struct report *load_all(const GPtrArray *paths, GError **error)
+{
+    g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_destroy);
+
+    each_item (const char, path, paths) {
+        struct report *report = report_load(path, error);
+        guint twin;
+
+        if (!report)
+            return NULL;
+        if (g_ptr_array_find_with_equal_func(reports, report, is_same_run, &twin))
+            terminal_say("%s is the same run as %s, so it counts twice", path,
+                         (char *)paths->pdata[twin]);
+        g_ptr_array_add(reports, report);
+    }
+    if (reports->len == 1)
+        return g_ptr_array_steal_index(reports, 0);
+    return report_merge((const struct report *const *)reports->pdata, reports->len);
+}
+
+static bool check_comparable(const struct report *before, const struct report *after,
+                             GError **error)
+{
+    if (before->profiled && after->profiled && before->duration_ns > 0 && after->duration_ns > 0)
+        return true;
+    return fail(error, "--diff compares waiting, and --once measures none; record both with -d");
+}
+
+static int run_report(void *arguments, const struct operands *operands, GError **error)
+{
+    struct replay *replay = arguments;
+    struct outputs *outputs = &replay->outputs;
+    g_autoptr(GPtrArray) paths = g_ptr_array_copy(operands->words, NULL, NULL);
+    g_autoptr(Report) baseline = NULL;
+    g_autoptr(Report) report = NULL;
+
+    for (char **path = operands->rest; path && *path; path++)
+        g_ptr_array_add(paths, *path);
+    if (paths->len == 0) {
+        fail_usage(error, "no report to read; give a FILE that -o saved, or - for standard input");
+        return STATUS_USAGE;
+    }
+    if ((replay->baselines && !outputs_check_comparable(outputs, error)) ||
+        !outputs_open(outputs, error))
+        return STATUS_ERROR;
+    report = load_all(paths, error);
+    if (!report)
+        return STATUS_ERROR;
+    if (replay->baselines) {
+        outputs->options.baseline = baseline = load_all(replay->baselines, error);
+        if (!baseline || !check_comparable(baseline, report, error))
+            return STATUS_ERROR;
+    }
+    if (!outputs_write_with_text(outputs, report, error))
+        return STATUS_ERROR;
+    return report_is_fatal(report) ? STATUS_HUNG : STATUS_FINE;
+}
+
+static bool add_baseline(void *field, const char *text, GError **error G_GNUC_UNUSED)
+{
+    GPtrArray **paths = field;
+
+    if (!*paths)
+        *paths = g_ptr_array_new();
+    g_ptr_array_add(*paths, (char *)text);
+    return true;
+}
+
+static void clear_baselines(void *replay)
+{
+    g_clear_pointer(&((struct replay *)replay)->baselines, g_ptr_array_unref);
+}
+
+static const struct option_spec diff_specs[] = {
+    {0, "diff", "BEFORE", add_baseline, offsetof(struct replay, baselines),
+     .help = "show what changed since this report; may be repeated"},
+    {0},
+};
+
+static const struct option_group diff_options = {"Comparing:", diff_specs, clear_baselines};
+
+static const struct option_use report_uses[] = {
+    {&diff_options, 0},
+    {&output_options, offsetof(struct replay, outputs)},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .usage = "FILE...",
+    .summary = "merge, compare or convert saved reports",
+    .epilogue =
+        "Examples:\n"
+        "  lockbpf report run.json --flamegraph locks.svg --view holders\n"
+        "  lockbpf report web-*.json -o fleet.json\n"
+        "  lockbpf report after.json --diff before.json --flamegraph change.svg\n"
+        "\n"
+        "It needs no root. Exit status 3 means that a FILE holds a deadlock or an abandoned\n"
+        "lock. A file may have up to " G_STRINGIFY(LOAD_MOST_MIB) " MiB.\n",
+    .options = report_uses,
+    .size = sizeof(struct replay),
+    .run = run_report,
+};

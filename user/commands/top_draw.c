@@ -1,0 +1,263 @@
+/* The pages of `lockbpf top`. */
+#include "commands/top_view.h"
+
+#include "output/label.h"
+#include "output/text.h"
+#include "util/duration.h"
+
+#define FIGURE_WIDTH 9
+#define TYPE_WIDTH   9
+#define NARROWEST    16
+#define WIDEST       48
+#define MOST_STACKS  8
+#define BAR          "########################################"
+
+static const char *const order_names[ORDERS] = {
+    [ORDER_TOTAL] = "TOTAL", [ORDER_RECENT] = "LOST/s", [ORDER_WAITS] = "WAITS/s",
+    [ORDER_P99] = "P99",     [ORDER_MAX] = "MAX",       [ORDER_WAITING] = "NOW",
+};
+
+static const char *const help[][2] = {
+    {"Up Down j k", "select a lock, or scroll; also PgUp, PgDn, Home and End"},
+    {"Enter", "the lock's histogram, and its waiter and holder stacks"},
+    {"Esc", "go back, or clear the filter"},
+    {"s", "sort by the next column"},
+    {"/", "filter by a lock's name or type, or a function in its stacks"},
+    {"i", "switch between locks and idle waits"},
+    {"f", "findings, and what lockbpf could not see"},
+    {"p", "pause the display; tracing goes on"},
+    {"q", "quit and print the report"},
+    {"", ""},
+    {"TOTAL", "time that threads have waited for the lock since the start"},
+    {"LOST/s WAITS/s", "waiting time and waits per second, since the last refresh"},
+    {"P50 P99 MAX", "the length of a wait, since the start"},
+    {"NOW", "threads that are waiting at this moment"},
+};
+
+static void draw_header(const struct top_view *view, struct pen *pen)
+{
+    const struct report *report = view->report;
+    g_autofree char *target = label_target(report);
+    bool lossy = false;
+
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        lossy |= report->lost[i] > 0 && i != LOSS_EVENTS;
+    pen_print(pen, STYLE_STRONG, "lockbpf top");
+    pen_print(pen, STYLE_WARNING, "%s", view->paused ? "  PAUSED" : "");
+    pen_line(pen, STYLE_PLAIN, "  %s, %u thread%s, traced for %s", target, report->threads,
+             plural(report->threads), duration_format(report->duration_ns).text);
+    pen_print(pen, STYLE_PLAIN, "%s lost on %u lock%s; %u finding%s",
+              duration_format(total_wait(report->locks)).text, report->locks->len,
+              plural(report->locks->len), report->findings->len, plural(report->findings->len));
+    pen_line(pen, STYLE_WARNING, "%s", lossy || report->notes->len > 0 ? "; see f for notes" : "");
+    if (view->alarm) {
+        g_autoptr(GString) headline = g_string_new(NULL);
+        struct render_options plain = {0};
+        struct pen inner = pen_on(headline, &plain);
+
+        text_headline(&inner, view->alarm);
+        pen_print(pen, STYLE_ALARM, " %s (press f) ", g_strchomp(headline->str));
+    }
+    pen_newline(pen);
+}
+
+static struct duration_text format_figure(enum top_order order, double figure)
+{
+    struct duration_text count;
+
+    if (order != ORDER_WAITS && order != ORDER_WAITING)
+        return duration_format((uint64_t)MIN(figure, 0x1p63));
+    snprintf(count.text, sizeof count.text, "%.0f", figure);
+    return count;
+}
+
+static int figure_width(enum top_order order)
+{
+    return order == ORDER_WAITING ? FIGURE_WIDTH / 2 : FIGURE_WIDTH;
+}
+
+static void draw_titles(const struct top_view *view, struct pen *pen, size_t name_width)
+{
+    pen_print(pen, STYLE_FAINT, "%-*s %-*s", (int)name_width, view->idle ? "IDLE WAIT" : "LOCK",
+              TYPE_WIDTH - 1, "TYPE");
+    for (enum top_order order = 0; order < ORDERS; order++) {
+        g_autofree char *title =
+            g_strconcat(order == view->order ? "*" : "", order_names[order], NULL);
+
+        if (order == ORDER_P99)
+            pen_print(pen, STYLE_FAINT, "%*s", FIGURE_WIDTH, "P50");
+        pen_print(pen, order == view->order ? STYLE_STRONG : STYLE_FAINT, "%*s",
+                  figure_width(order), title);
+    }
+    pen_line(pen, STYLE_FAINT, "  TOP %s", view->idle ? "WAITER" : "HOLDER");
+}
+
+static void draw_row(const struct top_view *view, struct pen *pen, const struct top_row *row,
+                     size_t name_width, bool selected)
+{
+    const struct report_lock *lock = row->lock;
+    const GArray *blames = view->idle ? lock->waiters : lock->holders;
+    enum style style = selected ? STYLE_SELECTED : STYLE_PLAIN;
+    g_autofree char *site =
+        blames->len > 0 ? text_site(g_array_index(blames, struct blame, 0).stack) : NULL;
+
+    pen_cell(pen, selected ? style : STYLE_NAME, row->label, name_width);
+    pen_print(pen, style, " ");
+    pen_cell(pen, style, lock->type, TYPE_WIDTH - 1);
+    for (enum top_order order = 0; order < ORDERS; order++) {
+        if (order == ORDER_P99)
+            pen_print(pen, style, "%*s", FIGURE_WIDTH,
+                      duration_format(report_lock_percentile(lock, 0.5)).text);
+        pen_print(pen, style, "%*s", figure_width(order),
+                  format_figure(order, row->figures[order]).text);
+    }
+    pen_line(pen, style, "  %s", site ?: "");
+}
+
+static size_t name_column(const struct top_view *view, int width)
+{
+    int figures = TYPE_WIDTH + ORDERS * FIGURE_WIDTH + figure_width(ORDER_WAITING);
+    size_t longest = NARROWEST;
+
+    each_item (const struct top_row, row, view->rows)
+        longest = MAX(longest, strlen(row->label));
+    return MIN(longest, (size_t)CLAMP(width - figures, NARROWEST - 3, WIDEST));
+}
+
+static void draw_locks(const struct top_view *view, struct pen *pen, int width)
+{
+    guint room = MAX(view->page_size - 1, 1);
+    guint selection = top_view_selection(view);
+    guint first = selection / room * room;
+    size_t name_width = name_column(view, width);
+
+    draw_titles(view, pen, name_width);
+    for (guint i = first; i < MIN(view->rows->len, first + room); i++)
+        draw_row(view, pen, view->rows->pdata[i], name_width, i == selection);
+    if (view->rows->len == 0)
+        pen_line(pen, STYLE_FAINT, "%s",
+                 view->filter->len > 0 ? "Nothing matches the filter."
+                                       : "No thread has waited yet.");
+}
+
+static void draw_histogram(struct pen *pen, const struct report_lock *lock)
+{
+    uint64_t tallest = 0;
+
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        tallest = MAX(tallest, lock->histogram[i]);
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        int length = (int)(percent_of(lock->histogram[i], tallest) * (double)strlen(BAR) / 100);
+
+        if (lock->histogram[i] == 0)
+            continue;
+        pen_print(pen, STYLE_PLAIN, "  up to %9s %9" PRIu64 " ",
+                  duration_format(histogram_bound(i)).text, lock->histogram[i]);
+        pen_line(pen, STYLE_NAME, "%.*s", length, BAR);
+    }
+}
+
+static void draw_blames(struct pen *pen, const char *role, const GArray *blames, uint64_t total_ns)
+{
+    pen_paragraph(pen);
+    for (guint i = 0; i < MIN(blames->len, MOST_STACKS); i++) {
+        const struct blame *blame = &g_array_index(blames, struct blame, i);
+
+        pen_line(pen, STYLE_STRONG, "%s: %.0f%%, %s", role, percent_of(blame->wait_ns, total_ns),
+                 duration_format(blame->wait_ns).text);
+        text_stack(pen, blame->stack, 2);
+    }
+    if (blames->len > MOST_STACKS)
+        pen_line(pen, STYLE_FAINT, "... and %u more", blames->len - MOST_STACKS);
+}
+
+static void draw_stacks(const struct top_view *view, struct pen *pen)
+{
+    if (view->rows->len == 0)
+        return;
+
+    const struct top_row *row = view->rows->pdata[top_view_selection(view)];
+    const struct report_lock *lock = row->lock;
+
+    pen_print(pen, STYLE_NAME, "%s %s", lock->type, row->label);
+    pen_line(pen, STYLE_PLAIN, ": %s in %" PRIu64 " wait%s, %u waiting now",
+             duration_format(lock->wait_ns).text, lock->waits, plural(lock->waits), lock->waiting);
+    draw_blames(pen, "Holder", lock->holders, lock->wait_ns);
+    draw_blames(pen, "Waiter", lock->waiters, lock->wait_ns);
+    pen_paragraph(pen);
+    pen_line(pen, STYLE_STRONG, "Waits by length");
+    draw_histogram(pen, lock);
+}
+
+static void draw_findings(const struct top_view *view, struct pen *pen)
+{
+    /* During a pause the banner's finding may be newer than the report. */
+    if (view->alarm)
+        text_finding(pen, view->alarm);
+    each_item (const struct finding, finding, view->report->findings) {
+        if (!view->alarm || finding->threads != view->alarm->threads)
+            text_finding(pen, finding);
+    }
+    if (pen->out->len == 0)
+        pen_line(pen, STYLE_PLAIN, "No findings so far.");
+    text_caveats(pen, view->report);
+}
+
+static void draw_help(struct pen *pen)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(help); i++) {
+        pen_print(pen, STYLE_STRONG, "  %-16s", help[i][0]);
+        pen_line(pen, STYLE_PLAIN, "%s", help[i][1]);
+    }
+}
+
+static void draw_footer(const struct top_view *view, struct pen *pen, bool more)
+{
+    if (view->typing || (view->filter->len > 0 && view->page == PAGE_LOCKS))
+        pen_print(pen, STYLE_WARNING, "Filter: %s%s  ", view->filter->str, view->typing ? "_" : "");
+    if (view->typing)
+        pen_line(pen, STYLE_FAINT, "Enter keep  Esc clear");
+    else if (view->page == PAGE_LOCKS)
+        pen_line(pen, STYLE_FAINT,
+                 "Enter stacks  s sort  / filter  i idle  f findings  p pause  ? help  q quit");
+    else
+        pen_line(pen, STYLE_FAINT, "Esc back  p pause  q quit%s", more ? "  Down more" : "");
+}
+
+static GPtrArray *split_lines(GString *text)
+{
+    GPtrArray *lines = g_ptr_array_new();
+
+    for (char *line = text->str, *end; (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        g_ptr_array_add(lines, line);
+    }
+    return lines;
+}
+
+void top_view_draw(struct top_view *view, GString *out, int width, int height)
+{
+    const int frame_lines = 4; /* the header and the footer */
+    g_autoptr(GString) page = g_string_new(NULL);
+    struct pen page_pen = pen_on(page, &view->options);
+    struct pen pen = pen_on(out, &view->options);
+
+    view->page_size = MAX(height - frame_lines, 0);
+    if (view->page == PAGE_LOCKS)
+        draw_locks(view, &page_pen, width);
+    else if (view->page == PAGE_STACKS)
+        draw_stacks(view, &page_pen);
+    else if (view->page == PAGE_FINDINGS)
+        draw_findings(view, &page_pen);
+    else
+        draw_help(&page_pen);
+
+    g_autoptr(GPtrArray) lines = split_lines(page);
+    int last_scroll = view->page == PAGE_LOCKS ? 0 : MAX((int)lines->len - view->page_size, 0);
+
+    view->scroll = MIN(view->scroll, last_scroll);
+    draw_header(view, &pen);
+    for (int i = view->scroll; i < view->scroll + view->page_size; i++)
+        g_string_append_printf(out, "%s\n", i < (int)lines->len ? (char *)lines->pdata[i] : "");
+    draw_footer(view, &pen, view->scroll < last_scroll);
+}

@@ -1,0 +1,29 @@
+/* A report's samples as one tree: processes, then frames from the outermost, then locks. */
+#pragma once
+
+#include "output/render.h"
+#include "report/diff.h"
+
+enum node_kind {
+    NODE_ROOT,
+    NODE_PROCESS,
+    NODE_FRAME,
+    NODE_LIBRARY, /* a FRAME_SYSTEM */
+    NODE_MISSING, /* frames that were not seen */
+    NODE_LOCK,    /* these two are the leaves, and the only ones */
+    NODE_IDLE,
+};
+
+struct node {
+    char *label; /* escaped */
+    enum node_kind kind;
+    name_t type; /* of a leaf's lock; borrowed from the report */
+    /* BEFORE is the baseline's, scaled to the report's duration; 0 without a baseline. */
+    uint64_t wait_ns[SIDES];
+    GPtrArray *children; /* of struct node, by label */
+};
+
+struct node *calltree_build(const struct report *report, const struct render_options *options);
+void calltree_destroy(struct node *root);
+typedef struct node CallTree;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, calltree_destroy)

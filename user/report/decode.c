@@ -1,0 +1,263 @@
+#include "report/decode.h"
+
+#include <math.h>
+
+#include "report/load.h"
+#include "report/schema.h"
+
+struct decoder {
+    GString *path; /* to the value being read; an error leaves it as it is */
+    GError **error;
+};
+
+/* Reads one element of an array into `into`. */
+typedef bool element_reader(struct decoder *decoder, const json_t *value, const struct field *field,
+                            void *into);
+
+static bool read_record(struct decoder *decoder, const json_t *object, const struct record *record,
+                        void *data);
+
+static bool expected(struct decoder *decoder, const char *what, const json_t *value)
+{
+    char *found = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
+    const int shown = 40;
+
+    fail(decoder->error, "%s: expected %s, found %.*s%s", decoder->path->str + 1, what, shown,
+         found ?: "nothing", found && strlen(found) > (size_t)shown ? "..." : "");
+    free(found);
+    return false;
+}
+
+/* Tools that hold numbers as doubles write 1e+17 and 5.0 for whole numbers. */
+static bool read_count(struct decoder *decoder, const json_t *value, uint64_t most, uint64_t *count)
+{
+    double number = json_is_number(value) ? json_number_value(value) : -1;
+
+    if (number >= 0 && number == floor(number) && (json_is_integer(value) || number < 0x1p63)) {
+        *count = json_is_integer(value) ? (uint64_t)json_integer_value(value) : (uint64_t)number;
+        if (*count <= most)
+            return true;
+    }
+
+    g_autofree char *what = g_strdup_printf("a whole number from 0 to %" PRIu64, most);
+
+    return expected(decoder, what, value);
+}
+
+static bool read_narrow(struct decoder *decoder, const json_t *value, uint32_t most, uint32_t *into)
+{
+    uint64_t count = 0;
+    bool good = read_count(decoder, value, most, &count);
+
+    *into = count;
+    return good;
+}
+
+static bool read_name(struct decoder *decoder, const json_t *value, name_t *name)
+{
+    name_set(name, json_string_value(value));
+    return *name || expected(decoder, "a string", value);
+}
+
+static bool read_address(struct decoder *decoder, const json_t *value, uint64_t *address)
+{
+    const char *text = json_string_value(value);
+
+    return (text && g_str_has_prefix(text, "0x") &&
+            g_ascii_string_to_unsigned(text + 2, 16, 0, UINT64_MAX, address, NULL)) ||
+           expected(decoder, "a string like \"0x4040\"", value);
+}
+
+static bool read_time(struct decoder *decoder, const json_t *value, uint64_t *unix_ns)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(value) ?: "", NULL);
+    uint64_t seconds = time ? (uint64_t)g_date_time_to_unix(time) : UINT64_MAX;
+
+    if (seconds >= INT64_MAX / NS_PER_S)
+        return expected(decoder, "a time like \"2025-01-31T12:00:00Z\"", value);
+    *unix_ns = seconds * NS_PER_S + g_date_time_get_microsecond(time) * NS_PER_US;
+    return true;
+}
+
+static bool read_word(struct decoder *decoder, const json_t *value, const struct field *field,
+                      uint32_t *word)
+{
+    g_autoptr(GString) choices = g_string_new("one of");
+
+    for (uint32_t i = 0; i < field->word_count; i++) {
+        if (g_strcmp0(json_string_value(value), field->words[i]) == 0) {
+            *word = i;
+            return true;
+        }
+        g_string_append_printf(choices, "%s %s", i > 0 ? "," : "", field->words[i]);
+    }
+    return expected(decoder, choices->str, value);
+}
+
+static bool read_array(struct decoder *decoder, const json_t *array, element_reader *read,
+                       const struct field *field, void *into)
+{
+    size_t length = decoder->path->len;
+
+    if (!json_is_array(array))
+        return expected(decoder, "an array", array);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        g_string_append_printf(decoder->path, "[%zu]", i);
+        if (!read(decoder, json_array_get(array, i), field, into))
+            return false;
+        g_string_truncate(decoder->path, length);
+    }
+    return true;
+}
+
+static void *append_element(GArray *array)
+{
+    size_t size = g_array_get_element_size(array);
+
+    g_array_set_size(array, array->len + 1);
+    return memset(array->data + (array->len - 1) * size, 0, size);
+}
+
+static bool add_id(struct decoder *decoder, const json_t *value,
+                   const struct field *field G_GNUC_UNUSED, void *ids)
+{
+    return read_narrow(decoder, value, INT_MAX, append_element(ids));
+}
+
+static bool add_name(struct decoder *decoder, const json_t *value,
+                     const struct field *field G_GNUC_UNUSED, void *names)
+{
+    name_t name = NULL;
+
+    if (!read_name(decoder, value, &name))
+        return false;
+    g_ptr_array_add(names, (void *)name);
+    return true;
+}
+
+static bool add_record(struct decoder *decoder, const json_t *value, const struct field *field,
+                       void *list)
+{
+    const struct record *record = field->record;
+
+    return read_record(decoder, value, record,
+                       record->append ? record->append(list) : append_element(list));
+}
+
+static bool add_bucket(struct decoder *decoder, const json_t *value,
+                       const struct field *field G_GNUC_UNUSED, void *histogram)
+{
+    struct bucket bucket = {0};
+
+    if (!read_record(decoder, value, &bucket_record, &bucket))
+        return false;
+    ((uint64_t *)histogram)[histogram_bucket(bucket.le_ns)] += bucket.waits;
+    return true;
+}
+
+static bool read_losses(struct decoder *decoder, const json_t *object, uint64_t *lost)
+{
+    struct field fields[LOSS_KINDS + 1] = {0};
+
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        fields[i] =
+            (struct field){.key = loss_kinds[i].key, .offset = i * sizeof *lost, .type = FIELD_U64};
+    return read_record(decoder, object, &(struct record){.fields = fields}, lost);
+}
+
+static bool read_stack(struct decoder *decoder, const json_t *array, bool truncated,
+                       const struct stack **stack)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame));
+
+    g_array_set_clear_func(frames, (GDestroyNotify)frame_clear);
+    if (json_array_size(array) > LOAD_MOST_FRAMES)
+        return fail(decoder->error, "%s: the limit is %d frames", decoder->path->str + 1,
+                    LOAD_MOST_FRAMES);
+    if (!read_array(decoder, array, add_record, &(struct field){.record = &frame_record}, frames))
+        return false;
+    *stack = stack_create((struct frame *)frames->data, frames->len, truncated);
+    return true;
+}
+
+static bool is_truncated(const json_t *object, const char *key)
+{
+    g_autofree char *mark = g_strconcat(key, "_truncated", NULL);
+
+    return json_is_true(json_object_get(object, mark));
+}
+
+static bool read_field(struct decoder *decoder, const json_t *object, const struct field *field,
+                       void *member)
+{
+    const json_t *value = json_object_get(object, field->key);
+
+    if ((!value || json_is_null(value)) && field->presence != FIELD_REQUIRED)
+        return true;
+    switch (field->type) {
+    case FIELD_NAME:
+        return read_name(decoder, value, member);
+    case FIELD_ID:
+        return read_narrow(decoder, value, INT_MAX, member);
+    case FIELD_LINE:
+    case FIELD_U32:
+        return read_narrow(decoder, value, UINT32_MAX, member);
+    case FIELD_U64:
+        return read_count(decoder, value, INT64_MAX, member);
+    case FIELD_BOOL:
+        *(bool *)member = json_is_true(value);
+        return json_is_boolean(value) || expected(decoder, "true or false", value);
+    case FIELD_FLAG:
+        *(uint32_t *)member |= json_is_true(value) ? field->bit : 0;
+        return json_is_boolean(value) || expected(decoder, "true or false", value);
+    case FIELD_ADDRESS:
+    case FIELD_OFFSET:
+        return read_address(decoder, value, member);
+    case FIELD_TIME:
+        return read_time(decoder, value, member);
+    case FIELD_WORD:
+        return read_word(decoder, value, field, member);
+    case FIELD_IDS:
+        return read_array(decoder, value, add_id, field, *(void **)member);
+    case FIELD_NAMES:
+        return read_array(decoder, value, add_name, field, *(void **)member);
+    case FIELD_HISTOGRAM:
+        return read_array(decoder, value, add_bucket, field, member);
+    case FIELD_LOSSES:
+        return read_losses(decoder, value, member);
+    case FIELD_STACK:
+        /* An optional stack is written as [] when there is none. */
+        if (field->presence != FIELD_REQUIRED && json_is_array(value) && !json_array_size(value))
+            return true;
+        return read_stack(decoder, value, is_truncated(object, field->key), member);
+    case FIELD_AWAITED:
+        return read_record(decoder, value, &awaited_record, member);
+    case FIELD_LIST:
+        return read_array(decoder, value, add_record, field, *(void **)member);
+    }
+    g_assert_not_reached();
+}
+
+static bool read_record(struct decoder *decoder, const json_t *object, const struct record *record,
+                        void *data)
+{
+    size_t length = decoder->path->len;
+
+    if (!json_is_object(object))
+        return expected(decoder, "an object", object);
+    for (const struct field *field = record->fields; field->key; field++) {
+        g_string_append_c(decoder->path, '.');
+        g_string_append(decoder->path, field->key);
+        if (!read_field(decoder, object, field, (char *)data + field->offset))
+            return false;
+        g_string_truncate(decoder->path, length);
+    }
+    return true;
+}
+
+bool report_decode(struct report *report, const json_t *root, GError **error)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+
+    return read_record(&(struct decoder){path, error}, root, &report_record, report);
+}

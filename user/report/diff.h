@@ -1,0 +1,30 @@
+/*
+ * How contention changed between two reports. Runs differ in length, so times are compared per
+ * second traced; builds differ in lines and addresses, so only names count.
+ */
+#pragma once
+
+#include "report/report.h"
+
+enum side {
+    BEFORE,
+    AFTER,
+    SIDES
+};
+
+struct change {
+    char *label;        /* not escaped */
+    double rate[SIDES]; /* nanoseconds of waiting per second */
+    /* For a lock, of struct change: its sites, such as "pay < worker", in the same order. */
+    GPtrArray *waiters;
+    GPtrArray *holders;
+};
+
+/*
+ * Of struct change, one for each lock, the largest change first. Locks without a symbol go by the
+ * function that waits most for them.
+ */
+GPtrArray *report_diff(const struct report *before, const struct report *after);
+
+/* Nanoseconds of waiting per second of `report`. */
+double report_rate(const struct report *report, uint64_t wait_ns);

@@ -1,0 +1,186 @@
+#include "report/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "report/decode.h"
+
+#define MOST_BYTES   ((size_t)LOAD_MOST_MIB << 20)
+#define NOT_A_REPORT "not a lockbpf report (%s); -o FILE saves one"
+
+static bool starts_with(const char *bytes, size_t size, const char *prefix)
+{
+    return size >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
+/* Windows editors and PowerShell save UTF-16. NULL for anything else. */
+static const char *wide_encoding(const char *bytes, size_t size)
+{
+    if (starts_with(bytes, size, "\xff\xfe") || (size > 1 && bytes[0] == '{' && !bytes[1]))
+        return "UTF-16LE";
+    if (starts_with(bytes, size, "\xfe\xff") || (size > 1 && !bytes[0] && bytes[1] == '{'))
+        return "UTF-16BE";
+    return NULL;
+}
+
+/* Refuses in one cheap pass what the parser would take long, or much memory, to refuse. */
+static bool check_shape(const char *text, size_t size, GError **error)
+{
+    bool quoted = false;
+    size_t start = 0;
+    long depth = 0;
+
+    while (start < size && g_ascii_isspace(text[start]))
+        start++;
+    if (start == size)
+        return fail(error, NOT_A_REPORT, "the file is empty");
+    if (starts_with(text, size, "\x1f\x8b"))
+        return fail(error, "the file is compressed; if it is a report, pipe it through zcat to -");
+    for (size_t i = start; i < size && depth <= LOAD_MOST_NESTING; i++) {
+        if (quoted && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
+    }
+    if (depth > LOAD_MOST_NESTING && (text[start] == '{' || text[start] == '['))
+        return fail(error, "nested too deeply for a report: the limit is %d levels",
+                    LOAD_MOST_NESTING);
+    if (text[start] != '{')
+        return fail(error, NOT_A_REPORT, "it is not a JSON object");
+    if (depth > 0)
+        return fail(error, "the file is cut off after %zu bytes; copy or save it again", size);
+    if (!memmem(text, size, "\"schema\"", strlen("\"schema\"")))
+        return fail(error, NOT_A_REPORT, "it has no \"schema\"");
+    return true;
+}
+
+static json_t *parse_json(const char *text, size_t size, GError **error)
+{
+    json_error_t problem;
+    json_t *root;
+
+    if (!check_shape(text, size, error))
+        return NULL;
+    root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    if (!root && json_error_code(&problem) == json_error_end_of_input_expected)
+        fail(error, "more follows the report at line %d; keep one report in a file", problem.line);
+    else if (!root)
+        fail(error, "damaged JSON at line %d, column %d: %s", problem.line, problem.column,
+             problem.text);
+    return root;
+}
+
+static bool check_schema(const json_t *root, GError **error)
+{
+    double schema = json_number_value(json_object_get(root, "schema"));
+
+    if (schema > REPORT_SCHEMA)
+        return fail(error, "the report has schema %g, and this lockbpf reads %d; use a newer one",
+                    schema, REPORT_SCHEMA);
+    return schema == REPORT_SCHEMA || fail(error, NOT_A_REPORT, "it has no \"schema\" number");
+}
+
+/* Makes a lock's stacks add up to its totals, as outputs expect, if some were taken out. */
+static bool complete_blames(const struct report_lock *lock, GArray *blames)
+{
+    struct blame rest = {.wait_ns = lock->wait_ns, .waits = lock->waits};
+
+    each_element (const struct blame, blame, blames) {
+        if (blame->wait_ns > rest.wait_ns)
+            return false;
+        rest.wait_ns -= blame->wait_ns;
+        rest.waits -= MIN(rest.waits, blame->waits);
+    }
+    if (rest.wait_ns > 0) {
+        rest.stack = stack_create(NULL, 0, false);
+        g_array_append_val(blames, rest);
+    }
+    return true;
+}
+
+static bool complete_locks(GPtrArray *locks, bool idle, GError **error)
+{
+    const char *key = idle ? "idle" : "locks";
+    uint64_t total_ns = 0;
+
+    for (guint i = 0; i < locks->len; i++) {
+        struct report_lock *lock = locks->pdata[i];
+
+        if (!complete_blames(lock, lock->waiters) ||
+            !(idle || complete_blames(lock, lock->holders)))
+            return fail(error, "%s[%u]: its stacks add up to more than its wait_ns", key, i);
+        total_ns += lock->wait_ns;
+        if (total_ns > INT64_MAX)
+            return fail(error, "%s: the waits add up to more than 2^63 ns", key);
+    }
+    return true;
+}
+
+static struct report *parse_utf8(const char *text, size_t size, GError **error)
+{
+    size_t mark = starts_with(text, size, "\xef\xbb\xbf") ? 3 : 0;
+    g_autoptr(json_t) root = parse_json(text + mark, size - mark, error);
+    g_autoptr(Report) report = report_create();
+
+    report->profiled = true;
+    if (!root || !check_schema(root, error) || !report_decode(report, root, error) ||
+        !complete_locks(report->locks, false, error) || !complete_locks(report->idle, true, error))
+        return NULL;
+    report_sort(report);
+    return g_steal_pointer(&report);
+}
+
+struct report *report_parse(const char *bytes, size_t size, GError **error)
+{
+    const char *encoding = wide_encoding(bytes, size);
+
+    if (!encoding)
+        return parse_utf8(bytes, size, error);
+
+    g_autofree char *text = g_convert(bytes, (gssize)size, "UTF-8", encoding, NULL, &size, NULL);
+
+    if (!text) {
+        fail(error, "the file is cut off or damaged: it begins as UTF-16 and does not go on so");
+        return NULL;
+    }
+    return parse_utf8(text, size, error);
+}
+
+static bool read_bounded(int fd, GString *bytes, GError **error)
+{
+    struct stat status;
+    char piece[64 * 1024];
+    bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > MOST_BYTES;
+
+    while (!too_large) {
+        ssize_t size = read(fd, piece, sizeof piece);
+
+        if (size == 0)
+            return true;
+        if (size < 0 && errno != EINTR)
+            return fail_errno(error, "cannot read it");
+        g_string_append_len(bytes, piece, MAX(size, 0));
+        too_large = bytes->len > MOST_BYTES;
+    }
+    return fail(error, "too large for a report: the limit is %d MiB", LOAD_MOST_MIB);
+}
+
+struct report *report_load(const char *path, GError **error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    auto_close int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    struct report *report = NULL;
+
+    if (fd < 0)
+        fail_errno(error, "cannot open it");
+    else if (read_bounded(fd, bytes, error))
+        report = report_parse(bytes->str, bytes->len, error);
+    if (!report)
+        g_prefix_error(error, "%s: ", is_stdin ? "standard input" : path);
+    return report;
+}

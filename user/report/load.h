@@ -1,0 +1,13 @@
+/* Reads a saved report back. The file is untrusted: whatever is wrong with it becomes an error. */
+#pragma once
+
+#include "report/report.h"
+
+#define LOAD_MOST_MIB     256
+#define LOAD_MOST_NESTING 32
+#define LOAD_MOST_FRAMES  4096 /* in one stack */
+
+/* Takes UTF-8 or UTF-16, with or without a byte order mark. Unknown keys are ignored. */
+struct report *report_parse(const char *bytes, size_t size, GError **error);
+/* "-" is standard input. Errors begin with the path. */
+struct report *report_load(const char *path, GError **error);

@@ -1,0 +1,258 @@
+#include "report/merge.h"
+
+struct merger {
+    struct report *into;
+    GHashTable *known;  /* from an identity, as text, to its index + 1 in a list of `into` */
+    GHashTable *blames; /* from a lock's `waiters` or `holders` to a table of stack to index + 1 */
+    /* Of the report that is being added. */
+    name_t host; /* NULL if all come from one */
+    uint64_t shift_ns;
+};
+
+static void add(uint64_t *total, uint64_t amount)
+{
+    *total = MIN(*total + amount, INT64_MAX);
+}
+
+/* The entry of `known` for an identity; 0 at first. Names are interned, so "%p" stands for one. */
+G_GNUC_PRINTF(2, 3)
+static size_t *slot_for(struct merger *merger, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *identity = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    size_t *slot = g_hash_table_lookup(merger->known, identity);
+
+    if (!slot) {
+        slot = g_new0(size_t, 1);
+        g_hash_table_insert(merger->known, g_steal_pointer(&identity), slot);
+    }
+    return slot;
+}
+
+/* Where two sources disagree on a place, the merged entry has none. */
+static void agree_on_process(name_t *host, int *pid, name_t other_host, int other_pid)
+{
+    if (*pid != other_pid || *host != other_host)
+        *pid = 0;
+    if (*host != other_host)
+        name_set(host, NULL);
+}
+
+static void merge_blames(struct merger *merger, GArray *into, const GArray *blames)
+{
+    GHashTable *known = g_hash_table_lookup(merger->blames, into);
+
+    if (!known) {
+        known = g_hash_table_new(stack_hash, stack_equal);
+        g_hash_table_insert(merger->blames, into, known);
+    }
+    each_element (const struct blame, blame, blames) {
+        size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(known, blame->stack));
+
+        if (place == 0) {
+            g_array_append_vals(into, &(struct blame){.stack = stack_ref(blame->stack)}, 1);
+            place = into->len;
+            g_hash_table_insert(known, (void *)blame->stack, GSIZE_TO_POINTER(place));
+        }
+        add(&g_array_index(into, struct blame, place - 1).wait_ns, blame->wait_ns);
+        add(&g_array_index(into, struct blame, place - 1).waits, blame->waits);
+    }
+}
+
+static struct report_lock *find_lock(struct merger *merger, GPtrArray *list,
+                                     const struct report_lock *lock, name_t host)
+{
+    size_t *place = lock->name ? slot_for(merger, "lock %p %p %p %p", list, lock->type,
+                                          lock->command, lock->name)
+                               : slot_for(merger, "heap %p %p %p %d %" PRIx64, list, lock->type,
+                                          host, lock->pid, lock->address);
+
+    if (*place == 0) {
+        struct report_lock *added = report_add_lock(list);
+
+        added->host = name_ref(host);
+        added->pid = lock->pid;
+        added->command = name_ref(lock->command);
+        added->type = name_ref(lock->type);
+        added->name = name_ref(lock->name);
+        added->address = lock->address;
+        *place = list->len;
+    }
+    return list->pdata[*place - 1];
+}
+
+static void merge_locks(struct merger *merger, GPtrArray *list, const GPtrArray *locks)
+{
+    each_item (const struct report_lock, lock, locks) {
+        name_t host = lock->host ?: merger->host;
+        struct report_lock *into = find_lock(merger, list, lock, host);
+
+        agree_on_process(&into->host, &into->pid, host, lock->pid);
+        if (into->address != lock->address)
+            into->address = 0;
+        add(&into->waits, lock->waits);
+        add(&into->wait_ns, lock->wait_ns);
+        into->max_wait_ns = MAX(into->max_wait_ns, lock->max_wait_ns);
+        into->waiting = MAX(into->waiting, lock->waiting);
+        for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+            add(&into->histogram[i], lock->histogram[i]);
+        merge_blames(merger, into->waiters, lock->waiters);
+        merge_blames(merger, into->holders, lock->holders);
+    }
+}
+
+/* Equal stacks get equal texts. */
+static char *stack_identity(const struct stack *stack)
+{
+    GString *text = g_string_new(NULL);
+
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++)
+        g_string_append_printf(text, " %p %p %u %" PRIx64, frame->function, frame->module,
+                               frame->line, frame->function ? 0 : frame->offset);
+    return g_string_free(text, false);
+}
+
+static void merge_hold(struct merger *merger, const struct report_hold *hold)
+{
+    GArray *holds = merger->into->holds;
+    name_t host = hold->host ?: merger->host;
+    g_autofree char *stack = stack_identity(hold->stack);
+    size_t *place = hold->name ? slot_for(merger, "hold %p %p%s", hold->type, hold->name, stack)
+                               : slot_for(merger, "heap hold %p %p %d %" PRIx64 "%s", hold->type,
+                                          host, hold->pid, hold->address, stack);
+
+    if (*place == 0) {
+        struct report_hold added = {
+            .host = name_ref(host),
+            .pid = hold->pid,
+            .type = name_ref(hold->type),
+            .name = name_ref(hold->name),
+            .address = hold->address,
+            .stack = stack_ref(hold->stack),
+        };
+
+        *place = g_array_append_val(holds, added)->len;
+    }
+
+    struct report_hold *into = &g_array_index(holds, struct report_hold, *place - 1);
+
+    agree_on_process(&into->host, &into->pid, host, hold->pid);
+    if (into->address != hold->address)
+        into->address = 0;
+    add(&into->holds, hold->holds);
+    add(&into->hold_ns, hold->hold_ns);
+    into->max_hold_ns = MAX(into->max_hold_ns, hold->max_hold_ns);
+}
+
+static void merge_call(struct merger *merger, const struct report_call *call)
+{
+    GArray *calls = merger->into->calls;
+    name_t host = call->host ?: merger->host;
+    size_t *place = slot_for(merger, "call %p", call->function);
+
+    if (*place == 0) {
+        struct report_call added = {
+            .host = name_ref(host),
+            .pid = call->pid,
+            .function = name_ref(call->function),
+        };
+
+        *place = g_array_append_val(calls, added)->len;
+    }
+
+    struct report_call *into = &g_array_index(calls, struct report_call, *place - 1);
+
+    agree_on_process(&into->host, &into->pid, host, call->pid);
+    add(&into->count, call->count);
+    add(&into->time_ns, call->time_ns);
+}
+
+static void merge_process(struct merger *merger, struct report_process process)
+{
+    process.host = process.host ?: merger->host;
+
+    size_t *seen = slot_for(merger, "process %p %d %p", process.host, process.pid, process.command);
+
+    if ((*seen)++ > 0)
+        return;
+    name_ref(process.host);
+    name_ref(process.command);
+    name_ref(process.cgroup);
+    name_ref(process.container);
+    name_ref(process.pod);
+    g_array_append_val(merger->into->processes, process);
+}
+
+static void merge_finding(struct merger *merger, const struct finding *finding)
+{
+    struct finding *copy = finding_copy(finding);
+
+    name_set(&copy->host, finding->host ?: merger->host);
+    add(&copy->start_ns, merger->shift_ns);
+    g_ptr_array_add(merger->into->findings, copy);
+}
+
+static void merge_event(struct merger *merger, struct report_event event)
+{
+    event.host = name_ref(event.host ?: merger->host);
+    name_ref(event.thread);
+    name_ref(event.type);
+    name_ref(event.name);
+    add(&event.start_ns, merger->shift_ns);
+    g_array_append_val(merger->into->events, event);
+}
+
+static void merge_report(struct merger *merger, const struct report *report)
+{
+    struct report *into = merger->into;
+
+    merger->host = into->host ? NULL : report->host;
+    merger->shift_ns =
+        report->started_unix_ns ? report->started_unix_ns - into->started_unix_ns : 0;
+    add(&into->duration_ns, report->duration_ns);
+    add(&into->cpu_ns, report->cpu_ns);
+    into->profiled |= report->profiled;
+    into->threads = MAX(into->threads, report->threads);
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        add(&into->lost[i], report->lost[i]);
+    merge_locks(merger, into->locks, report->locks);
+    merge_locks(merger, into->idle, report->idle);
+    each_element (const struct report_process, process, report->processes)
+        merge_process(merger, *process);
+    each_item (const struct finding, finding, report->findings)
+        merge_finding(merger, finding);
+    each_element (const struct report_hold, hold, report->holds)
+        merge_hold(merger, hold);
+    each_element (const struct report_call, call, report->calls)
+        merge_call(merger, call);
+    each_element (const struct report_event, event, report->events)
+        merge_event(merger, *event);
+    each_item (const char, note, report->notes)
+        report_add_note(into, note);
+}
+
+struct report *report_merge(const struct report *const *reports, size_t count)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) blames =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    struct report *into = report_create();
+    struct merger merger = {.into = into, .known = known, .blames = blames};
+
+    into->host = name_ref(reports[0]->host);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t started = reports[i]->started_unix_ns;
+
+        if (reports[i]->host != into->host)
+            name_set(&into->host, NULL);
+        if (started && (!into->started_unix_ns || started < into->started_unix_ns))
+            into->started_unix_ns = started;
+    }
+    for (size_t i = 0; i < count; i++)
+        merge_report(&merger, reports[i]);
+    report_sort(into);
+    return into;
+}

@@ -1,0 +1,12 @@
+/* Several reports as one. */
+#pragma once
+
+#include "report/report.h"
+
+/*
+ * A new report from one or more, which are left as they are. Durations and counts add up.
+ *
+ * Locks with a symbol are one lock wherever the command, the type and the symbol agree, and keep
+ * their host, pid and address only if those agree too. Others are one only within one process.
+ */
+struct report *report_merge(const struct report *const *reports, size_t count);
