@@ -40,6 +40,7 @@ UNIT_TEST(a_deadlock_reads_verdict_first)
                           "thread 43 (teller): holds journal_lock\n");
     assert_contains(text, "Blocked behind this: 1 thread\n"
                           "  44 (teller) waits for mutex ledger_lock, held by 42\n"
+                          "      in pay (bank.c:15)\n"
                           "\n"
                           "Evidence (proven): each mutex names its owner.\n"
                           "Hint: take the locks in one order.\n");

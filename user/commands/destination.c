@@ -68,6 +68,9 @@ static bool refuse(int reason)
 
 static bool open_inherited(struct destination *self)
 {
+    /* One that closes on exec was not inherited, but is our own. */
+    if (fcntl(self->inherited, F_GETFD) != 0)
+        return refuse(EBADF);
     self->stream = fcntl(self->inherited, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (self->stream < 0)
         return false;

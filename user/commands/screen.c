@@ -178,9 +178,9 @@ gunichar screen_key(struct screen *screen)
 /* Takes up the style whose code begins `text`, and returns what follows. */
 static const char *apply_style(const struct screen *screen, const char *text)
 {
-    for (short style = 0; style < STYLES; style++) {
+    for (enum style style = 0; style < STYLES; style++) {
         if (strncmp(text, style_codes[style], strlen(style_codes[style])) == 0) {
-            attr_set(looks[style].attributes, screen->colour ? style : 0, NULL);
+            attr_set(looks[style].attributes, screen->colour ? (short)style : 0, NULL);
             return text + strlen(style_codes[style]);
         }
     }

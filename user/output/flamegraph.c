@@ -29,6 +29,7 @@ __asm__(".pushsection .rodata\n"
 extern const char flamegraph_script[] __attribute__((visibility("hidden")));
 
 static const char style[] =
+    "svg { margin: 0 auto }\n"
     "text { font: 12px 'DejaVu Sans Mono', Menlo, Consolas, monospace; fill: #1f2328 }\n"
     "#title { font: bold 17px 'DejaVu Sans', Helvetica, Arial, sans-serif }\n"
     ".quiet { fill: #59636e }\n"
@@ -240,8 +241,8 @@ static char *subtitle_of(const struct canvas *canvas, const struct report *repor
         g_string_append_printf(text, "%s of waiting.",
                                duration_format(canvas->root->wait_ns[AFTER]).text);
     if (canvas->omitted > 0)
-        g_string_append_printf(text, " %zu branches below %g%% are not drawn.", canvas->omitted,
-                               100 * SMALLEST_SHARE);
+        g_string_append_printf(text, " Branches below %g%% are not drawn (%zu).",
+                               100 * SMALLEST_SHARE, canvas->omitted);
     if (report->lost[LOSS_LOCKS] > 0)
         g_string_append_printf(text, " %" PRIu64 " waits were not counted.",
                                report->lost[LOSS_LOCKS]);
@@ -286,13 +287,15 @@ void render_flamegraph(GString *out, const struct report *report,
         draw_node(&canvas, root, 0, 0);
 
     size_t base = HEADER + canvas.rows * ROW;
+    size_t height = base + FOOTER;
 
     g_string_append_printf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" width=\"100%%\">\n"
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
+        "viewBox=\"0 0 %d %zu\">\n"
         "<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-        WIDTH, base + FOOTER, style);
+        WIDTH, height, WIDTH, height, style);
     draw_header(out, &canvas, report, options->view);
     draw_legend(out, &canvas);
     g_string_append_printf(

@@ -200,6 +200,25 @@ static void print_threads(struct pen *pen, const struct finding *finding)
     print_omission(pen, groups);
 }
 
+/* Where a group waits, if that is one place. */
+static void print_common_site(struct pen *pen, const GPtrArray *group)
+{
+    g_autofree char *common = NULL;
+
+    each_item (const struct finding_thread, thread, group) {
+        if (!thread->stack || thread->stack->depth == 0)
+            return;
+
+        g_autofree char *site = text_site(thread->stack);
+
+        if (common && strcmp(common, site) != 0)
+            return;
+        if (!common)
+            common = g_steal_pointer(&site);
+    }
+    pen_line(pen, STYLE_FAINT, "      in %s", common);
+}
+
 static void print_blocked_behind(struct pen *pen, const struct finding *finding)
 {
     guint count = finding->blocked_behind->len;
@@ -218,6 +237,7 @@ static void print_blocked_behind(struct pen *pen, const struct finding *finding)
             print_wait(pen, finding, group);
         }
         pen_newline(pen);
+        print_common_site(pen, group);
     }
     print_omission(pen, groups);
 }

@@ -68,6 +68,8 @@ static json_t *parse_json(const char *text, size_t size, GError **error)
     root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
     if (!root && json_error_code(&problem) == json_error_end_of_input_expected)
         fail(error, "more follows the report at line %d; keep one report in a file", problem.line);
+    else if (!root && json_error_code(&problem) == json_error_null_character)
+        fail(error, "line %d has \\u0000 in a string, which no name can hold", problem.line);
     else if (!root)
         fail(error, "damaged JSON at line %d, column %d: %s", problem.line, problem.column,
              problem.text);
@@ -81,7 +83,8 @@ static bool check_schema(const json_t *root, GError **error)
     if (schema > REPORT_SCHEMA)
         return fail(error, "the report has schema %g, and this lockbpf reads %d; use a newer one",
                     schema, REPORT_SCHEMA);
-    return schema == REPORT_SCHEMA || fail(error, NOT_A_REPORT, "it has no \"schema\" number");
+    return schema == REPORT_SCHEMA ||
+           fail(error, NOT_A_REPORT, "its \"schema\" is not a known number");
 }
 
 /* Makes a lock's stacks add up to its totals, as outputs expect, if some were taken out. */
