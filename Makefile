@@ -26,7 +26,7 @@ SOURCES     := $(wildcard user/*/*.c)
 OBJECTS     := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
-SKELETON    := $(if $(BPF_SOURCES),$(BUILD)/bpf/lockbpf.skel.h)
+SKELETON    := $(BUILD)/bpf/lockbpf.skel.h
 
 .PHONY: all prerequisites install clean
 .DELETE_ON_ERROR:
@@ -49,8 +49,9 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | prerequisites
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
-# The programs share maps and settings, so they are linked into one object.
-$(BUILD)/bpf/lockbpf.o: $(BPF_OBJECTS)
+# The programs share maps and settings, so they are linked into one object. The definitions go
+# first: bpftool 7.1 misplaces a map that it meets as a declaration.
+$(BUILD)/bpf/lockbpf.o: $(BUILD)/bpf/shared.bpf.o $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/bpf/lockbpf.skel.h: $(BUILD)/bpf/lockbpf.o

@@ -1,0 +1,65 @@
+/* All that the BPF programs know of x86-64. */
+#pragma once
+
+#include "shared.h"
+
+#define SYSCALL_FUTEX   202
+#define SYSCALL_RESTART 219
+
+/* Where a signal frame's ucontext keeps the alternate stack and the interrupted stack pointer. */
+#define UCONTEXT_ALIGNMENT 16
+#define UCONTEXT_STACK     16
+#define UCONTEXT_SP        160
+
+static __always_inline struct pt_regs *task_registers(struct task_struct *task)
+{
+    return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline void copy_registers(struct registers *to, const struct pt_regs *from)
+{
+    to->value[REGISTER_AX] = from->ax;
+    to->value[REGISTER_DX] = from->dx;
+    to->value[REGISTER_CX] = from->cx;
+    to->value[REGISTER_BX] = from->bx;
+    to->value[REGISTER_SI] = from->si;
+    to->value[REGISTER_DI] = from->di;
+    to->value[REGISTER_FP] = from->bp;
+    to->value[REGISTER_SP] = from->sp;
+    to->value[REGISTER_R8] = from->r8;
+    to->value[REGISTER_R9] = from->r9;
+    to->value[REGISTER_R10] = from->r10;
+    to->value[REGISTER_R11] = from->r11;
+    to->value[REGISTER_R12] = from->r12;
+    to->value[REGISTER_R13] = from->r13;
+    to->value[REGISTER_R14] = from->r14;
+    to->value[REGISTER_R15] = from->r15;
+    to->value[REGISTER_PC] = from->ip;
+}
+
+#define user_pc(regs) ((regs)->ip)
+#define user_sp(regs) ((regs)->sp)
+
+/* These hold from a system call's entry to its exit. */
+#define syscall_argument0(regs) ((regs)->di)
+#define syscall_argument1(regs) ((regs)->si)
+#define syscall_argument2(regs) ((regs)->dx)
+#define syscall_argument3(regs) ((regs)->r10)
+#define syscall_argument4(regs) ((regs)->r8)
+#define syscall_argument5(regs) ((regs)->r9)
+
+/* The call that a thread is inside. One that a signal or a freezer has interrupted has a result. */
+static __always_inline int syscall_in_progress(const struct pt_regs *regs)
+{
+    return (long)regs->ax == -ENOSYS ? (int)regs->orig_ax : NO_SYSCALL;
+}
+
+static __always_inline bool syscall_is_32_bit(const struct task_struct *task)
+{
+    return task->thread_info.status & 0x2; /* TS_COMPAT */
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+    return task->thread.fsbase;
+}

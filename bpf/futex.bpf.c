@@ -1,0 +1,165 @@
+/*
+ * The hot path: exact totals for each futex word, and sampled stacks of waiters and wakers.
+ * A waiter is sampled as its wait ends and a waker after its wake, so never while it has the lock.
+ */
+#include "sample.h"
+#include "target.h"
+#include "words.h"
+
+/* A wait that follows a timeout or a signal this closely, on the same word, is the same wait. */
+#define RETRY_GAP_NS 20000000ULL
+
+static __always_inline struct sampler *sampler_for(__u64 address)
+{
+    return &samplers[address & WORD_IDLE ? SAMPLER_IDLE : SAMPLER_LOCKS];
+}
+
+static __always_inline void begin_wait(struct thread_state *state, __u64 address, __u32 op,
+                                       __u32 value)
+{
+    __u64 now = bpf_ktime_get_ns();
+
+    if (now - state->interrupted_ns > RETRY_GAP_NS || (state->wait.address & ~WORD_IDLE) != address)
+        state->retrying_since_ns = now;
+    word_join(state, &state->wait, address, op, value, now);
+    state->phase = PHASE_WAITING;
+}
+
+/* The waker takes the blame for all the waiting since the word's previous wake. */
+static __always_inline void begin_wake(struct thread_state *state, __u64 address)
+{
+    struct word_stats *word = word_find(state->process, address);
+
+    state->phase = PHASE_OUTSIDE;
+    if (!word) {
+        address |= WORD_IDLE;
+        word = word_find(state->process, address);
+        if (!word)
+            return;
+    }
+    word->last_waker = state->tid;
+
+    __u64 queue = word->queue;
+    __u64 waited = queue_waited(queue, queue_waiters(queue) ? bpf_ktime_get_ns() : 0);
+    __u64 blame_ns = queue_between(__sync_lock_test_and_set(&word->blamed_until, waited), waited);
+
+    state->blame_ns = sampler_weigh(sampler_for(address), blame_ns);
+    if (state->blame_ns) {
+        state->wait.address = address;
+        state->phase = PHASE_WAKING;
+    }
+}
+
+static __noinline void sample_waker(const struct thread_state *state)
+{
+    struct sample_record sample = {
+        .role = SAMPLE_HOLDER,
+        .wait.address = state->wait.address,
+        .weight_ns = state->blame_ns,
+    };
+
+    sample_stack(&sample, state, sampler_for(state->wait.address));
+}
+
+static __noinline void sample_waiter(const struct thread_state *state, struct word_stats *word,
+                                     __u64 duration_ns, __u64 weight_ns, long result)
+{
+    struct sample_record sample = {
+        .role = SAMPLE_WAITER,
+        .result = result,
+        .wait = state->wait,
+        .duration_ns = duration_ns,
+        .weight_ns = weight_ns,
+        .released_by = result == 0 ? word->last_waker : 0,
+    };
+
+    word->sampled = true;
+    sample_stack(&sample, state, sampler_for(state->wait.address));
+}
+
+static __always_inline void end_wait(struct thread_state *state, long result)
+{
+    __u64 now = bpf_ktime_get_ns();
+    __u64 duration = now - state->wait.start_ns;
+    struct word_stats *word = word_get(state, &state->wait);
+
+    state->interrupted_ns = result == 0 || result == -EAGAIN ? 0 : now;
+    if (!word) {
+        count_loss(KERNEL_LOSS_LOCKS);
+        return;
+    }
+    word_leave(word, &state->wait, now);
+    __sync_fetch_and_add(&word->totals.wait_ns, duration);
+    __sync_fetch_and_add(&word->totals.histogram[histogram_bucket(duration)], 1);
+    for (int tries = 0; tries < 3; tries++) {
+        __u64 longest = word->totals.max_wait_ns;
+
+        if (duration <= longest ||
+            __sync_val_compare_and_swap(&word->totals.max_wait_ns, longest, duration) == longest)
+            break;
+    }
+
+    struct sampler *sampler = sampler_for(state->wait.address);
+    __u64 weight = sampler_weigh(sampler, duration);
+
+    /* A word's first sample tells its type. */
+    if (!weight && !word->sampled && (int)sampler->first_samples > 0) {
+        sampler->first_samples--;
+        weight = duration;
+    }
+    if (weight)
+        sample_waiter(state, word, duration, weight, result);
+}
+
+SEC("tracepoint/syscalls/sys_enter_futex")
+int futex_enter(struct syscall_trace_enter *call)
+{
+    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    __u32 op = call->args[1];
+
+    if (!state || frozen)
+        return 0;
+    if (futex_op_waits(op))
+        begin_wait(state, call->args[0], op, call->args[2]);
+    else if (futex_op_wakes(op))
+        begin_wake(state, call->args[0]);
+    return 0;
+}
+
+SEC("tracepoint/syscalls/sys_enter_restart_syscall")
+int restart_enter(void *call UNUSED)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_state *state = thread_state_of(task);
+    struct pt_regs *regs = task_registers(task);
+
+    if (state && !frozen && restarts_futex(task, regs))
+        begin_wait(state, syscall_argument0(regs), syscall_argument1(regs),
+                   syscall_argument2(regs));
+    return 0;
+}
+
+/* Also attached to the exit of restart_syscall. */
+SEC("tracepoint/syscalls/sys_exit_futex")
+int futex_exit(struct syscall_trace_exit *call)
+{
+    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+
+    if (!state || frozen)
+        return 0;
+
+    __u32 phase = state->phase;
+
+    if (phase == PHASE_UNSEEN) /* the look may be claiming this wait right now */
+        phase = __sync_val_compare_and_swap(&state->phase, PHASE_UNSEEN, PHASE_OUTSIDE);
+    state->phase = PHASE_OUTSIDE;
+    if (phase == PHASE_FOUND_WAITING) {
+        state->wait = state->found_wait;
+        state->retrying_since_ns = state->wait.start_ns;
+    }
+    if (phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING)
+        end_wait(state, call->ret);
+    else if (phase == PHASE_WAKING)
+        sample_waker(state);
+    return 0;
+}

@@ -1,0 +1,190 @@
+/*
+ * Follows fork, exec and exit, and reports executable mappings. These records share the ring with
+ * the samples, so user space sees each stack with the mappings of its moment.
+ */
+#include "arch.h"
+#include "target.h"
+
+#define PROT_EXEC      0x4
+#define MAP_ANONYMOUS  0x20
+#define MAX_PATH_DEPTH 64
+
+static __always_inline void *reserve(enum record_kind kind, const struct thread_state *state,
+                                     __u64 bytes)
+{
+    struct record_header *header = bpf_ringbuf_reserve(&ring, bytes, 0);
+
+    if (header)
+        *header = (struct record_header){kind, state->process, state->tid};
+    else
+        count_loss(KERNEL_LOSS_PROCESS_EVENTS);
+    return header;
+}
+
+/* User space is woken at once, to open the process's files while it lives. */
+static __always_inline void submit(void *record)
+{
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void report_process(enum record_kind kind, struct task_struct *task,
+                                           const struct thread_state *state,
+                                           struct process_id parent)
+{
+    struct task_struct *current = bpf_get_current_task_btf();
+    struct process_record *record = reserve(kind, state, sizeof *record);
+
+    if (!record)
+        return;
+    record->parent = parent;
+    record->forker = inner_tid(current);
+    record->forker_is_first = current->pid == current->tgid;
+    record->cgroup_id = cgroup_id_of(task);
+    BPF_CORE_READ_STR_INTO(&record->name, task, group_leader, comm);
+    submit(record);
+}
+
+/* Writes the names from the file up to the process's root. */
+static __always_inline void write_path(struct mapping_record *record, struct file *file)
+{
+    struct dentry *root = bpf_get_current_task_btf()->fs->root.dentry;
+    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    struct mount *mount =
+        (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+
+    for (int depth = 0; depth < MAX_PATH_DEPTH && dentry != root; depth++) {
+        /* Kept in memory, so that the verifier sees the same state in every round. */
+        __u64 used = *(volatile __u64 *)&record->path_bytes;
+        struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+        if (used >= MAPPING_PATH_BYTES)
+            break;
+        if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+            parent = BPF_CORE_READ(mount, mnt_mountpoint);
+            mount = BPF_CORE_READ(mount, mnt_parent);
+        } else {
+            record->path_bytes += bpf_probe_read_kernel_str(record->path + used, MAPPING_NAME_BYTES,
+                                                            BPF_CORE_READ(dentry, d_name.name));
+        }
+        if (parent == dentry)
+            break;
+        dentry = parent;
+    }
+}
+
+/* Global, so that the verifier walks the path's loop once. `file` is 0 for the vDSO. */
+__noinline int report_mapping(__u64 file_address, __u64 start, __u64 end, __u64 offset)
+{
+    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct file *file = (struct file *)file_address;
+    struct mapping_record *record = state ? reserve(RECORD_MAPPING, state, sizeof *record) : NULL;
+
+    if (!record)
+        return 0;
+    record->start = start;
+    record->end = end;
+    record->offset = offset;
+    record->inode = BPF_CORE_READ(file, f_inode, i_ino);
+    record->path_bytes = 0;
+    if (file)
+        write_path(record, file);
+    submit(record);
+    return 0;
+}
+
+struct area {
+    __u64 file, start, end, offset;
+};
+
+static long read_area(struct task_struct *task UNUSED, struct vm_area_struct *vma,
+                      struct area *area)
+{
+    if (vma->vm_flags & VM_EXEC)
+        *area = (struct area){(__u64)BPF_CORE_READ(vma, vm_file), vma->vm_start, vma->vm_end,
+                              vma->vm_pgoff * PAGE_BYTES};
+    return 0;
+}
+
+static __always_inline void report_mapping_at(struct task_struct *task, __u64 address)
+{
+    struct area area = {};
+
+    if (bpf_find_vma(task, address, read_area, &area, 0) == -EBUSY)
+        count_loss(KERNEL_LOSS_PROCESS_EVENTS);
+    else if (area.end)
+        report_mapping(area.file, area.start, area.end, area.offset);
+}
+
+SEC("tp_btf/sched_process_fork")
+int process_fork(__u64 *arguments)
+{
+    struct task_struct *parent = (void *)arguments[0];
+    struct task_struct *child = (void *)arguments[1];
+
+    if (target_kind == TARGET_TREES ? !thread_state_of(parent) : !in_wide_target(child))
+        return 0;
+
+    struct thread_state *state = follow_thread(child, PHASE_OUTSIDE);
+
+    if (state && child->tgid != parent->tgid)
+        report_process(RECORD_FORK, child, state, process_of(parent));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int process_exec(void *arguments UNUSED)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_state *state = thread_state_of(task);
+
+    if (!state && in_wide_target(task))
+        state = follow_thread(task, PHASE_OUTSIDE);
+    if (!state)
+        return 0;
+
+    struct process_id before = state->process;
+
+    state->process = process_of(task);
+    state->tid = state->process.pid;
+    state->phase = PHASE_OUTSIDE;
+    report_process(RECORD_EXEC, task, state, before);
+
+    /* The kernel maps these three itself: the program, its loader and the vDSO. */
+    report_mapping_at(task, task->mm->start_code);
+    report_mapping_at(task, user_pc(task_registers(task)));
+    report_mapping_at(task, (__u64)BPF_CORE_READ(task, mm, context.vdso));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int process_exit(void *arguments UNUSED)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_state *state = thread_state_of(task);
+
+    if (state && task->signal->live.counter == 0)
+        report_process(RECORD_EXIT, task, state, state->process);
+    return 0;
+}
+
+SEC("tracepoint/syscalls/sys_exit_mmap")
+int process_mmap(struct syscall_trace_exit *call)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = task_registers(task);
+    long start = call->ret;
+
+    if (!(syscall_argument2(regs) & PROT_EXEC) || syscall_argument3(regs) & MAP_ANONYMOUS ||
+        start < 0 || !thread_state_of(task))
+        return 0;
+
+    /* By descriptor, since bpf_find_vma() fails while another thread changes the mappings. */
+    struct file **files = BPF_CORE_READ(task, files, fdt, fd);
+    __u64 end = (start + syscall_argument1(regs) + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    __u64 file = 0;
+
+    bpf_probe_read_kernel(&file, sizeof file, files + (__u32)syscall_argument4(regs));
+    if (file)
+        report_mapping(file, start, end, syscall_argument5(regs));
+    return 0;
+}

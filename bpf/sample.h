@@ -1,0 +1,42 @@
+/* Chooses stack samples by duration, within a budget. */
+#pragma once
+
+#include "arch.h"
+
+#define PAGES_PER_BUDGET_UNIT 8
+
+/*
+ * A time of at least the threshold T is always kept. A shorter one, d, is kept with probability
+ * d/T and stands for T. Returns the sample's weight, or 0 if it is not kept.
+ */
+static __always_inline __u64 sampler_weigh(const struct sampler *sampler, __u64 duration_ns)
+{
+    __u64 threshold = sampler->threshold_ns;
+
+    if (duration_ns >= threshold)
+        return duration_ns;
+    return (bpf_get_prandom_u32() * threshold >> 32) < duration_ns ? threshold : 0;
+}
+
+/* Racing threads may miscount here. That changes the rate a little, and no sample's weight. */
+static __always_inline void sampler_charge(struct sampler *sampler, __u32 cost)
+{
+    __u64 threshold = sampler->threshold_ns;
+
+    sampler->spent += cost;
+    if (sampler->spent > sampler->budget && threshold < SAMPLER_MAX_THRESHOLD_NS) {
+        sampler->threshold_ns = threshold * 2;
+        sampler->spent = sampler->budget / 2;
+    }
+}
+
+/* Adds the current thread's registers and stack, and returns the number of pages copied. */
+__u32 sample_send(struct sample_record *sample);
+
+/* Sends `sample`, whose role and particulars the caller has filled in. */
+static __always_inline void sample_stack(struct sample_record *sample,
+                                         const struct thread_state *state, struct sampler *sampler)
+{
+    sample->header = (struct record_header){RECORD_SAMPLE, state->process, state->tid};
+    sampler_charge(sampler, 1 + sample_send(sample) / PAGES_PER_BUDGET_UNIT);
+}

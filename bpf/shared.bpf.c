@@ -1,0 +1,20 @@
+#include "shared.h"
+
+/* The kernel offers the helpers that read a task only to programs with a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+struct threads_map threads SEC(".maps");
+struct words_map words SEC(".maps");
+struct ring_map ring SEC(".maps");
+
+const volatile __u32 target_kind;
+const volatile __u64 target_cgroup;
+const volatile __u32 own_pid;
+const volatile __u32 own_pid_namespace;
+const volatile __u32 ring_bytes;
+const volatile bool profiling;
+
+bool frozen; /* the run is over, and the totals stand still while they are read */
+__u64 words_created;
+struct sampler samplers[SAMPLER_CLASSES];
+__u64 losses[KERNEL_LOSS_KINDS];

@@ -1,0 +1,77 @@
+/* The settings and maps that all programs share. shared.bpf.c defines them. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+
+#include "kernel.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+
+/* For a program that does not use its context, or a callback that does not use an argument. */
+#define UNUSED __attribute__((unused))
+
+enum futex_phase {
+    PHASE_UNSEEN,  /* followed since it was already running: it may be inside a wait */
+    PHASE_OUTSIDE, /* not in a futex call that matters */
+    PHASE_WAITING,
+    PHASE_FOUND_WAITING, /* the look found it in a wait that began before we came */
+    PHASE_WAKING,        /* in a wake whose stack is to be sampled */
+};
+
+/* A thread is a target exactly if it has one of these. */
+struct thread_state {
+    struct process_id process;
+    __u32 tid;
+    __u32 phase;
+    struct futex_wait wait;
+    struct futex_wait found_wait; /* the look writes this one, so the two never race */
+    __u64 blame_ns;               /* the weight of the wake in progress */
+    __u64 retrying_since_ns;
+    __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
+};
+
+struct threads_map {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct thread_state);
+};
+
+struct words_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1); /* capture sets the sizes */
+    __type(key, struct word_key);
+    __type(value, struct word_stats);
+};
+
+struct ring_map {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PAGE_BYTES);
+};
+
+extern struct threads_map threads SEC(".maps");
+extern struct words_map words SEC(".maps");
+extern struct ring_map ring SEC(".maps");
+
+extern const volatile __u32 target_kind;
+extern const volatile __u64 target_cgroup;
+extern const volatile __u32 own_pid;
+extern const volatile __u32 own_pid_namespace;
+extern const volatile __u32 ring_bytes;
+extern const volatile bool profiling;
+
+extern bool frozen;
+extern __u64 words_created;
+extern struct sampler samplers[SAMPLER_CLASSES];
+extern __u64 losses[KERNEL_LOSS_KINDS];
+
+static __always_inline void count_loss(enum kernel_loss kind)
+{
+    __sync_fetch_and_add(&losses[kind], 1);
+}

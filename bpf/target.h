@@ -1,0 +1,89 @@
+/* Which threads are targets, and what they are called. */
+#pragma once
+
+#include "shared.h"
+
+#define MAX_NAMESPACE_DEPTH 8
+#define MAX_CGROUP_DEPTH    16
+
+static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline __u32 inner_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *upid = pid_at_level(pid, BPF_CORE_READ(pid, level));
+
+    return BPF_CORE_READ(upid, nr);
+}
+
+/* The task's id in lockbpf's PID namespace, or 0 if it has none there. */
+static __noinline __u32 visible_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 depth = BPF_CORE_READ(pid, level);
+
+    for (__u32 level = 0; level < MAX_NAMESPACE_DEPTH && level <= depth; level++) {
+        struct upid *upid = pid_at_level(pid, level);
+
+        if (BPF_CORE_READ(upid, ns, ns.inum) == own_pid_namespace)
+            return BPF_CORE_READ(upid, nr);
+    }
+    return 0;
+}
+
+static __always_inline struct process_id process_of(struct task_struct *task)
+{
+    return (struct process_id){
+        .pid = visible_tid(task->group_leader),
+        .epoch = task->group_leader->start_time + task->self_exec_id,
+    };
+}
+
+static __always_inline __u64 cgroup_id_of(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
+/* Whether --all or --cgroup takes the task in. Process trees grow by inheritance instead. */
+static __always_inline bool in_wide_target(struct task_struct *task)
+{
+    if (target_kind != TARGET_CGROUP)
+        return target_kind == TARGET_ALL;
+
+    struct cgroup *group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
+        if (BPF_CORE_READ(group, kn, id) == target_cgroup)
+            return true;
+        group = BPF_CORE_READ(group, self.parent, cgroup);
+    }
+    return false;
+}
+
+static __always_inline struct thread_state *thread_state_of(struct task_struct *task)
+{
+    return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+/* Makes the task a target, unless it is the kernel's, lockbpf's own or out of sight. */
+static __always_inline struct thread_state *follow_thread(struct task_struct *task,
+                                                          enum futex_phase phase)
+{
+    struct thread_state fresh = {
+        .process = process_of(task),
+        .tid = visible_tid(task),
+        .phase = phase,
+    };
+    struct thread_state *state;
+
+    if (task->flags & (PF_KTHREAD | PF_EXITING) || !fresh.tid || fresh.process.pid == own_pid)
+        return NULL;
+    state = bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!state)
+        count_loss(KERNEL_LOSS_THREADS);
+    return state;
+}

@@ -1,0 +1,208 @@
+/* The look: one record for each thread of the target. It also finds the target's threads. */
+#include "target.h"
+#include "words.h"
+
+#define MAX_TREE_DEPTH 64
+
+struct pid_set {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u32);
+    __type(value, __u8);
+};
+
+struct pid_set roots SEC(".maps");
+struct pid_set guests SEC(".maps"); /* processes outside the target that a wait leads to */
+
+bool searching_trees; /* only at the start: from then on, fork passes the state down */
+bool has_guests;
+__u32 only_tid; /* if not 0, the one thread to report */
+__u32 threads_found;
+
+struct tree_search {
+    struct task_struct *task;
+    bool found;
+};
+
+static long check_ancestor(__u32 depth UNUSED, struct tree_search *search)
+{
+    struct task_struct *task = search->task;
+    __u32 pid = visible_tid(BPF_CORE_READ(task, group_leader));
+
+    search->found = bpf_map_lookup_elem(&roots, &pid);
+    search->task = BPF_CORE_READ(task, real_parent);
+    return search->found || pid == 0;
+}
+
+static __always_inline bool in_target_tree(struct task_struct *task)
+{
+    struct tree_search search = {task, false};
+
+    bpf_loop(MAX_TREE_DEPTH, check_ancestor, &search, 0);
+    return search.found;
+}
+
+static __always_inline struct thread_state *find_target(struct task_struct *task)
+{
+    struct thread_state *state = thread_state_of(task);
+    bool belongs;
+
+    if (target_kind == TARGET_TREES)
+        belongs = state || (searching_trees ? in_target_tree(task)
+                                            : thread_state_of(task->group_leader) != NULL);
+    else
+        belongs = in_wide_target(task);
+
+    /* A thread that has left the cgroup ends its wait first, to leave the word's queue. */
+    if (state && !belongs && state->phase <= PHASE_OUTSIDE)
+        bpf_task_storage_delete(&threads, task);
+    if (!belongs)
+        return NULL;
+    if (!state) {
+        state = follow_thread(task, PHASE_UNSEEN);
+        threads_found += state != NULL;
+    }
+    return state;
+}
+
+static __always_inline enum run_state run_state_of(const struct task_struct *task)
+{
+    unsigned int state = task->__state;
+
+    if (task->flags & PF_EXITING)
+        return RUN_STATE_EXITED;
+    if (state & TASK_STOPPED_BITS)
+        return RUN_STATE_STOPPED;
+    return state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE) ? RUN_STATE_ASLEEP
+                                                               : RUN_STATE_RUNNING;
+}
+
+/* On the scheduler's clock: from the end of the task's last slice to the start of our own. */
+static __always_inline __u64 time_asleep(const struct task_struct *task)
+{
+    if (!bpf_core_field_exists(task->sched_info.last_arrival))
+        return 0;
+
+    __u64 last_slice = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    __s64 asleep = bpf_get_current_task_btf()->sched_info.last_arrival -
+                   (task->sched_info.last_arrival + last_slice);
+
+    return asleep > 0 ? asleep : 0;
+}
+
+/*
+ * A forked process's first thread has the thread pointer of the thread that forked, which is its
+ * parent until that exits. A reaper may have adopted it instead, and so proves nothing.
+ */
+static __always_inline void find_forkers(struct task_struct *task, struct thread_record *record)
+{
+    for (int i = 0; i < MAX_FORKERS; i++) {
+        task = task->real_parent;
+        if (thread_pointer(task) != record->thread_pointer || task->flags & PF_EXITING)
+            return;
+        record->forkers[i] = inner_tid(task);
+        if (record->forkers[i] == 1 || BPF_CORE_READ_BITFIELD(task->signal, is_child_subreaper))
+            return;
+        if (task->pid != task->tgid || !(task->flags & PF_FORKNOEXEC)) {
+            record->flags |= THREAD_FORKERS_KNOWN;
+            return;
+        }
+    }
+}
+
+static __always_inline void describe_sleep(struct task_struct *task, struct thread_record *record)
+{
+    struct pt_regs *regs = task_registers(task);
+
+    copy_registers(&record->registers, regs);
+    record->asleep_ns = time_asleep(task);
+    if (syscall_is_32_bit(task))
+        record->flags |= THREAD_32_BIT;
+    else if (record->state == RUN_STATE_ASLEEP)
+        record->syscall = syscall_in_progress(regs);
+    if (record->syscall == SYSCALL_RESTART && restarts_futex(task, regs))
+        record->syscall = SYSCALL_FUTEX;
+}
+
+/* A wait that began before we came counts from now, unless it ends while we claim it. */
+static __always_inline void claim_wait(struct task_struct *task, struct thread_state *state)
+{
+    struct pt_regs *regs = task_registers(task);
+    struct futex_wait *wait = &state->found_wait;
+    __u64 now = bpf_ktime_get_ns();
+
+    if (!futex_op_waits(syscall_argument1(regs)))
+        return;
+    word_join(state, wait, syscall_argument0(regs), syscall_argument1(regs),
+              syscall_argument2(regs), now);
+    if (__sync_val_compare_and_swap(&state->phase, PHASE_UNSEEN, PHASE_FOUND_WAITING) ==
+        PHASE_UNSEEN)
+        return;
+
+    struct word_stats *word = word_find(state->process, wait->address);
+
+    if (word)
+        word_leave(word, wait, now);
+}
+
+static __always_inline void describe_wait(struct task_struct *task, struct thread_state *state,
+                                          struct thread_record *record)
+{
+    if (profiling && !frozen && state->phase == PHASE_UNSEEN && record->syscall == SYSCALL_FUTEX)
+        claim_wait(task, state);
+    if (state->phase == PHASE_FOUND_WAITING) {
+        record->wait = state->found_wait;
+    } else if (state->phase == PHASE_WAITING) {
+        record->wait = state->wait;
+        record->retrying_since_ns = state->retrying_since_ns;
+    }
+}
+
+/* Only one look runs at a time, and the record is too large to share the stack. */
+static struct thread_record scratch;
+
+SEC("iter/task")
+int look(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct thread_record *record = &scratch;
+
+    if (!task)
+        return 0;
+
+    struct thread_state *state = find_target(task);
+
+    if (!state && !has_guests)
+        return 0;
+
+    struct process_id process = state ? state->process : process_of(task);
+    __u32 tid = state ? state->tid : visible_tid(task);
+
+    if ((only_tid && tid != only_tid) || (!state && !bpf_map_lookup_elem(&guests, &process.pid)))
+        return 0;
+
+    __builtin_memset(record, 0, sizeof *record);
+    record->process = process;
+    record->tid = tid;
+    record->inner_tid = inner_tid(task);
+    record->inner_pid = inner_tid(task->group_leader);
+    record->cgroup_id = cgroup_id_of(task);
+    record->switches = task->nvcsw + task->nivcsw; /* first: it dates all that is read after it */
+    record->state = run_state_of(task);
+    record->syscall = NO_SYSCALL;
+    record->thread_pointer = thread_pointer(task);
+    record->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
+    BPF_CORE_READ_STR_INTO(&record->name, task, comm);
+    if (record->state != RUN_STATE_RUNNING)
+        describe_sleep(task, record);
+    if (task->group_leader->flags & PF_FORKNOEXEC)
+        record->flags |= THREAD_FORKED;
+    if (task->pid == task->tgid && task->flags & PF_FORKNOEXEC)
+        find_forkers(task, record);
+    if (state) {
+        record->flags |= THREAD_TARGET;
+        describe_wait(task, state, record);
+    }
+    bpf_seq_write(context->meta->seq, record, sizeof *record);
+    return 0;
+}

@@ -1,0 +1,80 @@
+/* The queue and the totals of each futex word. */
+#pragma once
+
+#include "arch.h"
+#include "futex_ops.h"
+
+static const struct word_stats no_stats;
+
+static __always_inline struct word_stats *word_find(struct process_id process, __u64 address)
+{
+    struct word_key key = {process, address};
+
+    return bpf_map_lookup_elem(&words, &key);
+}
+
+static __noinline struct word_stats *word_create(const struct thread_state *state,
+                                                 const struct futex_wait *wait)
+{
+    struct word_key key = {state->process, wait->address};
+    bool created = bpf_map_update_elem(&words, &key, &no_stats, BPF_NOEXIST) == 0;
+    struct word_stats *word = bpf_map_lookup_elem(&words, &key);
+
+    if (word) {
+        /* Threads that race to create it agree on the first `born`. */
+        __u32 born = __sync_fetch_and_add(&words_created, created) << 1 | 1;
+
+        __sync_val_compare_and_swap(&word->born, 0, born);
+        word->op = wait->op;
+        word->value = wait->value;
+    }
+    return word;
+}
+
+static __always_inline struct word_stats *word_get(const struct thread_state *state,
+                                                   const struct futex_wait *wait)
+{
+    struct word_stats *word = word_find(state->process, wait->address);
+
+    return word && word->born ? word : word_create(state, wait);
+}
+
+static __always_inline __u64 word_address(__u64 address, __u32 op, __u32 value)
+{
+    return value == 0 && !futex_op_locks(op) ? address | WORD_IDLE : address;
+}
+
+/* Fills in `wait`, and joins the word's queue. */
+static __always_inline void word_join(const struct thread_state *state, struct futex_wait *wait,
+                                      __u64 address, __u32 op, __u32 value, __u64 now)
+{
+    *wait = (struct futex_wait){
+        .address = word_address(address, op, value),
+        .start_ns = now,
+        .op = op,
+        .value = value,
+    };
+
+    struct word_stats *word = word_get(state, wait);
+
+    if (word) {
+        wait->born = word->born;
+        __sync_fetch_and_add(&word->queue, -queue_step(now));
+    }
+}
+
+static __always_inline void word_leave(struct word_stats *word, const struct futex_wait *wait,
+                                       __u64 now)
+{
+    if (wait->born == word->born)
+        __sync_fetch_and_add(&word->queue, queue_step(now));
+}
+
+/* A timed wait that a stop or a debugger interrupted goes on as restart_syscall. */
+static __always_inline bool restarts_futex(const struct task_struct *task,
+                                           const struct pt_regs *regs)
+{
+    return (__u64)BPF_CORE_READ(task, restart_block.futex.uaddr) == syscall_argument0(regs) &&
+           task->restart_block.futex.val == (__u32)syscall_argument2(regs) &&
+           futex_op_waits(syscall_argument1(regs));
+}

@@ -1,0 +1,226 @@
+/* The records and map values that the BPF programs and user space share. */
+#pragma once
+
+#include "histogram.h"
+#include "registers.h"
+
+#define TASK_NAME_BYTES 16
+
+enum target_kind {
+    TARGET_TREES, /* the processes in the map `roots`, with their descendants */
+    TARGET_CGROUP,
+    TARGET_ALL,
+};
+
+/* One address space. Pids and tids are those of lockbpf's PID namespace unless called inner. */
+struct process_id {
+    __u32 pid;
+    __u32 epoch; /* changes with exec, and when the pid is used again */
+};
+
+enum kernel_loss {
+    KERNEL_LOSS_SAMPLES,
+    KERNEL_LOSS_LOCKS,
+    KERNEL_LOSS_THREADS,
+    KERNEL_LOSS_PROCESS_EVENTS,
+    KERNEL_LOSS_KINDS
+};
+
+/* ---- Futex words ---- */
+
+/*
+ * Set in a word's address when it is waited on with the value 0. Condition variables and
+ * semaphores wait so and locks do not, which keeps the two apart when an address is used again.
+ */
+#define WORD_IDLE 1ULL
+
+struct word_key {
+    struct process_id process;
+    __u64 address; /* with WORD_IDLE */
+};
+
+struct wait_totals {
+    __u64 wait_ns;
+    __u64 max_wait_ns;
+    __u64 histogram[HISTOGRAM_BUCKETS];
+};
+
+struct word_stats {
+    __u64 queue;        /* see queue_waited() */
+    __u64 blamed_until; /* queue_waited() at the last wake */
+    __u32 born;         /* tells this entry from an evicted one with the same key */
+    __u32 last_waker;
+    __u32 op; /* of the first wait, to type a word that has no sample */
+    __u32 value;
+    __u64 sampled;
+    struct wait_totals totals; /* of waits that have ended */
+};
+
+/*
+ * A word's queue is one integer, so that one atomic addition keeps it whole. The low 16 bits count
+ * the waiters. The rest is the sum of all end times less all start times, in ticks of 64 ns.
+ */
+#define QUEUE_WAITER_BITS 16
+#define QUEUE_TICK_SHIFT  6
+
+/* Subtract this from the queue when a wait starts, and add it when one ends. */
+static inline __u64 queue_step(__u64 now_ns)
+{
+    return (now_ns >> QUEUE_TICK_SHIFT << QUEUE_WAITER_BITS) - 1;
+}
+
+static inline __u64 queue_waiters(__u64 queue)
+{
+    return queue & ((1 << QUEUE_WAITER_BITS) - 1);
+}
+
+/* The integral of the number of waiters up to now. It wraps: compare with queue_between(). */
+static inline __u64 queue_waited(__u64 queue, __u64 now_ns)
+{
+    return queue + queue_waiters(queue) * queue_step(now_ns);
+}
+
+static inline __u64 queue_between(__u64 earlier, __u64 later)
+{
+    __s64 difference = (__s64)(later - earlier);
+
+    return difference > 0 ? (__u64)difference >> (QUEUE_WAITER_BITS - QUEUE_TICK_SHIFT) : 0;
+}
+
+struct futex_wait {
+    __u64 address; /* with WORD_IDLE */
+    __u64 start_ns;
+    __u32 op;
+    __u32 value;
+    __u32 born; /* of the entry whose queue it joined; 0 if the map was full */
+    __u32 unused;
+};
+
+/* ---- Sampling ---- */
+
+/* Idle waits are long and many, so each class of sample has a threshold and a budget of its own. */
+enum sampler_class {
+    SAMPLER_LOCKS,
+    SAMPLER_IDLE,
+    SAMPLER_CLASSES
+};
+
+#define SAMPLER_PERIOD_NS        100000000ULL
+#define SAMPLER_MIN_THRESHOLD_NS (1ULL << 14)
+#define SAMPLER_MAX_THRESHOLD_NS (1ULL << 32)
+
+/* BPF doubles the threshold whenever `spent` passes the budget; user space lets it fall again. */
+struct sampler {
+    __u64 threshold_ns;
+    __u32 budget; /* samples in a period */
+    __u32 spent;
+    __u32 first_samples; /* left in this period for words that have no sample yet */
+    __u32 unused;
+};
+
+/* ---- The look ---- */
+
+enum run_state {
+    RUN_STATE_RUNNING,
+    RUN_STATE_ASLEEP,
+    RUN_STATE_STOPPED,
+    RUN_STATE_EXITED,
+};
+
+enum thread_flag {
+    THREAD_TARGET = 1 << 0,        /* otherwise it is only looked at, as a guest */
+    THREAD_FORKED = 1 << 1,        /* its process was forked, and has not called exec since */
+    THREAD_FORKERS_KNOWN = 1 << 2, /* `forkers` is complete */
+    THREAD_32_BIT = 1 << 3,
+};
+
+#define NO_SYSCALL  (-1)
+#define MAX_FORKERS 4
+
+struct thread_record {
+    struct process_id process;
+    __u32 tid;
+    __u32 inner_tid; /* in its own PID namespace: what a lock's owner field holds */
+    __u32 inner_pid;
+    __u32 state; /* enum run_state */
+    __u32 flags;
+    __s32 syscall;        /* what it sleeps in; a restarted futex wait shows as futex */
+    __u64 switches;       /* unchanged for as long as the thread does not run */
+    __u64 asleep_ns;      /* a lower bound */
+    __u64 thread_pointer; /* pthread_self() */
+    __u64 exit_word;      /* the futex word that the kernel wakes when it exits */
+    __u64 cgroup_id;
+    __u64 retrying_since_ns; /* when it began to wait on this word, through timeouts and signals */
+    struct futex_wait wait;  /* start_ns is 0 unless a wait is open */
+    /* In a forked process's first thread: the inner tids that it had before each fork. */
+    __u32 forkers[MAX_FORKERS];
+    char name[TASK_NAME_BYTES];
+    struct registers registers;
+};
+
+/* ---- The ring buffer. Each record starts with its kind and its process. ---- */
+
+enum record_kind {
+    RECORD_FORK,
+    RECORD_EXEC,
+    RECORD_EXIT,
+    RECORD_MAPPING,
+    RECORD_SAMPLE,
+};
+
+struct record_header {
+    __u32 kind;
+    struct process_id process;
+    __u32 tid;
+};
+
+struct process_record {
+    struct record_header header;
+    struct process_id parent; /* of a fork; of an exec, what the process was before */
+    __u32 forker;             /* the inner tid of the thread that forked */
+    __u32 forker_is_first;    /* it is its process's first thread */
+    __u64 cgroup_id;
+    char name[TASK_NAME_BYTES];
+};
+
+#define MAPPING_PATH_BYTES 1024
+#define MAPPING_NAME_BYTES 256
+
+/* An executable mapping of a file, or of the vDSO if `inode` is 0. */
+struct mapping_record {
+    struct record_header header;
+    __u64 start;
+    __u64 end;
+    __u64 offset;
+    __u64 inode;
+    __u64 path_bytes;
+    char path[MAPPING_PATH_BYTES + MAPPING_NAME_BYTES]; /* names ended by NUL, the file's first */
+};
+
+enum sample_role {
+    SAMPLE_WAITER,
+    SAMPLE_HOLDER,
+};
+
+#define MAX_STACK_PAGES 64
+#define STACK_SEGMENTS  2 /* the thread's stack, and the one that a signal took it from */
+
+struct stack_segment {
+    __u64 start;
+    __u64 pages;
+};
+
+/* The segments' pages follow. A page that could not be read is zeros. */
+struct sample_record {
+    struct record_header header;
+    __u32 role;
+    __s32 result; /* of the futex call */
+    struct futex_wait wait;
+    __u64 duration_ns;
+    __u64 weight_ns;
+    __u32 released_by;
+    __u32 unused;
+    char name[TASK_NAME_BYTES];
+    struct registers registers;
+    struct stack_segment segments[STACK_SEGMENTS];
+};

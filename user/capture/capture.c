@@ -1,0 +1,226 @@
+#include "capture/host.h"
+#include "capture/internal.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RING_BYTES        (8 << 20)
+#define MAX_SEARCH_PASSES 8
+
+/* libbpf's messages run to pages, so they are shown only on request. */
+G_GNUC_PRINTF(2, 0)
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level != LIBBPF_DEBUG && g_getenv("LOCKBPF_DEBUG") ? vfprintf(stderr, format, arguments)
+                                                              : 0;
+}
+
+static bool configure(struct lockbpf_bpf *bpf, const struct capture_settings *settings,
+                      GError **error)
+{
+    struct bpf_program *program;
+    struct stat namespace;
+
+    if (stat("/proc/self/ns/pid", &namespace) != 0)
+        return fail(error, "/proc does not show this process; mount its PID namespace's /proc");
+    bpf->rodata->target_kind = settings->target;
+    bpf->rodata->target_cgroup = settings->cgroup_id;
+    bpf->rodata->own_pid = getpid();
+    bpf->rodata->own_pid_namespace = namespace.st_ino;
+    bpf->rodata->ring_bytes = RING_BYTES;
+    bpf->rodata->profiling = settings->profiling;
+    if (settings->profiling) {
+        bpf_map__set_max_entries(bpf->maps.ring, RING_BYTES);
+        bpf_map__set_max_entries(bpf->maps.words, MAX_WORDS);
+    }
+    bpf_object__for_each_program (program, bpf->obj)
+        bpf_program__set_autoload(program, settings->profiling || program == bpf->progs.look);
+    return true;
+}
+
+static bool keep_link(struct capture *capture, struct bpf_link *link, const char *name,
+                      GError **error)
+{
+    if (!link)
+        return fail_errno(error, "cannot attach to %s; try `lockbpf doctor`", name);
+    g_ptr_array_add(capture->links, link);
+    return true;
+}
+
+static bool attach_probes(struct capture *capture, GError **error)
+{
+    const struct lockbpf_bpf *bpf = capture->bpf;
+    struct bpf_program *const scheduler[] = {
+        bpf->progs.process_fork,
+        bpf->progs.process_exec,
+        bpf->progs.process_exit,
+    };
+    /* Each exit comes before its entry, so that no wait is opened and never closed. */
+    const struct {
+        const char *name;
+        struct bpf_program *program;
+    } syscalls[] = {
+        {"syscalls/sys_exit_futex", bpf->progs.futex_exit},
+        {"syscalls/sys_exit_restart_syscall", bpf->progs.futex_exit},
+        {"syscalls/sys_enter_futex", bpf->progs.futex_enter},
+        {"syscalls/sys_enter_restart_syscall", bpf->progs.restart_enter},
+        {"syscalls/sys_exit_mmap", bpf->progs.process_mmap},
+    };
+    auto_close int tracefs = host_open_tracefs(error);
+
+    if (tracefs < 0)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(scheduler); i++) {
+        if (!keep_link(capture, bpf_program__attach(scheduler[i]),
+                       bpf_program__section_name(scheduler[i]), error))
+            return false;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(syscalls); i++) {
+        int event = host_open_tracepoint(tracefs, syscalls[i].name, error);
+
+        if (event < 0 ||
+            !keep_link(capture, bpf_program__attach_perf_event(syscalls[i].program, event),
+                       syscalls[i].name, error))
+            return false;
+    }
+    return true;
+}
+
+static int hand_over(void *context, void *record, size_t bytes)
+{
+    struct capture *capture = context;
+
+    capture->handler(record, bytes, capture->context);
+    return now_ns() < capture->drain_deadline_ns ? 0 : -ETIME;
+}
+
+static bool start(struct capture *capture, const struct capture_settings *settings, GError **error)
+{
+    if (!host_check_privileges(error) || !host_check_btf(error))
+        return false;
+    libbpf_set_print(print_libbpf);
+    capture->bpf = lockbpf_bpf__open();
+    if (!capture->bpf)
+        return fail_errno(error, "cannot open the BPF programs");
+    if (!configure(capture->bpf, settings, error))
+        return false;
+    if (lockbpf_bpf__load(capture->bpf) != 0)
+        return fail(error,
+                    "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
+                    "Try `lockbpf doctor`, or LOCKBPF_DEBUG=1 for details",
+                    strerror(errno));
+    sampling_init(capture);
+    capture->ring =
+        ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), hand_over, capture, NULL);
+    if (!capture->ring)
+        return fail_errno(error, "cannot map the ring buffer");
+    /* Not scoped to a pid: such an iterator may end early, unnoticed, when threads exit. */
+    capture->look = bpf_program__attach_iter(capture->bpf->progs.look, NULL);
+    return keep_link(capture, capture->look, "the task iterator", error) &&
+           (!settings->profiling || attach_probes(capture, error));
+}
+
+struct capture *capture_create(const struct capture_settings *settings, record_handler *handler,
+                               void *context, GError **error)
+{
+    struct capture *capture = g_new0(struct capture, 1);
+
+    capture->links = g_ptr_array_new();
+    capture->handler = handler;
+    capture->context = context;
+    if (start(capture, settings, error))
+        return capture;
+    capture_destroy(capture);
+    return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+    if (!capture)
+        return;
+    each_item (struct bpf_link, link, capture->links)
+        bpf_link__destroy(link);
+    g_ptr_array_unref(capture->links);
+    ring_buffer__free(capture->ring);
+    lockbpf_bpf__destroy(capture->bpf);
+    g_free(capture);
+}
+
+bool capture_find_targets(struct capture *capture, const GArray *pids, GError **error)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    for (guint i = 0; pids && i < pids->len; i++) {
+        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.roots), &g_array_index(pids, int, i),
+                                &(uint8_t){1}, BPF_ANY) != 0)
+            return fail(error, "too many pids; the limit is %u",
+                        bpf_map__max_entries(bpf->maps.roots));
+    }
+    /* A thread that a pass has not reached yet may fork a child that the pass has gone by. */
+    bpf->bss->searching_trees = true;
+    for (int pass = 0; pass < (bpf->rodata->profiling ? MAX_SEARCH_PASSES : 1); pass++) {
+        bpf->bss->threads_found = 0;
+        g_array_unref(capture_look(capture, -1));
+        if (bpf->bss->threads_found == 0)
+            break;
+    }
+    bpf->bss->searching_trees = false;
+    return true;
+}
+
+GArray *capture_look(struct capture *capture, int tid)
+{
+    GArray *records = g_array_new(false, false, sizeof(struct thread_record));
+    auto_close int iterator = bpf_iter_create(bpf_link__fd(capture->look));
+    size_t bytes = 0;
+    ssize_t got;
+
+    capture->bpf->bss->only_tid = tid;
+    do {
+        g_array_set_size(records, bytes / sizeof(struct thread_record) + 64);
+        got = read(iterator, records->data + bytes,
+                   records->len * sizeof(struct thread_record) - bytes);
+        bytes += MAX(got, 0);
+    } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+
+    /* Half a look would make living threads seem gone. */
+    if (got < 0) {
+        capture->bpf->bss->losses[KERNEL_LOSS_THREADS]++;
+        bytes = 0;
+    }
+    return g_array_set_size(records, bytes / sizeof(struct thread_record));
+}
+
+void capture_set_guest(struct capture *capture, int pid, bool included)
+{
+    int guests = bpf_map__fd(capture->bpf->maps.guests);
+    uint32_t first;
+
+    if (!included)
+        bpf_map_delete_elem(guests, &pid);
+    else if (bpf_map_update_elem(guests, &pid, &(uint8_t){1}, BPF_ANY) != 0)
+        capture->bpf->bss->losses[KERNEL_LOSS_THREADS]++;
+    capture->bpf->bss->has_guests = bpf_map_get_next_key(guests, NULL, &first) == 0;
+}
+
+int capture_fd(const struct capture *capture)
+{
+    return ring_buffer__epoll_fd(capture->ring);
+}
+
+bool capture_drain(struct capture *capture, uint64_t deadline_ns)
+{
+    capture->drain_deadline_ns = deadline_ns;
+    return ring_buffer__consume(capture->ring) >= 0;
+}
+
+void capture_freeze(struct capture *capture)
+{
+    __atomic_store_n(&capture->bpf->bss->frozen, true, __ATOMIC_SEQ_CST);
+}
+
+uint64_t capture_losses(const struct capture *capture, enum kernel_loss kind)
+{
+    return capture->bpf->bss->losses[kind];
+}

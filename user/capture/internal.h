@@ -1,0 +1,24 @@
+/* For the files of this folder only. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "capture/capture.h"
+#include "lockbpf.skel.h"
+
+#define MAX_WORDS 65536
+
+struct capture {
+    struct lockbpf_bpf *bpf;
+    struct ring_buffer *ring;
+    GPtrArray *links; /* of struct bpf_link */
+    struct bpf_link *look;
+    record_handler *handler;
+    void *context;
+    uint64_t drain_deadline_ns;
+    uint64_t adapted_ns;
+    uint64_t words_evicted;
+};
+
+void sampling_init(struct capture *capture);

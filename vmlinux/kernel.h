@@ -1,0 +1,194 @@
+/*
+ * The kernel types that the BPF programs read, with only the fields that they use. CO-RE finds
+ * the real offsets in the running kernel's BTF.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define TASK_INTERRUPTIBLE   0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_BITS    0xc /* by a signal or a debugger */
+
+#define PF_EXITING    0x4
+#define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD    0x200000
+
+#define VM_EXEC 0x4
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    unsigned long orig_ax, ip, sp;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct thread_info {
+    __u32 status;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct inode {
+    unsigned long i_ino;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+    struct file *vm_file;
+};
+
+typedef struct {
+    void *vdso;
+} mm_context_t;
+
+struct mm_struct {
+    unsigned long start_code, end_code, start_stack;
+    mm_context_t context;
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+    unsigned int is_child_subreaper : 1;
+};
+
+struct sched_info {
+    unsigned long long last_arrival;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
+
+struct restart_block {
+    struct {
+        __u32 *uaddr;
+        __u32 val;
+    } futex;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    struct mm_struct *mm;
+    struct restart_block restart_block;
+    int pid, tgid;
+    struct task_struct *real_parent, *group_leader;
+    struct pid *thread_pid;
+    int *clear_child_tid;
+    unsigned long nvcsw, nivcsw;
+    __u64 start_time, self_exec_id;
+    char comm[16];
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct signal_struct *signal;
+    unsigned long sas_ss_sp, sas_ss_size;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+struct syscall_trace_enter {
+    unsigned long args[6];
+};
+
+struct syscall_trace_exit {
+    long ret;
+};
+
+#pragma clang attribute pop
