@@ -1,0 +1,212 @@
+#include "process/code.h"
+
+#include <capstone/capstone.h>
+#include <sys/ucontext.h>
+
+#include "process/image_internal.h"
+
+#define MAX_INSTRUCTION_BYTES 15
+#define MAX_CALL_BYTES        7
+
+struct decoder {
+    csh handle;
+    cs_insn *decoded;
+};
+
+static const struct {
+    x86_reg full;
+    x86_reg half;
+    int in_signal_frame;
+    bool preserved;
+} registers[REGISTER_COUNT] = {
+    [REGISTER_AX] = {X86_REG_RAX, X86_REG_EAX, REG_RAX, false},
+    [REGISTER_DX] = {X86_REG_RDX, X86_REG_EDX, REG_RDX, false},
+    [REGISTER_CX] = {X86_REG_RCX, X86_REG_ECX, REG_RCX, false},
+    [REGISTER_BX] = {X86_REG_RBX, X86_REG_EBX, REG_RBX, true},
+    [REGISTER_SI] = {X86_REG_RSI, X86_REG_ESI, REG_RSI, false},
+    [REGISTER_DI] = {X86_REG_RDI, X86_REG_EDI, REG_RDI, false},
+    [REGISTER_FP] = {X86_REG_RBP, X86_REG_EBP, REG_RBP, true},
+    [REGISTER_SP] = {X86_REG_RSP, X86_REG_ESP, REG_RSP, false},
+    [REGISTER_R8] = {X86_REG_R8, X86_REG_R8D, REG_R8, false},
+    [REGISTER_R9] = {X86_REG_R9, X86_REG_R9D, REG_R9, false},
+    [REGISTER_R10] = {X86_REG_R10, X86_REG_R10D, REG_R10, false},
+    [REGISTER_R11] = {X86_REG_R11, X86_REG_R11D, REG_R11, false},
+    [REGISTER_R12] = {X86_REG_R12, X86_REG_R12D, REG_R12, true},
+    [REGISTER_R13] = {X86_REG_R13, X86_REG_R13D, REG_R13, true},
+    [REGISTER_R14] = {X86_REG_R14, X86_REG_R14D, REG_R14, true},
+    [REGISTER_R15] = {X86_REG_R15, X86_REG_R15D, REG_R15, true},
+    [REGISTER_PC] = {X86_REG_RIP, X86_REG_EIP, REG_RIP, false},
+};
+
+static struct decoder *decoder_of(struct image *image)
+{
+    struct decoder *decoder = image->cache->decoder;
+
+    if (!decoder) {
+        decoder = image->cache->decoder = g_new0(struct decoder, 1);
+        if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
+            g_error("Capstone was built without x86-64");
+        cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+        decoder->decoded = cs_malloc(decoder->handle);
+    }
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    cs_free(decoder->decoded, 1);
+    cs_close(&decoder->handle);
+    g_free(decoder);
+}
+
+static int number_of(x86_reg name)
+{
+    for (int i = 0; i < REGISTER_COUNT; i++) {
+        if (registers[i].full == name || registers[i].half == name)
+            return i;
+    }
+    return NO_REGISTER;
+}
+
+static enum flow flow_of(const struct decoder *decoder)
+{
+    switch (decoder->decoded->id) {
+    case X86_INS_CALL:
+        return FLOW_CALL;
+    case X86_INS_JMP:
+        return FLOW_JUMP;
+    case X86_INS_RET:
+        return FLOW_RETURN;
+    case X86_INS_HLT:
+    case X86_INS_INT3:
+    case X86_INS_UD2:
+        return FLOW_TRAP;
+    default:
+        return cs_insn_group(decoder->handle, decoder->decoded, CS_GRP_JUMP) ? FLOW_BRANCH
+                                                                             : FLOW_NEXT;
+    }
+}
+
+static void set_value(struct instruction *out, int read, int64_t constant)
+{
+    out->effect = EFFECT_SET;
+    out->read = read == REGISTER_PC ? NO_REGISTER : read;
+    out->constant = read == REGISTER_PC ? (int64_t)out->next + constant : constant;
+}
+
+static void read_effect(const cs_insn *decoded, struct instruction *out)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    const cs_x86_op *to = &x86->operands[0];
+    const cs_x86_op *from = &x86->operands[1];
+
+    if (x86->op_count > 0 && to->type == X86_OP_REG && to->access & CS_AC_WRITE)
+        out->written = number_of(to->reg);
+
+    if (decoded->id == X86_INS_PUSH)
+        out->effect = EFFECT_PUSH;
+    else if (decoded->id == X86_INS_POP)
+        out->effect = EFFECT_POP;
+    else if (decoded->id == X86_INS_LEAVE)
+        out->effect = EFFECT_LEAVE;
+    else if (out->written == NO_REGISTER || decoded->id == X86_INS_TEST)
+        out->effect = EFFECT_NONE;
+    else if (decoded->id == X86_INS_MOV && from->type == X86_OP_IMM)
+        set_value(out, NO_REGISTER, from->imm);
+    else if (decoded->id == X86_INS_MOV && from->type == X86_OP_REG && from->size == 8)
+        set_value(out, number_of(from->reg), 0);
+    else if (decoded->id == X86_INS_LEA && from->mem.index == X86_REG_INVALID)
+        set_value(out, number_of(from->mem.base), from->mem.disp);
+    else if ((decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB) && from->type == X86_OP_IMM)
+        set_value(out, out->written, decoded->id == X86_INS_ADD ? from->imm : -from->imm);
+    else
+        out->effect = EFFECT_CLOBBER;
+}
+
+bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
+{
+    struct decoder *decoder = decoder_of(image);
+    uint8_t bytes[MAX_INSTRUCTION_BYTES];
+    const uint8_t *cursor = bytes;
+    size_t count = image_read(image, address, bytes, sizeof bytes);
+    uint64_t next = address;
+
+    if (!cs_disasm_iter(decoder->handle, &cursor, &count, &next, decoder->decoded))
+        return false;
+    *instruction = (struct instruction){
+        .address = address,
+        .next = next,
+        .flow = flow_of(decoder),
+        .written = NO_REGISTER,
+        .read = NO_REGISTER,
+    };
+
+    const cs_x86_op *operand = &decoder->decoded->detail->x86.operands[0];
+
+    if (instruction->flow == FLOW_NEXT)
+        read_effect(decoder->decoded, instruction);
+    else if (instruction->flow == FLOW_RETURN || instruction->flow == FLOW_TRAP)
+        return true;
+    else if (operand->type == X86_OP_IMM)
+        instruction->target = operand->imm;
+    else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
+        instruction->slot = next + operand->mem.disp;
+    return true;
+}
+
+bool code_call_before(struct image *image, uint64_t return_address, struct instruction *call)
+{
+    static const int lengths[] = {6, 5}; /* call *slot(%rip), and call target */
+
+    for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
+        if (code_decode(image, return_address - lengths[i], call) && call->flow == FLOW_CALL &&
+            call->next == return_address && (call->target || call->slot))
+            return true;
+    }
+    return false;
+}
+
+bool code_follows_call(struct image *image, uint64_t address)
+{
+    struct instruction call;
+
+    for (int length = 2; length <= MAX_CALL_BYTES; length++) {
+        if (code_decode(image, address - length, &call) && call.flow == FLOW_CALL &&
+            call.next == address)
+            return true;
+    }
+    return false;
+}
+
+static bool starts_with(struct image *image, uint64_t address, const char *bytes, size_t count)
+{
+    char found[MAX_INSTRUCTION_BYTES];
+
+    return image_read(image, address, found, count) == count && memcmp(found, bytes, count) == 0;
+}
+
+uint64_t code_stub_slot(struct image *image, uint64_t address)
+{
+    struct instruction jump;
+
+    if (starts_with(image, address, "\xf3\x0f\x1e\xfa", 4)) /* endbr64 */
+        address += 4;
+    return code_decode(image, address, &jump) && jump.flow == FLOW_JUMP ? jump.slot : 0;
+}
+
+bool code_is_signal_return(struct image *image, uint64_t address)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    return starts_with(image, address, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9);
+}
+
+int code_signal_frame_offset(enum register_number number)
+{
+    return offsetof(ucontext_t, uc_mcontext.gregs) +
+           registers[number].in_signal_frame * sizeof(greg_t);
+}
+
+bool code_register_is_preserved(enum register_number number)
+{
+    return registers[number].preserved;
+}

@@ -1,0 +1,78 @@
+/* The inside of an image, for the files of this folder only. Most parts are loaded on first use. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "process/image.h"
+
+#define IMAGE_WINDOW_BYTES 4096
+
+struct image_cache {
+    GHashTable *images; /* by the file's identity */
+    struct image *vdso;
+    struct root *host;
+    GPtrArray *notes;
+    struct decoder *decoder;
+};
+
+struct elf_file {
+    int fd;
+    Elf *elf; /* NULL if there is no such file */
+};
+
+struct image {
+    struct image_cache *cache;
+    unsigned references;
+    bool unused_at_last_sweep;
+    name_t name;
+    char *path;
+    struct root *root;
+
+    struct elf_file file;
+    GArray *segments; /* of GElf_Phdr, PT_LOAD only */
+    GElf_Phdr frame_index;
+    bool is_static;
+    enum libc_flavour libc;
+
+    struct {
+        uint64_t offset;
+        size_t bytes;
+        char *data;
+    } window; /* the last read, since decoding goes a few bytes at a time */
+
+    bool debug_file_sought;
+    struct elf_file debug_file;
+    struct symbol_table *symbols;
+    struct linkage *linkage;
+    struct debug_info *debug_info;
+    Dwarf_CFI *eh_frame;
+    GHashTable *sites;
+    GHashTable *exits;
+};
+
+/* Takes `fd`. False, with nothing left open, unless it is a 64-bit ELF file. */
+bool elf_file_open(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+/* The first section of that name with contents, or NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
+
+/* debug_file.c. The separate file with the image's symbols and DWARF, or NULL. */
+Elf *image_debug_file(struct image *image);
+/* Opens the file with this build id, from the usual folder or else from `path`. */
+bool debug_file_open(const struct image *image, const void *id, size_t id_bytes, const char *path,
+                     struct elf_file *file);
+
+/* source.c. NULL without DWARF. */
+Dwarf *image_dwarf(struct image *image);
+
+void symbol_table_destroy(struct symbol_table *table);
+void linkage_destroy(struct linkage *linkage);
+void debug_info_destroy(struct debug_info *info);
+void decoder_destroy(struct decoder *decoder);
+
+/* The index of the last element that starts at or before `address`, or -1. Each element of the
+ * sorted array begins with its uint64_t start. */
+ssize_t find_by_start(const GArray *array, uint64_t address);
+int compare_starts(const void *left, const void *right);

@@ -1,0 +1,208 @@
+#include "process/process.h"
+
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "process/image_internal.h"
+#include "process/maps.h"
+#include "process/symbols.h"
+
+#define MAX_MODULES 8192
+
+static void clear_module(void *module)
+{
+    image_unref(((struct module *)module)->image);
+}
+
+static GArray *create_modules(void)
+{
+    GArray *modules = g_array_new(false, false, sizeof(struct module));
+
+    g_array_set_clear_func(modules, clear_module);
+    return modules;
+}
+
+struct process *process_create(struct process_id id, struct image_cache *images)
+{
+    struct process *process = g_new0(struct process, 1);
+
+    process->id = id;
+    process->live_tid = id.pid;
+    process->seen_ns = now_ns();
+    process->images = images;
+    process->modules = create_modules();
+    return process;
+}
+
+void process_destroy(struct process *process)
+{
+    g_datalist_clear(&process->attachments);
+    g_array_unref(process->modules);
+    root_unref(process->root);
+    name_unref(process->command);
+    g_free(process);
+}
+
+void process_see(struct process *process, const struct thread_record *record, uint64_t now_ns)
+{
+    bool is_first = record->tid == process->id.pid;
+
+    process->live_tid = record->tid;
+    process->seen_ns = now_ns;
+    process->is_target = record->flags & THREAD_TARGET;
+    process->inner_pid = record->inner_pid;
+    process->cgroup_id = record->cgroup_id;
+    if (!process->command || (is_first && strcmp(process->command, record->name) != 0))
+        name_set(&process->command, record->name);
+    if (is_first && !process->forkers_known &&
+        (!process->forkers[0] || !(record->flags & THREAD_FORKED))) {
+        memcpy(process->forkers, record->forkers, sizeof process->forkers);
+        process->forkers_known =
+            record->flags & THREAD_FORKERS_KNOWN || !(record->flags & THREAD_FORKED);
+    }
+}
+
+static int keep_if_inode(int fd, uint64_t inode)
+{
+    struct stat status;
+
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != inode))
+        close_fd(&fd);
+    return fd;
+}
+
+/* /proc reaches even a deleted file, but only while the process lives. */
+static struct image *open_image(struct process *process, const struct map_line *map)
+{
+    if (map->inode == 0)
+        return image_open_vdso(process->images);
+
+    g_autofree char *link =
+        g_strdup_printf("/proc/%d/map_files/%lx-%lx", process->live_tid, map->start, map->end);
+    int fd = keep_if_inode(open_regular_file(link), map->inode);
+
+    if (fd < 0)
+        fd = keep_if_inode(root_open(process->root, map->path), map->inode);
+    /* Some overlay and btrfs mounts number one file in two ways. */
+    if (fd < 0)
+        fd = open_regular_file(link);
+    return image_open(process->images, fd, process->root, map->path);
+}
+
+static void add_module(struct process *process, const struct map_line *map)
+{
+    GArray *modules = process->modules;
+
+    if (modules->len >= MAX_MODULES)
+        return;
+
+    struct image *image = open_image(process, map);
+    struct module module = {map->start, map->end, image_bias(image, map->start, map->offset),
+                            image};
+    ssize_t before = find_by_start(modules, module.end - 1);
+
+    /* Nothing reports an unmapping, so a module stays until another takes its place. */
+    while (before >= 0 && g_array_index(modules, struct module, before).end > module.start)
+        g_array_remove_index(modules, before--);
+    g_array_insert_val(modules, before + 1, module);
+    process->modules_version++;
+}
+
+static void refresh_root(struct process *process)
+{
+    struct root *root = root_of_thread(process->live_tid, process->root ?: process->images->host);
+
+    if (root) {
+        root_unref(process->root);
+        process->root = root;
+    }
+}
+
+bool process_read_maps(struct process *process)
+{
+    auto_maps maps = maps_open(process->live_tid);
+    struct map_line line;
+
+    if (!maps_next(&maps, &line))
+        return false;
+    refresh_root(process);
+    g_array_set_size(process->modules, 0);
+    do {
+        if (line.executable && (line.inode || strcmp(line.path, "[vdso]") == 0))
+            add_module(process, &line);
+    } while (maps_next(&maps, &line));
+    return true;
+}
+
+void process_inherit(struct process *child, const struct process *parent)
+{
+    root_unref(child->root);
+    child->root = root_ref(parent->root);
+    g_array_set_size(child->modules, 0);
+    each_element (struct module, module, parent->modules) {
+        g_array_append_vals(child->modules, module, 1);
+        image_ref(module->image);
+    }
+    child->modules_version++;
+}
+
+void process_add_mapping(struct process *process, const struct mapping_record *record)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+    size_t bytes = MIN(record->path_bytes, sizeof record->path);
+
+    for (size_t at = 0; at < bytes; at++) {
+        size_t length = strnlen(record->path + at, bytes - at);
+
+        g_string_prepend_len(path, record->path + at, length);
+        g_string_prepend_c(path, '/');
+        at += length;
+    }
+    if (process->modules->len == 0)
+        refresh_root(process);
+    add_module(process, &(struct map_line){record->start, record->end, record->offset,
+                                           .inode = record->inode, .path = path->str});
+}
+
+const struct module *process_code_at(const struct process *process, uint64_t address)
+{
+    ssize_t index = find_by_start(process->modules, address);
+    const struct module *module =
+        index >= 0 ? &g_array_index(process->modules, struct module, index) : NULL;
+
+    return module && address < module->end ? module : NULL;
+}
+
+const struct module *process_module_at(const struct process *process, uint64_t address)
+{
+    each_element (const struct module, module, process->modules) {
+        if (image_contains(module->image, address - module->bias))
+            return module;
+    }
+    return NULL;
+}
+
+name_t process_name_at(const struct process *process, uint64_t address)
+{
+    const struct module *module = process_module_at(process, address);
+    struct symbol variable;
+
+    if (!module || !image_variable_at(module->image, address - module->bias, &variable))
+        return NULL;
+
+    uint64_t offset = address - module->bias - variable.start;
+    name_t plain = demangle(variable.name);
+    name_t name = offset ? name_printf("%s+0x%lx", plain, offset) : name_ref(plain);
+
+    name_unref(plain);
+    return name;
+}
+
+bool process_read(const struct process *process, uint64_t address, void *buffer, size_t bytes)
+{
+    struct iovec here = {buffer, bytes};
+    struct iovec there = {(void *)address, bytes};
+
+    return !process->ended_ns &&
+           process_vm_readv(process->live_tid, &here, 1, &there, 1, 0) == (ssize_t)bytes;
+}

@@ -1,0 +1,60 @@
+/* One address space of another process: its modules and, while it lives, its memory. */
+#pragma once
+
+#include "process/image.h"
+#include "records.h"
+
+/* An executable mapping of a file. */
+struct module {
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias; /* from the image's addresses to the process's */
+    struct image *image;
+};
+
+struct process {
+    struct process_id id;
+    int live_tid; /* any living thread: /proc and memory are out of reach through a dead one */
+    name_t command;
+    uint64_t cgroup_id;
+    bool is_target;
+    uint32_t inner_pid; /* in its own PID namespace */
+    uint64_t seen_ns;
+    uint64_t ended_ns; /* when it exited or called exec; 0 while it lives */
+
+    /* The inner tids under which its first thread may hold locks from before a fork. */
+    uint32_t forkers[MAX_FORKERS];
+    bool forkers_known; /* there are no others */
+
+    struct image_cache *images;
+    struct root *root;
+    GArray *modules;          /* of struct module, by start */
+    unsigned modules_version; /* changes whenever they do */
+    GData *attachments;       /* whatever other parts keep for the process, until it is destroyed */
+};
+
+struct process *process_create(struct process_id id, struct image_cache *images);
+void process_destroy(struct process *process);
+
+/* Takes in what a look saw of its first living thread. */
+void process_see(struct process *process, const struct thread_record *record, uint64_t now_ns);
+/* Replaces the root and the modules with what /proc shows. False if it shows nothing. */
+bool process_read_maps(struct process *process);
+void process_inherit(struct process *child, const struct process *parent);
+void process_add_mapping(struct process *process, const struct mapping_record *record);
+
+/* The module whose code covers the address, or NULL. */
+const struct module *process_code_at(const struct process *process, uint64_t address);
+/* The module whose code or data covers the address, or NULL. */
+const struct module *process_module_at(const struct process *process, uint64_t address);
+/* "journal_lock", or "registry+0x28" inside a variable, or NULL. The caller owns it. */
+name_t process_name_at(const struct process *process, uint64_t address);
+
+/* Reads all the bytes, or fails. */
+bool process_read(const struct process *process, uint64_t address, void *buffer, size_t bytes);
+
+/* For tables keyed by a struct process_id. */
+static inline void *process_key(struct process_id id)
+{
+    return (void *)((uint64_t)id.epoch << 32 | id.pid);
+}

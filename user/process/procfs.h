@@ -1,0 +1,47 @@
+/* Small facts from /proc. A process that has gone simply has none. */
+#pragma once
+
+#include "util/base.h"
+
+/* A whole file, or NULL. The caller frees it. */
+char *procfs_read(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The numbers that name a folder's entries, as an array of int that the caller owns. */
+GArray *procfs_list(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* A field of /proc/TID/status, such as "Tgid", or NULL. The caller frees it. */
+char *procfs_status(int tid, const char *field);
+
+/* It exists, and is no zombie. */
+bool procfs_is_alive(int tid);
+/* Any thread of the process that is alive, or 0. */
+int procfs_living_thread(int pid);
+/* The thread's id in its own PID namespace, or 0. */
+uint32_t procfs_inner_tid(int tid);
+/* The living thread of the process that has this id in its own PID namespace, or 0. */
+int procfs_find_thread(int pid, uint32_t inner_tid);
+/* An array of int, which the caller owns. */
+GArray *procfs_children(int tid);
+
+bool procfs_shares_our_pids(int tid);
+/* Whether we are in the first PID namespace, which has every process. */
+bool procfs_is_host(void);
+
+/* Whether a timer's signal may interrupt its waits, as in `flock --timeout`. */
+bool procfs_expects_alarm(int tid);
+/* Whether it has a handler for any signal that comes from outside. */
+bool procfs_handles_signals(int tid);
+
+struct open_file {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+};
+
+/* It never waits for a network file system. */
+bool procfs_open_file(int tid, int fd, struct open_file *file);
+/* NULL if the descriptor is not open. The caller frees it. */
+char *procfs_path_of(int tid, int fd);
+/* The inode of an anonymous pipe, or 0 if the descriptor is anything else. */
+uint64_t procfs_pipe_of(int tid, int fd);
+uint64_t procfs_position(int tid, int fd);
+/* Whether two descriptors come from the same open(). */
+bool procfs_same_open_file(int pid, int fd, int other_pid, int other_fd);

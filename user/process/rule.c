@@ -1,0 +1,103 @@
+/* Rules from .eh_frame and .debug_frame. */
+#include "process/rule.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "process/image_internal.h"
+
+const struct rule frame_pointer_rule = {
+    .needs_check = true,
+    .cfa = {RECIPE_VALUE, REGISTER_FP, .offset = 16},
+    .registers[REGISTER_FP] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -16},
+    .registers[REGISTER_PC] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -8},
+};
+
+static bool start_from(struct recipe *recipe, uint64_t base, uint64_t offset)
+{
+    *recipe = (struct recipe){RECIPE_VALUE, base, .offset = (int32_t)offset};
+    return base < REGISTER_COUNT;
+}
+
+static bool apply_operation(struct recipe *recipe, const Dwarf_Op *operation)
+{
+    switch (operation->atom) {
+    case DW_OP_call_frame_cfa:
+        *recipe = (struct recipe){RECIPE_VALUE, .base = RULE_BASE_CFA};
+        return true;
+    case DW_OP_breg0 ... DW_OP_breg31:
+        return start_from(recipe, operation->atom - DW_OP_breg0, operation->number);
+    case DW_OP_bregx:
+        return start_from(recipe, operation->number, operation->number2);
+    case DW_OP_regx:
+        return start_from(recipe, operation->number, 0);
+    case DW_OP_plus_uconst:
+        if (recipe->kind == RECIPE_SAVED)
+            recipe->addend = (int16_t)(recipe->addend + operation->number);
+        else
+            recipe->offset = (int32_t)(recipe->offset + operation->number);
+        return true;
+    case DW_OP_deref:
+        return recipe->kind++ == RECIPE_VALUE;
+    default:
+        return operation->atom == DW_OP_stack_value;
+    }
+}
+
+static bool compile(const Dwarf_Op *operations, size_t count, struct recipe *recipe)
+{
+    *recipe = (struct recipe){RECIPE_SAME, .base = 0};
+    for (size_t i = 0; i < count; i++) {
+        if (!apply_operation(recipe, &operations[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool compile_register(Dwarf_Frame *frame, int number, struct recipe *recipe)
+{
+    static const Dwarf_Op load = {.atom = DW_OP_deref};
+    Dwarf_Op space[3];
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, space, &operations, &count) != 0 ||
+        !compile(operations, count, recipe))
+        return false;
+    /* Unless it says otherwise, the expression gives the register's address. */
+    return count == 0 || operations[count - 1].atom == DW_OP_stack_value ||
+           operations[count - 1].atom == DW_OP_regx || apply_operation(recipe, &load);
+}
+
+static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
+{
+    g_autofree Dwarf_Frame *frame = NULL;
+    Dwarf_Op *operations;
+    size_t count;
+
+    *rule = (struct rule){0};
+    if (!info || dwarf_cfi_addrframe(info, address, &frame) != 0 ||
+        dwarf_frame_info(frame, NULL, NULL, &rule->is_signal) != REGISTER_PC ||
+        dwarf_frame_cfa(frame, &operations, &count) != 0 ||
+        !compile(operations, count, &rule->cfa) || rule->cfa.kind == RECIPE_SAME ||
+        rule->cfa.base == RULE_BASE_CFA)
+        return false;
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        if (compile_register(frame, number, &rule->registers[number]))
+            continue;
+        if (number == REGISTER_PC)
+            return false;
+        rule->registers[number].kind = RECIPE_SAME;
+    }
+    rule->is_outermost = rule->registers[REGISTER_PC].kind == RECIPE_SAME;
+    return true;
+}
+
+bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)
+{
+    if (!image->file.elf)
+        return false;
+    image->eh_frame = image->eh_frame ?: dwarf_getcfi_elf(image->file.elf);
+    return compile_frame(image->eh_frame, address, rule) ||
+           compile_frame(dwarf_getcfi(image_dwarf(image)), address, rule);
+}

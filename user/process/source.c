@@ -1,0 +1,294 @@
+#include "process/source.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+
+#include "process/image_internal.h"
+#include "process/symbols.h"
+#include "util/notes.h"
+
+#define MAX_DEBUG_BYTES (1ULL << 30)
+#define MAX_NESTING     64
+#define MAX_RANGES      (1 << 18)
+
+struct range {
+    uint64_t start;
+    uint64_t end;
+    Dwarf_Die die;
+};
+
+struct debug_info {
+    Dwarf *dwarf; /* NULL if there is none */
+    struct elf_file shared_file;
+    Dwarf *shared;         /* what dwz moved out of several files */
+    GArray *units;         /* of struct range; compilers may omit .debug_aranges */
+    GHashTable *functions; /* a unit's offset to an array of struct range */
+};
+
+/* libdw holds all of it in memory, unpacked. */
+static uint64_t debug_bytes(Elf *elf)
+{
+    uint64_t total = 0;
+    GElf_Shdr header;
+    GElf_Chdr packed;
+
+    for (Elf_Scn *section = NULL;
+         total <= MAX_DEBUG_BYTES && (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_ALLOC)
+            continue;
+        if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packed))
+            header.sh_size = packed.ch_size;
+        total += MIN(header.sh_size, MAX_DEBUG_BYTES + 1);
+    }
+    return total;
+}
+
+static Dwarf *open_dwarf(struct image *image, Elf *elf)
+{
+    if (debug_bytes(elf) <= MAX_DEBUG_BYTES)
+        return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    notes_add(image->cache->notes,
+              "%s has over 1 GiB of debug information, so its frames lack lines.", image->name);
+    return NULL;
+}
+
+/* Left to itself, libdw would open the path that the target names, outside the target's root. */
+static bool link_shared_file(struct image *image, struct debug_info *info)
+{
+    const char *path;
+    const void *id;
+    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &id);
+
+    if (id_bytes <= 0)
+        return true;
+    if (debug_file_open(image, id, id_bytes, path, &info->shared_file))
+        info->shared = open_dwarf(image, info->shared_file.elf);
+    if (info->shared)
+        dwarf_setalt(info->dwarf, info->shared);
+    else
+        notes_add(image->cache->notes, "%s lacks part of its debug information: %s.", image->name,
+                  path);
+    return info->shared;
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+    if (image->debug_info)
+        return image->debug_info->dwarf;
+
+    struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
+    GElf_Shdr header;
+    Elf *elf = image->file.elf;
+
+    if (!elf_section_named(elf, ".debug_info", &header))
+        elf = image_debug_file(image) ?: elf;
+    info->dwarf = elf ? open_dwarf(image, elf) : NULL;
+    if (info->dwarf && !link_shared_file(image, info))
+        g_clear_pointer(&info->dwarf, dwarf_end);
+    return info->dwarf;
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+    g_clear_pointer(&info->functions, g_hash_table_unref);
+    g_clear_pointer(&info->units, g_array_unref);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared);
+    elf_file_close(&info->shared_file);
+    g_free(info);
+}
+
+static void add_ranges(GArray *ranges, Dwarf_Die *die)
+{
+    struct range range = {.die = *die};
+    Dwarf_Addr base;
+    ptrdiff_t next = 0;
+
+    for (int i = 0;
+         (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0 && i < MAX_RANGES;
+         i++) {
+        if (range.start != 0) /* the linker's mark on discarded code */
+            g_array_append_val(ranges, range);
+    }
+}
+
+static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
+{
+    ssize_t index = find_by_start(ranges, address);
+    struct range *range = index >= 0 ? &g_array_index(ranges, struct range, index) : NULL;
+
+    return range && address < range->end ? &range->die : NULL;
+}
+
+static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
+{
+    size_t header_bytes;
+    Dwarf_Off next;
+    Dwarf_Die unit;
+
+    if (!info->units) {
+        info->units = g_array_new(false, false, sizeof(struct range));
+        info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+        for (Dwarf_Off at = 0;
+             dwarf_nextcu(info->dwarf, at, &next, &header_bytes, NULL, NULL, NULL) == 0;
+             at = next) {
+            if (dwarf_offdie(info->dwarf, at + header_bytes, &unit))
+                add_ranges(info->units, &unit);
+        }
+        g_array_sort(info->units, compare_starts);
+    }
+    return find_range(info->units, address);
+}
+
+/* Functions hide in namespaces, classes and other functions. */
+static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
+{
+    Dwarf_Die child;
+
+    if (depth > MAX_NESTING || dwarf_child(parent, &child) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_subprogram)
+            add_ranges(ranges, &child);
+        if (tag != DW_TAG_inlined_subroutine)
+            add_functions(ranges, &child, depth + 1);
+    } while (dwarf_siblingof(&child, &child) == 0);
+}
+
+static Dwarf_Die *find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
+{
+    void *key = (void *)dwarf_dieoffset(unit);
+    GArray *ranges = g_hash_table_lookup(info->functions, key);
+
+    if (!ranges) {
+        ranges = g_array_new(false, false, sizeof(struct range));
+        add_functions(ranges, unit, 0);
+        g_array_sort(ranges, compare_starts);
+        g_hash_table_insert(info->functions, key, ranges);
+    }
+    return find_range(ranges, address);
+}
+
+/* Moves `scope` to its child that covers the address. */
+static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+{
+    Dwarf_Die child;
+
+    if (dwarf_child(scope, &child) != 0)
+        return false;
+    do {
+        if (dwarf_haspc(&child, address) == 1) {
+            *scope = child;
+            return true;
+        }
+    } while (dwarf_siblingof(&child, &child) == 0);
+    return false;
+}
+
+static name_t function_name(Dwarf_Die *die)
+{
+    static const int attributes[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
+    Dwarf_Attribute attribute;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
+        const char *name = dwarf_formstring(dwarf_attr_integrate(die, attributes[i], &attribute));
+
+        if (name)
+            return demangle(name);
+    }
+    return NULL;
+}
+
+static void set_position(struct frame *frame, const char *path, uint64_t line)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    frame->file = name_new(slash ? slash + 1 : path);
+    frame->line = path ? line : 0;
+    if (path && (g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/rustc/") ||
+                 strstr(path, "/include/c++/")))
+        frame->flags |= FRAME_SYSTEM;
+}
+
+static void set_call_position(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word file;
+    Dwarf_Word line;
+
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0 &&
+        dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        set_position(caller, dwarf_filesrc(files, file, NULL, NULL), line);
+}
+
+/* `inner` is the function's frame, with room before it for the inlined ones. Returns the first. */
+static struct frame *add_source(struct debug_info *info, uint64_t address, struct frame *inner)
+{
+    Dwarf_Die *unit = find_unit(info, address);
+    Dwarf_Die *function = unit ? find_function(info, unit, address) : NULL;
+    Dwarf_Line *position = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    Dwarf_Die scope = function ? *function : (Dwarf_Die){0};
+    int line;
+
+    if (function && !inner->function)
+        inner->function = function_name(function);
+    for (int depth = 0; function && depth < MAX_NESTING && enter_scope(&scope, address); depth++) {
+        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
+            set_call_position(inner, unit, &scope);
+            *--inner = (struct frame){.function = function_name(&scope), .flags = FRAME_INLINED};
+        }
+    }
+    if (position && dwarf_lineno(position, &line) == 0)
+        set_position(inner, dwarf_linesrc(position, NULL, NULL), line);
+    return inner;
+}
+
+static bool has_any_prefix(const char *text, const char *const *prefixes)
+{
+    while (text && *prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return text && *prefixes;
+}
+
+static bool is_system_code(const struct image *image, const char *function)
+{
+    static const char *const modules[] = {"libc.so",    "libc-2.",  "ld-",
+                                          "libpthread", "libgcc_s", "libstdc++",
+                                          "libc++",     "[vdso]",   NULL};
+    static const char *const languages[] = {
+        "std::",    "<std::",      "core::",    "<core::", "alloc::",
+        "<alloc::", "__gnu_cxx::", "__gthread", NULL};
+    static const char *const linked_libc[] = {"__", "_IO_", "pthread_", "sem_", "syscall", NULL};
+
+    return has_any_prefix(image->name, modules) || has_any_prefix(function, languages) ||
+           (image->is_static && has_any_prefix(function, linked_libc));
+}
+
+const struct stack *image_source_frames(struct image *image, uint64_t address, bool with_lines)
+{
+    struct frame frames[MAX_NESTING + 1];
+    struct frame *end = frames + G_N_ELEMENTS(frames);
+    struct frame *first = end - 1;
+    struct symbol symbol;
+
+    *first = (struct frame){0};
+    if (image_function_at(image, address, &symbol) && symbol.name)
+        first->function = demangle(symbol.name);
+    if (with_lines && image_dwarf(image))
+        first = add_source(image->debug_info, address, first);
+    for (struct frame *frame = first; frame < end; frame++) {
+        frame->module = name_ref(image->name);
+        frame->offset = address;
+        frame->flags |= is_system_code(image, frame->function) ? FRAME_SYSTEM : 0;
+    }
+
+    const struct stack *stack = stack_create(first, end - first, false);
+
+    while (first < end)
+        frame_clear(first++);
+    return stack;
+}

@@ -1,0 +1,174 @@
+#include "process/tail_calls.h"
+
+#include "process/image_internal.h"
+
+#define MAX_FUNCTION_BYTES 65536
+#define MAX_EXITS          32
+
+static bool export_of(struct image *image, struct destination *destination)
+{
+    struct symbol symbol;
+
+    if (!image || !image_export(image, destination->name, &symbol))
+        return false;
+    destination->image = image;
+    destination->address = symbol.start;
+    return true;
+}
+
+static void find_export(const struct process *process, struct image *likely,
+                        struct destination *destination)
+{
+    if (export_of(likely, destination))
+        return;
+    each_element (const struct module, module, process->modules) {
+        if (export_of(module->image, destination))
+            return;
+    }
+}
+
+bool find_destination(const struct process *process, struct image *image,
+                      const struct instruction *instruction, struct image *likely,
+                      struct destination *destination)
+{
+    struct import import = {.address = instruction->target};
+    uint64_t slot = instruction->slot;
+    struct symbol function = {0};
+
+    if (instruction->target &&
+        !(image_function_at(image, instruction->target, &function) && function.name))
+        slot = code_stub_slot(image, instruction->target);
+    if (slot && !image_import_at(image, slot, &import))
+        return false;
+    if (import.name) {
+        *destination = (struct destination){.name = import.name};
+        find_export(process, likely, destination);
+        return true;
+    }
+    if (!import.address || !image_function_at(image, import.address, &function) ||
+        function.start != import.address)
+        return false;
+    *destination = (struct destination){image, function.start, function.name};
+    return true;
+}
+
+/* The jumps that leave a function, as an array of struct instruction. */
+static const GArray *exits_of(struct image *image, uint64_t start)
+{
+    image->exits =
+        image->exits ?: g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+
+    GArray *exits = g_hash_table_lookup(image->exits, (void *)start);
+    struct symbol function = {0};
+    struct instruction step;
+
+    if (exits)
+        return exits;
+    exits = g_array_new(false, false, sizeof step);
+    image_function_at(image, start, &function);
+    for (uint64_t at = start; at - start < MIN(function.size, MAX_FUNCTION_BYTES) &&
+                              exits->len < MAX_EXITS && code_decode(image, at, &step);
+         at = step.next) {
+        if ((step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH) &&
+            (step.slot || (step.target && step.target - start >= function.size)))
+            g_array_append_val(exits, step);
+    }
+    g_hash_table_insert(image->exits, (void *)start, exits);
+    return exits;
+}
+
+/* Compilers move a function's cold code apart. It is entered with the frame already set up. */
+static bool is_fragment(struct image *image, const struct symbol *function)
+{
+    const struct recipe *cfa = &site_get(image, function->start, SITE_SOMEWHERE)->rule.cfa;
+
+    return (function->name && strstr(function->name, ".cold")) || cfa->base != REGISTER_SP ||
+           cfa->offset != sizeof(uint64_t);
+}
+
+struct search {
+    const struct process *process;
+    const struct site *callee;
+};
+
+static bool is_callee(const struct search *search, const struct destination *function)
+{
+    const struct site *callee = search->callee;
+
+    /* By name too, since an import may be bound to another version than the default. */
+    return (function->image == callee->image && function->address == callee->function.start) ||
+           (function->name && g_strcmp0(function->name, callee->name) == 0);
+}
+
+static bool jumps_into_callee(const struct search *search, const struct destination *from,
+                              const struct instruction *jump)
+{
+    const struct site *callee = search->callee;
+
+    return from->image == callee->image &&
+           jump->target - callee->function.start < callee->function.size &&
+           is_fragment(callee->image, &callee->function);
+}
+
+/*
+ * Writes the chain of jumps from `from` to the callee, and returns its length. Returns -1 if there
+ * is none within `room` steps. Where several chains are possible, it ends at the fork.
+ */
+static int follow(const struct search *search, const struct destination *from, struct site **chain,
+                  int room)
+{
+    struct destination taken = {0};
+    struct destination next;
+    int length = -1;
+
+    if (is_callee(search, from))
+        return 0;
+    if (!from->image || room == 0)
+        return -1;
+
+    const GArray *exits = exits_of(from->image, from->address);
+
+    each_element (const struct instruction, jump, exits) {
+        struct site *rest[MAX_TAIL_CALLS];
+
+        if (jumps_into_callee(search, from, jump))
+            return 0;
+        if (!find_destination(search->process, from->image, jump, search->callee->image, &next))
+            continue;
+
+        int rest_length = follow(search, &next, rest, room - 1);
+
+        if (rest_length < 0)
+            continue;
+        if (length < 0) {
+            taken = next;
+            length = 1 + rest_length;
+            chain[0] = site_get(from->image, jump->address, SITE_EXACT);
+            memcpy(chain + 1, rest, rest_length * sizeof *rest);
+        } else {
+            chain[0] = site_get(from->image, from->address, SITE_SOMEWHERE);
+            length = next.image == taken.image && next.address == taken.address ? length : 1;
+        }
+    }
+    return length;
+}
+
+size_t find_tail_calls(const struct process *process, const struct site *caller,
+                       const struct site *callee, struct site *found[MAX_TAIL_CALLS])
+{
+    struct search search = {process, callee};
+    struct destination called;
+
+    if (callee->function.size == 0 ||
+        (caller->image == callee->image && caller->call.target == callee->function.start) ||
+        !find_destination(process, caller->image, &caller->call, callee->image, &called))
+        return 0;
+
+    int length = follow(&search, &called, found, MAX_TAIL_CALLS);
+
+    if (length >= 0 || !called.image)
+        return MAX(length, 0);
+    /* It left by an indirect jump. Where is not known, but it was certainly called. */
+    found[0] = site_get(called.image, called.address, SITE_SOMEWHERE);
+    return 1;
+}

@@ -1,0 +1,23 @@
+/* Recovers the functions that left the stack by jumping to their last callee. */
+#pragma once
+
+#include "process/process.h"
+#include "process/site.h"
+
+#define MAX_TAIL_CALLS 4
+
+/* Where a call or jump leads, through the procedure linkage table if need be. */
+struct destination {
+    struct image *image; /* NULL if no module defines `name` */
+    uint64_t address;
+    const char *name; /* raw; may be NULL */
+};
+
+/* `likely` is the image to search first, or NULL. False if it is not a function's start. */
+bool find_destination(const struct process *process, struct image *image,
+                      const struct instruction *instruction, struct image *likely,
+                      struct destination *destination);
+
+/* The functions between a caller and the frame inside it, outermost first. Returns their count. */
+size_t find_tail_calls(const struct process *process, const struct site *caller,
+                       const struct site *callee, struct site *found[MAX_TAIL_CALLS]);

@@ -1,0 +1,179 @@
+#include "process/trace.h"
+
+#include "process/tail_calls.h"
+
+struct unwinder {
+    const struct process *process;
+    struct stack_copy *copy;
+    struct registers registers;
+    GArray *frames;
+    GArray *frame_registers;
+};
+
+static bool follow_recipe(struct unwinder *unwinder, const struct recipe *recipe, uint64_t cfa,
+                          uint64_t *value)
+{
+    uint64_t base = recipe->base == RULE_BASE_CFA ? cfa : unwinder->registers.value[recipe->base];
+
+    if (recipe->kind == RECIPE_VALUE)
+        *value = base + recipe->offset;
+    if (recipe->kind != RECIPE_SAVED)
+        return true;
+    if (!stack_copy_read(unwinder->copy, base + recipe->offset, value))
+        return false;
+    *value += recipe->addend;
+    return true;
+}
+
+static bool step_to_caller(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct registers caller = unwinder->registers;
+    uint64_t cfa = 0;
+
+    if (!follow_recipe(unwinder, &rule->cfa, 0, &cfa))
+        return false;
+    caller.value[REGISTER_SP] = cfa;
+    for (int i = 0; i < REGISTER_COUNT; i++) {
+        uint64_t value = caller.value[i];
+
+        /* In an epilogue, a register that is restored already may be said to lie below the copy. */
+        if (!follow_recipe(unwinder, &rule->registers[i], cfa, &value) && i == REGISTER_PC)
+            return false;
+        caller.value[i] = value;
+    }
+
+    /* Only unwind information may lead to another stack. MAX_TRACE_DEPTH ends its loops. */
+    bool progressed = rule->needs_check ? cfa > unwinder->registers.value[REGISTER_SP]
+                                        : memcmp(&caller, &unwinder->registers, sizeof caller) != 0;
+
+    unwinder->registers = caller;
+    return progressed;
+}
+
+static void add_frame(struct unwinder *unwinder, struct site *site, uint64_t pc)
+{
+    struct trace_frame frame = {site, pc};
+
+    g_array_append_val(unwinder->frames, frame);
+    if (unwinder->frame_registers)
+        g_array_append_val(unwinder->frame_registers, unwinder->registers);
+}
+
+static void add_tail_calls(struct unwinder *unwinder, const struct site *caller,
+                           const struct site *callee)
+{
+    struct site *found[MAX_TAIL_CALLS];
+
+    for (size_t count = find_tail_calls(unwinder->process, caller, callee, found); count > 0;)
+        add_frame(unwinder, found[--count], 0);
+}
+
+/* Returns whether it reached the outermost frame. */
+static bool unwind(struct unwinder *unwinder)
+{
+    const struct rule *previous = NULL;
+    const struct site *callee = NULL;
+
+    while (unwinder->frames->len < MAX_TRACE_DEPTH) {
+        uint64_t pc = unwinder->registers.value[REGISTER_PC];
+        enum site_kind kind = !previous || previous->is_signal ? SITE_EXACT : SITE_RETURN;
+        const struct module *module =
+            process_code_at(unwinder->process, pc - (kind == SITE_RETURN));
+        struct site *site = module ? site_get(module->image, pc - module->bias, kind) : NULL;
+        const struct rule *rule = site ? &site->rule : &frame_pointer_rule;
+
+        if (kind == SITE_RETURN && pc < PAGE_BYTES)
+            return false;
+        if (kind == SITE_RETURN && previous->needs_check && site && image_fd(site->image) >= 0 &&
+            !site->follows_call && !rule->is_signal)
+            return false;
+        if (kind == SITE_RETURN && site && callee)
+            add_tail_calls(unwinder, site, callee);
+        add_frame(unwinder, site, pc);
+
+        /* The ABI has a thread's first function clear the frame pointer. */
+        if (rule->is_outermost || (rule->needs_check && rule->cfa.base == REGISTER_FP &&
+                                   unwinder->registers.value[REGISTER_FP] == 0))
+            return true;
+        if (!step_to_caller(unwinder, rule))
+            return false;
+        previous = rule;
+        callee = site;
+    }
+    return false;
+}
+
+struct trace *trace_unwind(const struct process *process, struct stack_copy *copy,
+                           GArray *registers)
+{
+    g_autoptr(GArray) frames = g_array_sized_new(false, false, sizeof(struct trace_frame), 64);
+    struct unwinder unwinder = {process, copy, copy->registers, frames, registers};
+    bool complete = unwind(&unwinder);
+    struct trace *trace = g_malloc(sizeof *trace + frames->len * sizeof *trace->frames);
+
+    trace->truncated = !complete;
+    trace->depth = 0;
+    each_element (const struct trace_frame, frame, frames) {
+        trace->frames[trace->depth++] = *frame;
+        image_ref(frame->site ? frame->site->image : NULL);
+    }
+    return trace;
+}
+
+void trace_destroy(struct trace *trace)
+{
+    for (size_t i = 0; trace && i < trace->depth; i++)
+        image_unref(trace->frames[i].site ? trace->frames[i].site->image : NULL);
+    g_free(trace);
+}
+
+const char *trace_function(const struct trace *trace, size_t index)
+{
+    const struct site *site = index < trace->depth ? trace->frames[index].site : NULL;
+
+    return site && site->name ? site->name : "";
+}
+
+bool trace_is_signal(const struct trace *trace, size_t index)
+{
+    const struct site *site = index < trace->depth ? trace->frames[index].site : NULL;
+
+    return site && site->rule.is_signal;
+}
+
+/* The frames borrow their names. */
+static void append_frames(GArray *frames, const struct trace_frame *from, name_t signal_name)
+{
+    struct frame frame = {.offset = from->pc};
+
+    if (!from->site) {
+        g_array_append_val(frames, frame);
+    } else if (from->site->rule.is_signal) {
+        frame = (struct frame){signal_name, image_name(from->site->image),
+                               .flags = FRAME_SIGNAL | FRAME_SYSTEM, .offset = from->site->address};
+        g_array_append_val(frames, frame);
+    } else {
+        const struct stack *source = site_frames(from->site);
+
+        for (size_t i = 0; i < source->depth; i++) {
+            frame = source->frames[i];
+            frame.flags |= from->pc ? 0 : FRAME_TAIL_CALL;
+            g_array_append_val(frames, frame);
+        }
+    }
+}
+
+const struct stack *trace_resolve(const struct trace *trace)
+{
+    g_autoptr(GArray) frames = g_array_sized_new(false, false, sizeof(struct frame), 64);
+    name_t signal_name = name_new("<signal handler>");
+
+    for (size_t i = 0; i < trace->depth; i++)
+        append_frames(frames, &trace->frames[i], signal_name);
+
+    const struct stack *stack =
+        stack_create((const struct frame *)frames->data, frames->len, trace->truncated);
+
+    name_unref(signal_name);
+    return stack;
+}

@@ -1,0 +1,33 @@
+/* An unwound stack: code addresses and symbols, but no source lines yet, as those cost more. */
+#pragma once
+
+#include "process/site.h"
+#include "process/stack_copy.h"
+
+#define MAX_TRACE_DEPTH 1024
+
+struct trace_frame {
+    struct site *site; /* NULL outside every module */
+    uint64_t pc;       /* in the process; 0 for a tail call */
+};
+
+/* It keeps its images open. */
+struct trace {
+    bool truncated;
+    size_t depth;
+    struct trace_frame frames[]; /* innermost first */
+};
+
+/* If `registers` is not NULL, it gets a struct registers for each frame. */
+struct trace *trace_unwind(const struct process *process, struct stack_copy *copy,
+                           GArray *registers);
+void trace_destroy(struct trace *trace);
+typedef struct trace Trace;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_destroy)
+
+/* A frame's demangled symbol, or "" if it has none or lies past the end. */
+const char *trace_function(const struct trace *trace, size_t index);
+bool trace_is_signal(const struct trace *trace, size_t index);
+
+/* Adds inlined frames and source lines. The caller owns the result. */
+const struct stack *trace_resolve(const struct trace *trace);
