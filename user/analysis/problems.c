@@ -1,0 +1,331 @@
+#include "analysis/problems.h"
+
+#include "analysis/graph.h"
+
+struct triage {
+    const GPtrArray *threads;
+    GHashTable *indexes; /* by tid, plus one */
+    GHashTable *queues;  /* a resource's waiters as a GPtrArray, longest wait first, by any wait */
+    struct graph *graph; /* its last node stands for every thread that the look lacks */
+    bool *taken;
+};
+
+static struct thread *thread_at(const struct triage *triage, guint index)
+{
+    return index < triage->threads->len ? triage->threads->pdata[index] : NULL;
+}
+
+static guint index_of(const struct triage *triage, int tid)
+{
+    guint found = GPOINTER_TO_UINT(g_hash_table_lookup(triage->indexes, GINT_TO_POINTER(tid)));
+
+    return found ? found - 1 : triage->threads->len;
+}
+
+static bool can_stall(const struct wait *wait)
+{
+    return wait->type && (wait->type->class == WAIT_LOCK || wait->type->class == WAIT_RENDEZVOUS);
+}
+
+static guint hash_resource(const void *wait)
+{
+    return g_int64_hash(&((const struct wait *)wait)->address);
+}
+
+static gboolean is_same_resource(const void *left, const void *right)
+{
+    const struct wait *a = left;
+    const struct wait *b = right;
+
+    return a->scope == b->scope && a->address == b->address && a->type == b->type;
+}
+
+static GPtrArray *queue_of(const struct triage *triage, const struct thread *thread)
+{
+    return can_stall(&thread->wait) ? g_hash_table_lookup(triage->queues, &thread->wait) : NULL;
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE((*(struct thread *const *)right)->wait.waited_ns,
+                   (*(struct thread *const *)left)->wait.waited_ns);
+}
+
+static void add_groups(struct triage *triage, guint waiter, const struct wait *wait)
+{
+    g_autoptr(GArray) group = g_array_new(false, false, sizeof(guint));
+    const struct holder *end = (const struct holder *)wait->holders->data + wait->holders->len;
+
+    each_element (const struct holder, holder, wait->holders) {
+        guint index = index_of(triage, holder->tid);
+
+        g_array_append_val(group, index);
+        if (holder + 1 == end || holder[1].group != holder->group) {
+            graph_add_group(triage->graph, waiter, (guint *)group->data, group->len,
+                            wait->timed || wait->type->class == WAIT_RENDEZVOUS);
+            g_array_set_size(group, 0);
+        }
+    }
+}
+
+struct triage *triage_create(const GPtrArray *threads)
+{
+    struct triage *triage = g_new0(struct triage, 1);
+
+    triage->threads = threads;
+    triage->indexes = g_hash_table_new(NULL, NULL);
+    triage->queues = g_hash_table_new_full(hash_resource, is_same_resource, NULL,
+                                           (GDestroyNotify)g_ptr_array_unref);
+    triage->graph = graph_create(threads->len + 1);
+    triage->taken = g_new0(bool, threads->len + 1);
+    for (guint i = 0; i < threads->len; i++)
+        g_hash_table_insert(triage->indexes, GINT_TO_POINTER(thread_at(triage, i)->tid),
+                            GUINT_TO_POINTER(i + 1));
+    for (guint i = 0; i < threads->len; i++) {
+        struct thread *thread = threads->pdata[i];
+
+        if (thread->wait.type && thread->wait.holders->len > 0)
+            add_groups(triage, i, &thread->wait);
+        if (!can_stall(&thread->wait))
+            continue;
+        if (!queue_of(triage, thread))
+            g_hash_table_insert(triage->queues, &thread->wait, g_ptr_array_new());
+        g_ptr_array_add(queue_of(triage, thread), thread);
+    }
+    each_value (GPtrArray, queue, triage->queues)
+        g_ptr_array_sort(queue, compare_longest_first);
+    return triage;
+}
+
+void triage_destroy(struct triage *triage)
+{
+    g_hash_table_unref(triage->indexes);
+    g_hash_table_unref(triage->queues);
+    graph_destroy(triage->graph);
+    g_free(triage->taken);
+    g_free(triage);
+}
+
+static struct problem *add_problem(GPtrArray *problems, enum finding_kind kind, char *identity)
+{
+    struct problem *problem = g_new0(struct problem, 1);
+
+    problem->kind = kind;
+    problem->identity = identity;
+    problem->members = g_ptr_array_new();
+    problem->behind = g_ptr_array_new();
+    g_ptr_array_add(problems, problem);
+    return problem;
+}
+
+void problem_destroy(struct problem *problem)
+{
+    g_free(problem->identity);
+    g_ptr_array_unref(problem->members);
+    g_ptr_array_unref(problem->behind);
+    g_free(problem);
+}
+
+static char *lock_identity(enum finding_kind kind, const struct wait *wait)
+{
+    return g_strdup_printf("%d %" PRIx64 " %" PRIx64, kind, wait->scope, wait->address);
+}
+
+char *stall_identity(const struct wait *wait)
+{
+    return lock_identity(FINDING_STALL, wait);
+}
+
+static void add_deadlock(const struct triage *triage, const GArray *cycle, GPtrArray *problems)
+{
+    struct problem *problem = add_problem(problems, FINDING_DEADLOCK, NULL);
+    GString *identity = g_string_new("cycle");
+
+    problem->lasted_ns = UINT64_MAX;
+    each_element (const guint, index, cycle) {
+        struct thread *thread = triage->threads->pdata[*index];
+
+        g_ptr_array_add(problem->members, thread);
+        g_string_append_printf(identity, " %d:%" PRIx64, thread->tid, thread->wait.address);
+        problem->lasted_ns = MIN(problem->lasted_ns, thread->wait.waited_ns);
+    }
+    problem->waiters = cycle->len;
+    problem->identity = g_string_free(identity, false);
+}
+
+static void add_if_abandoned(const GPtrArray *queue, GPtrArray *problems)
+{
+    struct problem *problem = NULL;
+
+    each_item (struct thread, thread, queue) {
+        if (!thread->wait.gone_holder || thread->wait.timed)
+            continue;
+        if (!problem) {
+            problem = add_problem(problems, FINDING_ABANDONED,
+                                  lock_identity(FINDING_ABANDONED, &thread->wait));
+            problem->lasted_ns = thread->wait.waited_ns;
+        }
+        g_ptr_array_add(problem->members, thread);
+        problem->waiters++;
+    }
+}
+
+GPtrArray *triage_find_suspects(struct triage *triage)
+{
+    GPtrArray *problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
+    g_autoptr(GPtrArray) cycles = graph_find_deadlocks(triage->graph);
+
+    each_item (const GArray, cycle, cycles)
+        add_deadlock(triage, cycle, problems);
+    each_value (const GPtrArray, queue, triage->queues)
+        add_if_abandoned(queue, problems);
+    return problems;
+}
+
+static void take_members(struct triage *triage, const struct problem *problem)
+{
+    each_item (const struct thread, thread, problem->members)
+        triage->taken[index_of(triage, thread->tid)] = true;
+}
+
+/* A waiter for the same lock as a stuck thread is stuck too, even if its holder is unknown. */
+static void add_fellow_waiters(struct triage *triage, GArray *set)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < set->len; i++) {
+        GPtrArray *queue = queue_of(triage, triage->threads->pdata[g_array_index(set, guint, i)]);
+
+        if (!queue || !g_hash_table_add(done, queue))
+            continue;
+        each_item (const struct thread, fellow, queue) {
+            guint index = index_of(triage, fellow->tid);
+
+            if (!triage->taken[index])
+                g_array_append_val(set, index);
+            triage->taken[index] = true;
+        }
+    }
+}
+
+static void find_behind(struct triage *triage, struct problem *problem)
+{
+    g_autoptr(GArray) set = g_array_new(false, false, sizeof(guint));
+    guint before;
+
+    each_item (const struct thread, thread, problem->members) {
+        guint index = index_of(triage, thread->tid);
+
+        g_array_append_val(set, index);
+    }
+    do {
+        graph_add_blocked(triage->graph, set, triage->taken);
+        before = set->len;
+        add_fellow_waiters(triage, set);
+    } while (set->len > before);
+    for (guint i = problem->members->len; i < set->len; i++)
+        g_ptr_array_add(problem->behind, thread_at(triage, g_array_index(set, guint, i)));
+}
+
+void triage_claim(struct triage *triage, const GPtrArray *problems)
+{
+    each_item (const struct problem, problem, problems)
+        take_members(triage, problem);
+    each_item (struct problem, problem, problems)
+        find_behind(triage, problem);
+}
+
+static bool is_stalled(const struct triage *triage, const GPtrArray *queue, uint64_t stall_ns)
+{
+    const struct thread *first = queue ? queue->pdata[0] : NULL;
+
+    return first && first->wait.waited_ns >= stall_ns &&
+           !triage->taken[index_of(triage, first->tid)];
+}
+
+/* Follows the holders to the last stalled lock, since the others only queue behind that. */
+static const GPtrArray *find_root_stall(const struct triage *triage, const GPtrArray *queue,
+                                        uint64_t stall_ns)
+{
+    g_autoptr(GHashTable) passed = g_hash_table_new(NULL, NULL);
+    struct thread *thread = queue->pdata[0];
+
+    while (thread && thread->wait.type && g_hash_table_add(passed, thread)) {
+        const GArray *holders = thread->wait.holders;
+
+        if (is_stalled(triage, queue_of(triage, thread), stall_ns))
+            queue = queue_of(triage, thread);
+        if (holders->len != 1)
+            break;
+        thread = thread_at(triage, index_of(triage, g_array_index(holders, struct holder, 0).tid));
+    }
+    return queue;
+}
+
+static void add_stall(struct triage *triage, const GPtrArray *queue, GPtrArray *problems)
+{
+    const struct thread *first = queue->pdata[0];
+    struct problem *problem = add_problem(problems, FINDING_STALL, stall_identity(&first->wait));
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+
+    problem->lasted_ns = first->wait.waited_ns;
+    problem->waiters = queue->len;
+    each_item (struct thread, waiter, queue) {
+        g_hash_table_add(listed, waiter);
+        g_ptr_array_add(problem->members, waiter);
+    }
+    each_item (const struct thread, waiter, queue) {
+        each_element (const struct holder, holder, waiter->wait.holders) {
+            struct thread *thread = thread_at(triage, index_of(triage, holder->tid));
+
+            if (thread && g_hash_table_add(listed, thread))
+                g_ptr_array_add(problem->members, thread);
+        }
+    }
+    take_members(triage, problem);
+    find_behind(triage, problem);
+}
+
+GPtrArray *triage_find_stalls(struct triage *triage, uint64_t stall_ns)
+{
+    GPtrArray *problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
+
+    /* In the order of the threads, so that each look makes the same choices. */
+    each_item (const struct thread, thread, triage->threads) {
+        const GPtrArray *queue = queue_of(triage, thread);
+
+        while (is_stalled(triage, queue, stall_ns))
+            add_stall(triage, find_root_stall(triage, queue, stall_ns), problems);
+    }
+    return problems;
+}
+
+bool problem_touches_target(const struct problem *problem)
+{
+    const GPtrArray *lists[] = {problem->members, problem->behind};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        each_item (const struct thread, thread, lists[i]) {
+            if (thread->is_target)
+                return true;
+        }
+    }
+    return false;
+}
+
+char *problem_fingerprint(const struct problem *problem)
+{
+    GString *text = g_string_new(problem->identity);
+    /* An abandoned lock may gain waiters at any time, and the first is proof enough. */
+    guint witnesses = problem->kind == FINDING_DEADLOCK ? problem->waiters : 1;
+
+    for (guint i = 0; i < witnesses; i++) {
+        const struct thread *thread = problem->members->pdata[i];
+
+        g_string_append_printf(text, ";%d %" PRIx64 " %u", thread->tid, thread->progress,
+                               thread->wait.gone_holder);
+        each_element (const struct holder, holder, thread->wait.holders)
+            g_string_append_printf(text, " %d", holder->tid);
+    }
+    return g_string_free(text, false);
+}

@@ -1,0 +1,390 @@
+#include "analysis/profile.h"
+
+#include "analysis/shares.h"
+
+#define MAX_PROFILE_WORDS  100000
+#define MAX_PROFILE_FRAMES 1000000
+#define MAX_EVENTS         10000
+/* The last waiter's way out of the kernel follows the last wake, and is nobody's fault. */
+#define NEGLIGIBLE_BLAME 0.01
+
+struct open_wait {
+    uint64_t duration_ns;
+    const struct stack *waiter;
+    const struct stack *holder;
+};
+
+struct reading {
+    struct wait_totals totals;
+    uint64_t unblamed_ns;
+    GArray *open_waits;
+};
+
+struct word {
+    struct word_key key;
+    struct lock_identity identity;
+    /* Less what earlier reports covered. That may make it wrap, until the reading is added. */
+    struct wait_totals settled;
+    uint64_t unblamed_ns;
+    shares_t *samples[2]; /* by enum sample_role */
+    struct reading *reading;
+};
+
+struct profile {
+    GHashTable *words;
+    const struct stack *unknown;
+    size_t frames;
+    GArray *events;
+    uint64_t shortest_event_ns;
+    uint64_t lost[LOSS_KINDS];
+};
+
+/* A lock of the report, while its words are being added up. */
+struct draft {
+    struct word_key key; /* with the lock's address */
+    const struct wait_type *type;
+    struct report_lock *lock;
+    shares_t *waiters;
+    shares_t *holders;
+};
+
+static guint hash_key(const void *data)
+{
+    const struct word_key *key = data;
+
+    return g_int64_hash(&key->address) * 31 + key->process.pid;
+}
+
+static gboolean keys_equal(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct word_key)) == 0;
+}
+
+static void forget_reading(struct word *word)
+{
+    if (word->reading)
+        g_array_unref(word->reading->open_waits);
+    g_clear_pointer(&word->reading, g_free);
+}
+
+static void destroy_word(void *data)
+{
+    struct word *word = data;
+
+    name_unref(word->identity.name);
+    name_unref(word->identity.command);
+    shares_clear(&word->samples[SAMPLE_WAITER]);
+    shares_clear(&word->samples[SAMPLE_HOLDER]);
+    forget_reading(word);
+    g_free(word);
+}
+
+static void clear_event(void *data)
+{
+    struct report_event *event = data;
+
+    name_unref(event->thread);
+    name_unref(event->type);
+    name_unref(event->name);
+}
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+
+    profile->words = g_hash_table_new_full(hash_key, keys_equal, NULL, destroy_word);
+    profile->unknown = stack_create(NULL, 0, false);
+    profile->events = g_array_new(false, false, sizeof(struct report_event));
+    g_array_set_clear_func(profile->events, clear_event);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    g_hash_table_unref(profile->words);
+    stack_unref(profile->unknown);
+    g_array_unref(profile->events);
+    g_free(profile);
+}
+
+struct word *profile_word(struct profile *profile, const struct word_key *key)
+{
+    struct word *word = g_hash_table_lookup(profile->words, key);
+
+    if (!word && g_hash_table_size(profile->words) < MAX_PROFILE_WORDS) {
+        word = g_new0(struct word, 1);
+        word->key = *key;
+        g_hash_table_insert(profile->words, &word->key, word);
+    }
+    return word;
+}
+
+const struct lock_identity *word_identity(const struct word *word)
+{
+    return &word->identity;
+}
+
+void word_identify(struct word *word, const struct lock_identity *identity)
+{
+    if (identity->certainty <= word->identity.certainty)
+        return;
+    name_unref(word->identity.name);
+    name_unref(word->identity.command);
+    word->identity = *identity;
+    name_ref(identity->name);
+    name_ref(identity->command);
+}
+
+void profile_add_sample(struct profile *profile, struct word *word, enum sample_role role,
+                        const struct stack *stack, uint64_t weight_ns, uint64_t duration_ns)
+{
+    double waits = duration_ns && weight_ns > duration_ns ? (double)weight_ns / duration_ns : 1;
+
+    profile->lost[LOSS_TRUNCATED_STACKS] += stack->truncated;
+    if (profile->frames >= MAX_PROFILE_FRAMES && !shares_contain(word->samples[role], stack)) {
+        profile->lost[LOSS_STACKS]++;
+        stack = profile->unknown;
+    }
+    if (shares_add(&word->samples[role], stack, weight_ns, waits))
+        profile->frames += stack->depth;
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct report_event *)right)->duration_ns,
+                   ((const struct report_event *)left)->duration_ns);
+}
+
+void profile_add_event(struct profile *profile, const struct report_event *event)
+{
+    GArray *events = g_array_append_vals(profile->events, event, 1);
+    guint kept = events->len - (event->duration_ns < profile->shortest_event_ns);
+
+    if (kept > MAX_EVENTS) {
+        kept = MAX_EVENTS * 3 / 4;
+        g_array_sort(events, compare_longest_first);
+        profile->shortest_event_ns = g_array_index(events, struct report_event, kept).duration_ns;
+    }
+    profile->lost[LOSS_EVENTS] += events->len - kept;
+    g_array_set_size(events, kept);
+}
+
+static void add_totals(struct wait_totals *sum, const struct wait_totals *more)
+{
+    sum->wait_ns += more->wait_ns;
+    sum->max_wait_ns = MAX(sum->max_wait_ns, more->max_wait_ns);
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+        sum->histogram[i] += more->histogram[i];
+}
+
+static void add_wait(struct wait_totals *sum, uint64_t duration_ns)
+{
+    sum->wait_ns += duration_ns;
+    sum->max_wait_ns = MAX(sum->max_wait_ns, duration_ns);
+    sum->histogram[histogram_bucket(duration_ns)]++;
+}
+
+void word_settle(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns)
+{
+    add_totals(&word->settled, totals);
+    word->unblamed_ns += unblamed_ns;
+}
+
+void word_settle_wait(struct word *word, uint64_t duration_ns, bool blamed)
+{
+    add_wait(&word->settled, duration_ns);
+    word->unblamed_ns += blamed ? 0 : duration_ns;
+}
+
+static void clear_open_wait(void *data)
+{
+    stack_unref(((struct open_wait *)data)->waiter);
+    stack_unref(((struct open_wait *)data)->holder);
+}
+
+static struct reading *reading_of(struct word *word)
+{
+    if (!word->reading) {
+        word->reading = g_new0(struct reading, 1);
+        word->reading->open_waits = g_array_new(false, false, sizeof(struct open_wait));
+        g_array_set_clear_func(word->reading->open_waits, clear_open_wait);
+    }
+    return word->reading;
+}
+
+void word_read_totals(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns)
+{
+    add_totals(&reading_of(word)->totals, totals);
+    reading_of(word)->unblamed_ns += unblamed_ns;
+}
+
+void word_read_open_wait(struct word *word, uint64_t duration_ns, const struct stack *waiter,
+                         const struct stack *holder)
+{
+    struct open_wait wait = {duration_ns, stack_ref(waiter), stack_ref(holder)};
+
+    g_array_append_val(reading_of(word)->open_waits, wait);
+}
+
+/* The word's part of the report's window. */
+static struct wait_totals window_totals(struct word *word)
+{
+    struct wait_totals totals = word->settled;
+    uint64_t bound = 0;
+
+    add_totals(&totals, &reading_of(word)->totals);
+    each_element (const struct open_wait, wait, word->reading->open_waits)
+        add_wait(&totals, wait->duration_ns);
+    /* A wait that ends between the reading of totals and of open waits is in the next report. */
+    if ((int64_t)totals.wait_ns < 0)
+        totals.wait_ns = 0;
+    /* The kernel's maximum may be from an earlier window. */
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        if (totals.histogram[i])
+            bound = i + 1 < HISTOGRAM_BUCKETS ? histogram_bound(i) : UINT64_MAX;
+    }
+    totals.max_wait_ns = MIN(totals.max_wait_ns, bound);
+    return totals;
+}
+
+static void share_out(const struct profile *profile, const struct word *word, double total_ns,
+                      uint64_t window_ns, struct draft *draft)
+{
+    double unblamed_ns = MIN((double)(word->unblamed_ns + word->reading->unblamed_ns), total_ns);
+    shares_t *present_holders = NULL;
+    double open_ns = 0;
+
+    each_element (const struct open_wait, wait, word->reading->open_waits) {
+        double ns = (double)MIN(wait->duration_ns, window_ns);
+
+        shares_add(&draft->waiters, wait->waiter ?: profile->unknown, ns, 1);
+        shares_add(&present_holders, wait->holder ?: profile->unknown, ns, 1);
+        open_ns += ns;
+    }
+    if (unblamed_ns < total_ns * NEGLIGIBLE_BLAME)
+        unblamed_ns = 0;
+    if (!word->samples[SAMPLE_HOLDER] && total_ns - unblamed_ns < total_ns * NEGLIGIBLE_BLAME)
+        unblamed_ns = total_ns;
+    shares_add_scaled(&draft->waiters, word->samples[SAMPLE_WAITER], total_ns - open_ns,
+                      profile->unknown);
+    shares_add_scaled(&draft->holders, word->samples[SAMPLE_HOLDER], total_ns - unblamed_ns,
+                      profile->unknown);
+    shares_add_scaled(&draft->holders, present_holders, unblamed_ns, profile->unknown);
+    shares_clear(&present_holders);
+}
+
+static gboolean drafts_equal(const void *left, const void *right)
+{
+    return keys_equal(left, right) &&
+           ((const struct draft *)left)->type == ((const struct draft *)right)->type;
+}
+
+static struct draft *draft_for(GHashTable *drafts, const struct word *word, struct report *report)
+{
+    const struct lock_identity *identity = &word->identity;
+    struct draft wanted = {{word->key.process, identity->address}, .type = identity->type};
+    struct draft *draft = g_hash_table_lookup(drafts, &wanted);
+
+    if (draft)
+        return draft;
+    wanted.lock =
+        report_add_lock(identity->type->class == WAIT_LOCK ? report->locks : report->idle);
+    wanted.lock->pid = word->key.process.pid;
+    wanted.lock->command = name_ref(identity->command);
+    wanted.lock->type = name_new(identity->type->name);
+    wanted.lock->name = name_ref(identity->name);
+    wanted.lock->address = identity->address;
+    draft = g_memdup2(&wanted, sizeof wanted);
+    g_hash_table_add(drafts, draft);
+    return draft;
+}
+
+static void finish_draft(void *data)
+{
+    struct draft *draft = data;
+    struct report_lock *lock = draft->lock;
+
+    shares_apportion(draft->waiters, lock->wait_ns, lock->waits, lock->waiters);
+    if (draft->type->class == WAIT_LOCK)
+        shares_apportion(draft->holders, lock->wait_ns, lock->waits, lock->holders);
+    shares_clear(&draft->waiters);
+    shares_clear(&draft->holders);
+    g_free(draft);
+}
+
+/* Returns the time that it put in the report. */
+static uint64_t report_word(const struct profile *profile, struct word *word, GHashTable *drafts,
+                            struct report *report)
+{
+    struct wait_totals totals = window_totals(word);
+
+    if (!word->identity.type || totals.wait_ns == 0)
+        return 0;
+
+    struct draft *draft = draft_for(drafts, word, report);
+    struct report_lock *lock = draft->lock;
+
+    lock->wait_ns += totals.wait_ns;
+    lock->max_wait_ns = MAX(lock->max_wait_ns, totals.max_wait_ns);
+    lock->waiting += word->reading->open_waits->len;
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        lock->histogram[i] += totals.histogram[i];
+        lock->waits += totals.histogram[i];
+    }
+    share_out(profile, word, (double)totals.wait_ns, report->duration_ns, draft);
+    return totals.wait_ns;
+}
+
+static void start_over(struct word *word, uint64_t reported_ns)
+{
+    word->settled.wait_ns -= reported_ns;
+    word->settled.max_wait_ns = 0;
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+        word->settled.histogram[i] = -word->reading->totals.histogram[i];
+    word->unblamed_ns = 0;
+    shares_clear(&word->samples[SAMPLE_WAITER]);
+    shares_clear(&word->samples[SAMPLE_HOLDER]);
+}
+
+static void report_events(const struct profile *profile, uint64_t origin_ns, struct report *report)
+{
+    each_element (const struct report_event, original, profile->events) {
+        struct report_event event = *original;
+        uint64_t start_ns = MAX(event.start_ns, origin_ns);
+
+        event.duration_ns -= MIN(start_ns - event.start_ns, event.duration_ns);
+        event.start_ns = start_ns - origin_ns;
+        name_ref(event.thread);
+        name_ref(event.type);
+        name_ref(event.name);
+        g_array_append_val(report->events, event);
+    }
+}
+
+void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, struct report *report)
+{
+    g_autoptr(GHashTable) drafts =
+        g_hash_table_new_full(hash_key, drafts_equal, finish_draft, NULL);
+    GHashTableIter words;
+    struct word *word;
+
+    g_hash_table_iter_init(&words, profile->words);
+    while (g_hash_table_iter_next(&words, NULL, (void **)&word)) {
+        bool still_counted = word->reading;
+        uint64_t reported_ns = report_word(profile, word, drafts, report);
+
+        if (reset)
+            start_over(word, reported_ns);
+        forget_reading(word);
+        if (reset && !still_counted)
+            g_hash_table_iter_remove(&words);
+    }
+    report_events(profile, origin_ns, report);
+    for (int i = 0; i < LOSS_KINDS; i++)
+        report->lost[i] += profile->lost[i];
+    if (reset) {
+        g_array_set_size(profile->events, 0);
+        profile->frames = profile->shortest_event_ns = 0;
+        memset(profile->lost, 0, sizeof profile->lost);
+    }
+}

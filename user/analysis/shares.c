@@ -1,0 +1,100 @@
+#include "analysis/shares.h"
+
+struct share {
+    const struct stack *stack;
+    double ns;
+    double waits;
+};
+
+static void destroy_share(void *share)
+{
+    stack_unref(((struct share *)share)->stack);
+    g_free(share);
+}
+
+bool shares_add(shares_t **shares, const struct stack *stack, double ns, double waits)
+{
+    *shares = *shares ?: g_hash_table_new_full(stack_hash, stack_equal, NULL, destroy_share);
+
+    struct share *share = g_hash_table_lookup(*shares, stack);
+    bool is_new = !share;
+
+    if (is_new) {
+        share = g_new0(struct share, 1);
+        share->stack = stack_ref(stack);
+        g_hash_table_insert(*shares, (void *)stack, share);
+    }
+    share->ns += ns;
+    share->waits += waits;
+    return is_new;
+}
+
+bool shares_contain(shares_t *shares, const struct stack *stack)
+{
+    return shares && g_hash_table_contains(shares, stack);
+}
+
+static struct share sum_of(shares_t *shares)
+{
+    struct share sum = {0};
+
+    if (!shares)
+        return sum;
+    each_value (const struct share, share, shares) {
+        sum.ns += share->ns;
+        sum.waits += share->waits;
+    }
+    return sum;
+}
+
+void shares_add_scaled(shares_t **shares, shares_t *from, double ns, const struct stack *fallback)
+{
+    double sampled_ns = sum_of(from).ns;
+
+    if (ns <= 0)
+        return;
+    if (sampled_ns <= 0) {
+        shares_add(shares, fallback, ns, 1);
+        return;
+    }
+    each_value (const struct share, share, from)
+        shares_add(shares, share->stack, share->ns * ns / sampled_ns,
+                   share->waits * ns / sampled_ns);
+}
+
+/* Rounds the running sum rather than each part, so that no error builds up. */
+static uint64_t rounded_part(double part, double whole, uint64_t total)
+{
+    return part >= whole ? total : MIN((uint64_t)(part / whole * (double)total + 0.5), total);
+}
+
+void shares_apportion(shares_t *shares, uint64_t ns, uint64_t waits, GArray *blames)
+{
+    struct share whole = sum_of(shares);
+    struct share running = {0};
+    struct blame given = {0};
+
+    if (!shares)
+        return;
+    each_value (const struct share, share, shares) {
+        running.ns += share->ns;
+        running.waits += share->waits;
+
+        struct blame blame = {
+            .wait_ns = rounded_part(running.ns, whole.ns, ns) - given.wait_ns,
+            .waits = rounded_part(running.waits, whole.waits, waits) - given.waits,
+        };
+
+        if (blame.wait_ns == 0 && blame.waits == 0)
+            continue;
+        blame.stack = stack_ref(share->stack);
+        given.wait_ns += blame.wait_ns;
+        given.waits += blame.waits;
+        g_array_append_val(blames, blame);
+    }
+}
+
+void shares_clear(shares_t **shares)
+{
+    g_clear_pointer(shares, g_hash_table_unref);
+}

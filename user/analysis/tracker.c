@@ -1,0 +1,355 @@
+#include "analysis/tracker.h"
+
+#define MAX_FINDINGS 1000
+/* A suspect that cannot be confirmed in this time is left to be a stall. */
+#define BENEFIT_OF_DOUBT_NS (FATAL_AFTER_NS + 500 * NS_PER_MS)
+/* A signal takes a thread out of its wait for a moment, which does not end the problem. */
+#define CLEAR_AFTER_NS    (250 * NS_PER_MS)
+#define REDESCRIBE_GAP_NS (500 * NS_PER_MS)
+
+/* One problem's history. Until a report is made, a finding's start_ns is on the look's clock. */
+struct history {
+    char *identity;
+    struct finding *current; /* NULL once it has cleared */
+    struct finding *longest; /* of those that have cleared */
+    uint64_t occurrences;
+    uint64_t seen_ns;
+    uint64_t described_ns;
+    guint cast; /* a hash of the threads that `current` describes */
+};
+
+struct suspicion {
+    char *fingerprint;
+    uint64_t since_ns;
+};
+
+struct tracker {
+    struct tracker_settings settings;
+    GHashTable *histories;  /* by identity */
+    GHashTable *suspicions; /* by identity, from the previous look */
+    GHashTable *disproved;  /* identities */
+    uint64_t now_ns;
+    uint64_t dropped;
+};
+
+static void destroy_history(void *data)
+{
+    struct history *history = data;
+
+    finding_unref(history->current);
+    finding_unref(history->longest);
+    g_free(history->identity);
+    g_free(history);
+}
+
+static void destroy_suspicion(void *suspicion)
+{
+    g_free(((struct suspicion *)suspicion)->fingerprint);
+    g_free(suspicion);
+}
+
+static GHashTable *create_suspicions(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_suspicion);
+}
+
+struct tracker *tracker_create(const struct tracker_settings *settings)
+{
+    struct tracker *tracker = g_new0(struct tracker, 1);
+
+    tracker->settings = *settings;
+    tracker->histories = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_history);
+    tracker->suspicions = create_suspicions();
+    tracker->disproved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return tracker;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+    g_hash_table_unref(tracker->histories);
+    g_hash_table_unref(tracker->suspicions);
+    g_hash_table_unref(tracker->disproved);
+    g_free(tracker);
+}
+
+static const struct finding *best_of(const struct history *history)
+{
+    if (!history->current)
+        return history->longest;
+    return history->longest && history->longest->duration_ns > history->current->duration_ns
+               ? history->longest
+               : history->current;
+}
+
+static void announce(const struct tracker *tracker, const struct finding *finding, bool active)
+{
+    struct finding *copy = finding_copy(finding);
+
+    copy->active = active;
+    copy->start_ns = 0;
+    if (tracker->settings.listener)
+        tracker->settings.listener(copy, tracker->settings.listener_context);
+    finding_unref(copy);
+}
+
+static void clear(const struct tracker *tracker, struct history *history)
+{
+    struct finding *longest = finding_ref(best_of(history));
+
+    announce(tracker, history->current, false);
+    g_clear_pointer(&history->current, finding_unref);
+    finding_unref(history->longest);
+    history->longest = longest;
+}
+
+/* The least grave, and of those the longest over, makes room. Active findings always stay. */
+static void make_room(struct tracker *tracker)
+{
+    struct history *least = NULL;
+
+    if (g_hash_table_size(tracker->histories) < MAX_FINDINGS)
+        return;
+    each_value (struct history, history, tracker->histories) {
+        if (!history->current && (!least || (COMPARE(history->longest->kind, least->longest->kind)
+                                                 ?: COMPARE(least->seen_ns, history->seen_ns)) > 0))
+            least = history;
+    }
+    if (least) {
+        g_hash_table_remove(tracker->histories, least->identity);
+        tracker->dropped++;
+    }
+}
+
+static struct history *history_for(struct tracker *tracker, const char *identity)
+{
+    struct history *history = g_hash_table_lookup(tracker->histories, identity);
+
+    if (!history) {
+        make_room(tracker);
+        history = g_new0(struct history, 1);
+        history->identity = g_strdup(identity);
+        g_hash_table_insert(tracker->histories, history->identity, history);
+    }
+    history->seen_ns = tracker->now_ns;
+    return history;
+}
+
+static guint cast_of(const struct problem *problem)
+{
+    guint hash = problem->behind->len;
+
+    each_item (const struct thread, thread, problem->members)
+        hash += g_int_hash(&thread->tid) * 2654435761U + thread->wait.evidence;
+    return hash;
+}
+
+static void observe(struct tracker *tracker, const struct problem *problem)
+{
+    struct history *history = history_for(tracker, problem->identity);
+    struct finding *before = history->current;
+
+    if (!before || (cast_of(problem) != history->cast &&
+                    tracker->now_ns - history->described_ns >= REDESCRIBE_GAP_NS)) {
+        history->current = problem_describe(problem, &tracker->settings.portraitist);
+        history->described_ns = tracker->now_ns;
+        history->cast = cast_of(problem);
+    } else {
+        history->current = finding_copy(before);
+    }
+    /* Two stalls may follow each other with no look between them, so a stall is never extended. */
+    history->current->duration_ns = before && finding_is_fatal(before)
+                                        ? tracker->now_ns - before->start_ns
+                                        : problem->lasted_ns;
+    history->current->start_ns = tracker->now_ns - history->current->duration_ns;
+    if (!before) {
+        history->occurrences++;
+        announce(tracker, history->current, true);
+    } else if (before->duration_ns > best_of(history)->duration_ns) {
+        finding_unref(history->longest);
+        history->longest = finding_ref(before);
+    }
+    finding_unref(before);
+}
+
+/* A stall that turns out to be part of a deadlock is not a finding of its own. */
+static void absorb_stalls(struct tracker *tracker, const GPtrArray *threads)
+{
+    each_item (const struct thread, thread, threads) {
+        g_autofree char *identity = stall_identity(&thread->wait);
+        struct history *stall = g_hash_table_lookup(tracker->histories, identity);
+
+        if (stall && stall->current) {
+            announce(tracker, stall->current, false);
+            g_hash_table_remove(tracker->histories, identity);
+        }
+    }
+}
+
+enum verdict {
+    VERDICT_CONFIRMED,
+    VERDICT_PENDING,
+    VERDICT_DISMISSED,
+};
+
+static enum verdict judge(struct tracker *tracker, const struct problem *problem, GHashTable *next)
+{
+    const struct history *history = g_hash_table_lookup(tracker->histories, problem->identity);
+    const struct suspicion *before = g_hash_table_lookup(tracker->suspicions, problem->identity);
+    struct suspicion *now = g_new(struct suspicion, 1);
+
+    *now = (struct suspicion){problem_fingerprint(problem),
+                              before ? before->since_ns : tracker->now_ns};
+    g_hash_table_insert(next, g_strdup(problem->identity), now);
+    if (g_hash_table_contains(tracker->disproved, problem->identity))
+        return VERDICT_DISMISSED;
+    if ((history && history->current) || (before && problem->lasted_ns >= FATAL_AFTER_NS &&
+                                          strcmp(before->fingerprint, now->fingerprint) == 0))
+        return VERDICT_CONFIRMED;
+    return tracker->now_ns - now->since_ns < BENEFIT_OF_DOUBT_NS ? VERDICT_PENDING
+                                                                 : VERDICT_DISMISSED;
+}
+
+static uint64_t update_fatal(struct tracker *tracker, struct triage *triage)
+{
+    g_autoptr(GPtrArray) suspects = triage_find_suspects(triage);
+    g_autoptr(GPtrArray) standing = g_ptr_array_new();
+    g_autoptr(GPtrArray) confirmed = g_ptr_array_new();
+    GHashTable *next = create_suspicions();
+    uint64_t confirm_in_ns = UINT64_MAX;
+
+    each_item (struct problem, problem, suspects) {
+        enum verdict verdict = judge(tracker, problem, next);
+
+        if (verdict != VERDICT_DISMISSED)
+            g_ptr_array_add(standing, problem);
+        if (verdict == VERDICT_CONFIRMED)
+            g_ptr_array_add(confirmed, problem);
+        if (verdict == VERDICT_PENDING)
+            confirm_in_ns =
+                MIN(confirm_in_ns, FATAL_AFTER_NS - MIN(problem->lasted_ns, FATAL_AFTER_NS));
+    }
+    g_hash_table_unref(tracker->suspicions);
+    tracker->suspicions = next;
+    triage_claim(triage, standing);
+    each_item (const struct problem, problem, confirmed) {
+        if (!problem_touches_target(problem))
+            continue;
+        absorb_stalls(tracker, problem->members);
+        absorb_stalls(tracker, problem->behind);
+        observe(tracker, problem);
+    }
+    return confirm_in_ns;
+}
+
+uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint64_t now_ns)
+{
+    struct triage *triage = triage_create(threads);
+
+    tracker->now_ns = now_ns;
+
+    uint64_t confirm_in_ns = update_fatal(tracker, triage);
+    g_autoptr(GPtrArray) stalls = triage_find_stalls(triage, tracker->settings.stall_ns);
+
+    each_item (const struct problem, problem, stalls) {
+        if (!problem_touches_target(problem))
+            continue;
+        absorb_stalls(tracker, problem->behind);
+        observe(tracker, problem);
+    }
+    each_value (struct history, history, tracker->histories) {
+        if (history->current && now_ns - history->seen_ns >= CLEAR_AFTER_NS)
+            clear(tracker, history);
+    }
+    triage_destroy(triage);
+    return confirm_in_ns;
+}
+
+void tracker_record(struct tracker *tracker, const char *identity, struct finding *finding,
+                    uint64_t start_ns)
+{
+    struct history *history = history_for(tracker, identity);
+
+    finding->start_ns = start_ns;
+    history->current = finding;
+    history->occurrences++;
+    announce(tracker, finding, true);
+    clear(tracker, history);
+}
+
+static struct finding *downgrade(const struct finding *finding, int tid, int releaser)
+{
+    struct finding *stall = finding_copy(finding);
+    g_autofree char *reason = g_strdup_printf(
+        "this looked permanent, but thread %d then released what %d waited for.", releaser, tid);
+
+    stall->kind = FINDING_STALL;
+    name_set(&stall->reason, reason);
+    name_set(&stall->hint, "if one thread unlocks what another locked, use a semaphore or a "
+                           "condition variable instead.");
+    return stall;
+}
+
+static bool has_waiter(const struct finding *finding, int tid, uint64_t address)
+{
+    each_item (const struct finding_thread, thread, finding->threads) {
+        if (thread->tid == tid && thread->waits_for.address == address)
+            return true;
+    }
+    return false;
+}
+
+void tracker_note_release(struct tracker *tracker, int tid, uint64_t address, int releaser)
+{
+    each_value (struct history, history, tracker->histories) {
+        const struct finding *finding = best_of(history);
+
+        if (!finding_is_fatal(finding) || !has_waiter(finding, tid, address))
+            continue;
+        if (history->current)
+            clear(tracker, history);
+
+        struct finding *stall = downgrade(history->longest, tid, releaser);
+
+        finding_unref(history->longest);
+        history->longest = stall;
+        if (g_hash_table_size(tracker->disproved) >= MAX_FINDINGS)
+            g_hash_table_remove_all(tracker->disproved);
+        g_hash_table_add(tracker->disproved, g_strdup(history->identity));
+    }
+}
+
+bool tracker_has_fatal(const struct tracker *tracker)
+{
+    each_value (const struct history, history, tracker->histories) {
+        if (finding_is_fatal(best_of(history)))
+            return true;
+    }
+    return false;
+}
+
+static gboolean start_over(void *identity G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    struct history *history = value;
+
+    g_clear_pointer(&history->longest, finding_unref);
+    history->occurrences = 1;
+    return !history->current;
+}
+
+void tracker_report(struct tracker *tracker, uint64_t origin_ns, bool reset, struct report *report)
+{
+    each_value (const struct history, history, tracker->histories) {
+        struct finding *finding = finding_copy(best_of(history));
+
+        finding->start_ns =
+            (int64_t)(finding->start_ns - origin_ns) > 0 ? finding->start_ns - origin_ns : 0;
+        finding->occurrences = history->occurrences;
+        finding->active = history->current && history->seen_ns == tracker->now_ns;
+        g_ptr_array_add(report->findings, finding);
+    }
+    report->lost[LOSS_FINDINGS] += tracker->dropped;
+    if (reset) {
+        g_hash_table_foreach_remove(tracker->histories, start_over, NULL);
+        tracker->dropped = 0;
+    }
+}

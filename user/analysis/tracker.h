@@ -1,0 +1,44 @@
+/* Follows problems from look to look: confirms them, announces them, and keeps their findings. */
+#pragma once
+
+#include "analysis/describe.h"
+#include "report/report.h"
+
+/*
+ * A cycle must have stood this long. Some programs wait on a mutex that they hold until another
+ * thread unlocks it, and the usual short wait of that kind should raise no alarm.
+ */
+#define FATAL_AFTER_NS (300 * NS_PER_MS)
+
+struct tracker;
+
+struct tracker_settings {
+    uint64_t stall_ns;
+    struct portraitist portraitist;
+    /* Told when a finding begins and when it clears. May be NULL. */
+    void (*listener)(const struct finding *finding, void *context);
+    void *listener_context;
+};
+
+struct tracker *tracker_create(const struct tracker_settings *settings);
+void tracker_destroy(struct tracker *tracker);
+
+/*
+ * Takes one look, an array of struct thread whose lock words were read after their `progress`.
+ * Returns in how long a look could confirm a suspected deadlock, or UINT64_MAX if there is none.
+ */
+uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint64_t now_ns);
+
+/* Keeps a finding that is an event rather than a state. A repeated `identity` is counted. */
+void tracker_record(struct tracker *tracker, const char *identity, struct finding *finding,
+                    uint64_t start_ns);
+
+/*
+ * A thread was handed the lock at `address` by `releaser`. If a finding said that it never would
+ * be, that finding becomes a stall, and the lock's owner is not trusted again.
+ */
+void tracker_note_release(struct tracker *tracker, int tid, uint64_t address, int releaser);
+
+bool tracker_has_fatal(const struct tracker *tracker);
+/* Adds the findings, with times counted from `origin_ns`. `reset` forgets the cleared ones. */
+void tracker_report(struct tracker *tracker, uint64_t origin_ns, bool reset, struct report *report);
