@@ -1,0 +1,66 @@
+/* waitpid() and its relatives. Any thread of a child that is waited for can end the wait. */
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "process/procfs.h"
+#include "waits/family.h"
+
+#define MAX_PARENT_THREADS 256
+
+static const struct wait_type child_type = {"waitpid", WAIT_DEPENDENCY};
+
+/* The one child that is waited for, in the waiter's PID namespace, or 0 if any might do. */
+static int wanted_child(const struct sighting *waiter)
+{
+    if (waiter->record.syscall == SYS_wait4)
+        return MAX((int)sighting_argument(waiter, 0), 0);
+    return (int)sighting_argument(waiter, 0) == P_PID ? (int)sighting_argument(waiter, 1) : 0;
+}
+
+static void add_children(struct look *look, struct sighting *waiter, int wanted)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    struct wait *wait = &waiter->thread.wait;
+
+    if (threads->len > MAX_PARENT_THREADS)
+        return;
+    each_item (const struct sighting, thread, threads) {
+        g_autoptr(GArray) children = procfs_children(thread->thread.tid);
+
+        each_element (const int, child, children) {
+            if (!wanted || procfs_inner_tid(*child) == (uint32_t)wanted)
+                wait_add_process(look, wait, *child, 0);
+        }
+    }
+    /* Another thread may start a child that then exits. */
+    if (!wanted && wait->holders->len > 0 && threads->len > 1)
+        wait_add_process(look, wait, waiter->thread.pid, 0);
+}
+
+static bool explain_syscall(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+
+    if ((waiter->record.syscall != SYS_wait4 && waiter->record.syscall != SYS_waitid) ||
+        look_time_waited(look, waiter) < SETTLED_WAIT_NS)
+        return false;
+
+    int wanted = wanted_child(waiter);
+
+    wait_begin(wait, &child_type, 0, 0);
+    wait->waited_ns = look_time_waited(look, waiter);
+    wait->timed = procfs_expects_alarm(waiter->thread.tid);
+    if (wanted && procfs_shares_our_pids(waiter->thread.tid))
+        wait_add_process(look, wait, wanted, 0);
+    else
+        add_children(look, waiter, wanted);
+    if (wanted && wait->holders->len > 0)
+        wait->text = name_printf("process %d to exit (waitpid)",
+                                 g_array_index(wait->holders, struct holder, 0).tid);
+    else
+        wait->text = name_new("a child process to exit (waitpid)");
+    wait_set_reason(wait, "%d is in waitpid()", waiter->thread.tid);
+    return true;
+}
+
+const struct wait_family children_family = {.explain_syscall = explain_syscall};

@@ -1,0 +1,101 @@
+#include "waits/family.h"
+
+#include "futex_ops.h"
+#include "waits/glibc.h"
+
+#define MAX_LISTED_HOLDERS 4
+/* No other thread could be using a lock in the waiter's own innermost frames. */
+#define OWN_FRAME_BYTES 512
+
+static const struct wait_family *const families[] = {
+    &libc_family, &languages_family, &file_locks_family, &pipes_family, &children_family,
+};
+
+static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
+static const struct wait_kind unknown_wait = {{"futex", WAIT_IDLE}, glibc_find_unnamed_join};
+
+struct wait_object families_identify_futex(struct process *process, const struct futex_call *call,
+                                           const struct trace *trace)
+{
+    struct wait_object object;
+
+    for (size_t i = 0; trace && trace->depth > 0 && i < G_N_ELEMENTS(families); i++) {
+        if (families[i]->identify_futex &&
+            families[i]->identify_futex(process, call, trace, &object))
+            return object;
+    }
+
+    /* The usual futex lock has three states, and is waited on in the last: 2, "contended". */
+    bool is_lock = futex_op_locks(call->op) ||
+                   (call->value == 2 && call->word - call->stack_pointer >= OWN_FRAME_BYTES);
+
+    return (struct wait_object){is_lock ? &unknown_lock : &unknown_wait, call->word};
+}
+
+bool families_explain_syscall(struct look *look, struct sighting *waiter)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        if (families[i]->explain_syscall && families[i]->explain_syscall(look, waiter))
+            return true;
+    }
+    return false;
+}
+
+void wait_write_text(struct wait *wait, int waiter_tid, const char *detail)
+{
+    g_autofree char *label = wait_label(wait);
+    g_autoptr(GString) text = g_string_new(label);
+    guint count = wait->holders->len;
+
+    if (detail)
+        g_string_append_printf(text, " (%s)", detail);
+    for (guint i = 0; i < MIN(count, MAX_LISTED_HOLDERS); i++)
+        g_string_append_printf(text, ", %s%d",
+                               i                          ? ""
+                               : wait->holders_only_delay ? "behind "
+                                                          : "held by ",
+                               g_array_index(wait->holders, struct holder, i).tid);
+    if (count > MAX_LISTED_HOLDERS)
+        g_string_append_printf(text, " and %u more", count - MAX_LISTED_HOLDERS);
+    if (count == 1 && wait_has_holder(wait, waiter_tid))
+        g_string_append(text, " itself");
+    if (wait->gone_holder)
+        g_string_append_printf(text, ", left locked by %u", wait->gone_holder);
+    else if (count == 0 && wait->type->class == WAIT_LOCK)
+        g_string_append(text, ", whose holder is unknown");
+    name_set(&wait->text, text->str);
+}
+
+void wait_set_reason(struct wait *wait, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    name_set(&wait->reason, text);
+}
+
+struct wait_noun wait_noun(const struct wait *wait)
+{
+    struct wait_noun noun;
+
+    if (wait->name)
+        g_strlcpy(noun.text, wait->name, sizeof noun.text);
+    else
+        snprintf(noun.text, sizeof noun.text, "the %s", wait->type->name);
+    return noun;
+}
+
+void wait_add_process(struct look *look, struct wait *wait, int pid, int group)
+{
+    const GPtrArray *threads = look_threads_of(look, pid);
+
+    look_invite(look, pid);
+    if (!threads) {
+        wait_add_holder(wait, pid, group);
+        return;
+    }
+    each_item (const struct sighting, sighting, threads)
+        wait_add_holder(wait, sighting->thread.tid, group);
+}

@@ -1,0 +1,64 @@
+/*
+ * A family of waits, such as glibc's locks or a runtime's. Given a thread: what does it wait for,
+ * and who holds that? A new family is one file and one line in families.c.
+ */
+#pragma once
+
+#include "waits/look.h"
+
+/* Holders that are costly to find are sought only for a wait that has lasted this long. */
+#define SETTLED_WAIT_NS (200 * NS_PER_MS)
+
+struct futex_call {
+    uint64_t word;
+    uint32_t op;
+    uint32_t value;
+    uint64_t stack_pointer; /* 0 if unknown */
+};
+
+struct wait_kind {
+    struct wait_type type;
+    /*
+     * Completes the sighting's wait from the live process; may be NULL. It reads memory at a later
+     * moment than the look's, and must name no holder that it cannot validate.
+     */
+    void (*find_holders)(struct look *look, struct sighting *waiter);
+};
+
+/* Either member may be NULL. The first family to return true has the wait. */
+struct wait_family {
+    /* From the stack and the arguments alone, since a sample's process may be gone. */
+    bool (*identify_futex)(struct process *process, const struct futex_call *call,
+                           const struct trace *trace, struct wait_object *object);
+    /* For a thread asleep in any other system call: begins and completes its wait. */
+    bool (*explain_syscall)(struct look *look, struct sighting *waiter);
+};
+
+extern const struct wait_family children_family;
+extern const struct wait_family file_locks_family;
+extern const struct wait_family languages_family;
+extern const struct wait_family libc_family;
+extern const struct wait_family pipes_family;
+
+/* Always has an answer. `trace` may be NULL. */
+struct wait_object families_identify_futex(struct process *process, const struct futex_call *call,
+                                           const struct trace *trace);
+bool families_explain_syscall(struct look *look, struct sighting *waiter);
+
+static inline bool identify_as(struct wait_object *object, const struct wait_kind *kind,
+                               uint64_t address)
+{
+    *object = (struct wait_object){kind, address};
+    return true;
+}
+
+/* Sets the wait's text: "rwlock table_lock (write), held by 43". `detail` may be NULL. */
+void wait_write_text(struct wait *wait, int waiter_tid, const char *detail);
+void wait_set_reason(struct wait *wait, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The lock's name, or "the mutex". It lives to the end of the statement. */
+struct wait_noun {
+    char text[128];
+} wait_noun(const struct wait *wait);
+
+/* Adds every thread of a process to a group, and has the look include the process. */
+void wait_add_process(struct look *look, struct wait *wait, int pid, int group);

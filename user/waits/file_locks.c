@@ -1,0 +1,114 @@
+/* flock() and fcntl() locks. They belong to processes, any thread of which can release them. */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+
+#include "process/procfs.h"
+#include "waits/family.h"
+#include "waits/peers.h"
+
+static const struct wait_type flock_type = {"flock", WAIT_LOCK};
+static const struct wait_type fcntl_type = {"fcntl", WAIT_LOCK};
+
+static bool read_range(const struct sighting *waiter, const struct open_file *file,
+                       struct file_lock *wanted)
+{
+    struct flock request;
+
+    if (!process_read(waiter->process, sighting_argument(waiter, 2), &request, sizeof request))
+        return false;
+
+    uint64_t start = request.l_start;
+
+    if (request.l_whence == SEEK_CUR)
+        start += procfs_position(waiter->thread.tid, wanted->fd);
+    else if (request.l_whence == SEEK_END)
+        start += file->size;
+    wanted->exclusive = request.l_type == F_WRLCK;
+    wanted->first = request.l_len < 0 ? start + request.l_len : start;
+    wanted->last = request.l_len == 0 ? UINT64_MAX : start + MAX(request.l_len, 0) - 1;
+    return true;
+}
+
+static bool conflicts(const struct file_lock *held, const struct file_lock *wanted)
+{
+    bool is_own = held->family == wanted->family &&
+                  (held->family == FILE_LOCK_POSIX
+                       ? held->pid == wanted->pid
+                       : procfs_same_open_file(held->pid, held->fd, wanted->pid, wanted->fd));
+
+    return (held->family == FILE_LOCK_FLOCK) == (wanted->family == FILE_LOCK_FLOCK) && !is_own &&
+           (held->exclusive || wanted->exclusive) && held->first <= wanted->last &&
+           wanted->first <= held->last;
+}
+
+static bool is_same_lock(const struct file_lock *a, const struct file_lock *b)
+{
+    return a->family == b->family && a->taker == b->taker && a->exclusive == b->exclusive &&
+           a->first == b->first && a->last == b->last;
+}
+
+/* Each lock in the way is one group: all the processes that have a descriptor with it. */
+static void find_holders(struct look *look, struct wait *wait, const struct open_file *file,
+                         const struct file_lock *wanted)
+{
+    g_autoptr(GArray) locks = peers_locking(look->peers, file->device, file->inode);
+    g_autofree bool *listed = g_new0(bool, locks->len);
+    const struct file_lock *held = (const struct file_lock *)locks->data;
+
+    for (guint group = 0; group < locks->len; group++) {
+        int previous_pid = 0;
+
+        if (listed[group] || !conflicts(&held[group], wanted))
+            continue;
+        for (guint i = group; i < locks->len; i++) {
+            if (!is_same_lock(&held[i], &held[group]))
+                continue;
+            if (held[i].pid != previous_pid)
+                wait_add_process(look, wait, held[i].pid, (int)group);
+            previous_pid = held[i].pid;
+            listed[i] = true;
+        }
+    }
+    if (wait->holders->len == 0)
+        wait_set_reason(wait, "no process in sight has a descriptor that locks %s", wait->name);
+    else
+        wait_set_reason(wait, "the kernel lists who has %s locked", wait->name);
+}
+
+static bool explain_syscall(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    int command = (int)sighting_argument(waiter, 1);
+    struct file_lock wanted = {
+        .pid = waiter->thread.pid,
+        .fd = (int)sighting_argument(waiter, 0),
+        .exclusive = command & LOCK_EX,
+        .last = UINT64_MAX,
+    };
+    struct open_file file;
+
+    if (waiter->record.syscall == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW))
+        wanted.family = command == F_SETLKW ? FILE_LOCK_POSIX : FILE_LOCK_OPEN_FILE;
+    else if (waiter->record.syscall != SYS_flock || command & (LOCK_NB | LOCK_UN))
+        return false;
+    if (!procfs_open_file(waiter->thread.tid, wanted.fd, &file) ||
+        (wanted.family != FILE_LOCK_FLOCK && !read_range(waiter, &file, &wanted)))
+        return false;
+
+    g_autofree char *path = procfs_path_of(waiter->thread.tid, wanted.fd);
+
+    wait_begin(wait, wanted.family == FILE_LOCK_FLOCK ? &flock_type : &fcntl_type, file.device,
+               file.inode);
+    wait->name = name_new(path ?: "a file");
+    wait->waited_ns = look_time_waited(look, waiter);
+    wait->measured_by_looks = true;
+    if (wait->waited_ns >= SETTLED_WAIT_NS) {
+        wait->timed = procfs_expects_alarm(waiter->thread.tid);
+        find_holders(look, wait, &file, &wanted);
+    }
+    wait_write_text(wait, waiter->thread.tid, wanted.exclusive ? "exclusive" : "shared");
+    return true;
+}
+
+const struct wait_family file_locks_family = {.explain_syscall = explain_syscall};

@@ -1,0 +1,38 @@
+/* Reads who holds glibc's locks. The layouts are those of x86-64, from glibc 2.25 on. */
+#pragma once
+
+#include "waits/family.h"
+
+extern const struct wait_kind libc_join;
+extern const struct wait_kind libc_mutex;
+extern const struct wait_kind libc_stdio;
+
+/* Offsets in a pthread_rwlock_t of the words that it is waited on through. */
+#define RWLOCK_PHASE_WORD  8
+#define RWLOCK_WRITER_WORD 12
+
+/* glibc_mutex.c */
+void glibc_find_mutex_holder(struct look *look, struct sighting *waiter);
+/* The kernel refused a priority-inheritance wait, and glibc put the thread to sleep for good. */
+void glibc_find_refused_mutex(struct look *look, struct sighting *waiter);
+void glibc_find_join_target(struct look *look, struct sighting *waiter);
+/* For a stripped static program, whose frames have no names. */
+void glibc_find_unnamed_holder(struct look *look, struct sighting *waiter);
+void glibc_find_unnamed_join(struct look *look, struct sighting *waiter);
+
+/* glibc_rwlock.c */
+void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter);
+
+/* glibc_internal.c */
+bool glibc_find_stream_owner(struct look *look, struct sighting *waiter);
+void glibc_find_stdio_holder(struct look *look, struct sighting *waiter);
+void glibc_find_arena_holder(struct look *look, struct sighting *waiter);
+void glibc_find_internal_holder(struct look *look, struct sighting *waiter);
+void glibc_find_once_holder(struct look *look, struct sighting *waiter);
+
+/* libc.c */
+/* The frame's function without glibc's prefixes: "pthread_mutex_lock", or "". */
+const char *libc_function(const struct trace *trace, size_t index);
+bool libc_is_allocator(const char *function);
+/* Whether the thread sleeps in glibc's own code, so that these layouts hold. */
+bool sleeps_in_glibc(struct sighting *sighting);

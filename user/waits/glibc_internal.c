@@ -1,0 +1,163 @@
+/* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
+#include "waits/glibc.h"
+#include "waits/inference.h"
+
+#define FILE_LOCK_POINTER 0x88
+#define MAX_RECURSIONS    (1 << 20)
+
+struct stream_lock {
+    uint32_t word;
+    uint32_t recursions;
+    uint64_t owner; /* a pthread_t */
+};
+
+static bool read_stream_lock(const struct sighting *waiter, struct stream_lock *lock)
+{
+    return process_read(waiter->process, waiter->thread.wait.address, lock, sizeof *lock) &&
+           (lock->word == 1 || lock->word == 2) && lock->recursions < MAX_RECURSIONS && lock->owner;
+}
+
+bool glibc_find_stream_owner(struct look *look, struct sighting *waiter)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    struct wait *wait = &waiter->thread.wait;
+    struct stream_lock lock;
+
+    if (!read_stream_lock(waiter, &lock))
+        return false;
+    each_item (const struct sighting, sighting, threads) {
+        if (sighting->record.thread_pointer == lock.owner) {
+            wait_add_holder(wait, sighting->thread.tid, 0);
+            wait_set_reason(wait, "%s names the pthread_t of %d as its owner", wait_noun(wait).text,
+                            sighting->thread.tid);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The standard streams' locks have no symbols in a stripped libc, but the streams do. */
+static void name_standard_stream(struct sighting *waiter)
+{
+    static const char *const streams[] = {"stdin", "stdout", "stderr"};
+    const struct module *libc = process_code_at(waiter->process, look_trace(waiter)->frames[0].pc);
+    struct wait *wait = &waiter->thread.wait;
+    struct symbol stream;
+    uint64_t lock;
+
+    for (size_t i = 0; libc && i < G_N_ELEMENTS(streams); i++) {
+        g_autofree char *symbol = g_strdup_printf("_IO_2_1_%s_", streams[i]);
+
+        if (image_export(libc->image, symbol, &stream) &&
+            process_read(waiter->process, libc->bias + stream.start + FILE_LOCK_POINTER, &lock,
+                         sizeof lock) &&
+            lock == wait->address)
+            name_set(&wait->name, streams[i]);
+    }
+}
+
+void glibc_find_stdio_holder(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    struct stream_lock lock;
+
+    if (!sleeps_in_glibc(waiter)) {
+        glibc_find_mutex_holder(look, waiter); /* it says that the libc is not known */
+        return;
+    }
+    name_standard_stream(waiter);
+    if (glibc_find_stream_owner(look, waiter))
+        wait->hint = "every stdio call takes its stream's lock. Do not print under a lock that "
+                     "others take while they hold the stream.";
+    else if (read_stream_lock(waiter, &lock))
+        wait_set_reason(wait, "%s names an owner, 0x%" PRIx64 ", that is no living thread",
+                        wait_noun(wait).text, lock.owner);
+    else
+        glibc_find_internal_holder(look, waiter);
+}
+
+static bool same_function(const struct trace *a, size_t i, const struct trace *b, size_t j)
+{
+    const struct site *left = i < a->depth ? a->frames[i].site : NULL;
+    const struct site *right = j < b->depth ? b->frames[j].site : NULL;
+
+    return left && right && left->image == right->image && left->function.size &&
+           left->function.start == right->function.start;
+}
+
+static bool is_lock_wait(const struct trace *trace, size_t index)
+{
+    return strcmp(libc_function(trace, index), "lll_lock_wait_private") == 0;
+}
+
+/* The function that asked for the waiter's lock is on this stack too, and is not waiting. */
+static bool is_inside_locker(const struct trace *trace, size_t index, const struct trace *waiting)
+{
+    return same_function(trace, index, waiting, 1) &&
+           (index == 0 || !is_lock_wait(trace, index - 1));
+}
+
+/* An allocator function that is at work, rather than waiting, or calling another that waits. */
+static bool is_inside_allocator(const struct trace *trace, size_t index,
+                                const struct trace *waiting)
+{
+    const struct site *libc = waiting->frames[0].site;
+    const struct site *site = trace->frames[index].site;
+
+    if (!site || site->image != libc->image || !libc_is_allocator(libc_function(trace, index)))
+        return false;
+    while (index > 0 && !trace_is_signal(trace, index - 1))
+        index--;
+    return !is_lock_wait(trace, index);
+}
+
+/* pthread_once waits in the very function that runs the routine. */
+static bool is_inside_once(const struct trace *trace, size_t index, const struct trace *waiting)
+{
+    return same_function(trace, index, waiting, 0) && index > 0 &&
+           !trace_is_signal(trace, index - 1);
+}
+
+static void infer(struct look *look, struct sighting *waiter, const struct frame_test *test,
+                  const char *activity)
+{
+    struct wait *wait = &waiter->thread.wait;
+    const struct sighting *holder =
+        sleeps_in_glibc(waiter) ? infer_sole_holder(look, waiter, test) : NULL;
+
+    if (holder)
+        wait_set_reason(wait, "%s stores no owner, but %s of %d is %s, and no other thread's is",
+                        wait_noun(wait).text, holder == waiter ? "a lower frame" : "a frame",
+                        holder->thread.tid, activity);
+    else
+        wait_set_reason(wait, "%s stores no owner", wait_noun(wait).text);
+}
+
+void glibc_find_arena_holder(struct look *look, struct sighting *waiter)
+{
+    /* There are many arenas, and a thread keeps to its own. */
+    static const struct frame_test test = {is_inside_allocator, MENTION_UNLESS_WAITER};
+
+    infer(look, waiter, &test, "inside the allocator");
+}
+
+void glibc_find_internal_holder(struct look *look, struct sighting *waiter)
+{
+    static const struct frame_test test = {is_inside_locker, MENTION_UNLESS_GLOBAL};
+
+    /* glibc's recursive locks are all laid out as a stream's. */
+    if (glibc_find_stream_owner(look, waiter))
+        waiter->thread.wait.evidence = EVIDENCE_INFERRED;
+    else
+        infer(look, waiter, &test, "inside the function that takes it");
+}
+
+void glibc_find_once_holder(struct look *look, struct sighting *waiter)
+{
+    static const struct frame_test test = {is_inside_once, MENTION_ALWAYS};
+
+    infer(look, waiter, &test, "running its routine");
+    if (wait_has_holder(&waiter->thread.wait, waiter->thread.tid))
+        waiter->thread.wait.hint = "the routine of a pthread_once() reaches that same "
+                                   "pthread_once(). Let the routine call code that skips it.";
+}

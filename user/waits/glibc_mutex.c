@@ -1,0 +1,156 @@
+/* Mutexes of every kind, and joins. */
+#include "futex_ops.h"
+#include "util/notes.h"
+#include "waits/glibc.h"
+#include "waits/inference.h"
+#include "waits/owners.h"
+
+#define KIND_ROBUST     0x10
+#define KIND_INHERIT    0x20
+#define KIND_PROTECT    0x40
+#define KIND_SHARED     0x80
+#define KIND_VALID_BITS 0x3f3
+
+struct mutex {
+    uint32_t word;
+    uint32_t recursions;
+    uint32_t owner;
+    uint32_t users;
+    uint32_t kind;
+};
+
+/* False unless the memory is a mutex that is held. */
+static bool read_mutex(const struct process *process, uint64_t address, struct mutex *mutex)
+{
+    if (!process_read(process, address, mutex, sizeof *mutex) || mutex->kind & ~KIND_VALID_BITS)
+        return false;
+    if (mutex->kind & (KIND_ROBUST | KIND_INHERIT)) {
+        mutex->owner = mutex->word & FUTEX_TID_MASK;
+        return mutex->owner != 0;
+    }
+    return mutex->word == 1 || mutex->word == 2 || (mutex->kind & KIND_PROTECT && mutex->word & 3);
+}
+
+static void resolve(struct look *look, struct sighting *waiter, const struct mutex *mutex)
+{
+    struct wait *wait = &waiter->thread.wait;
+    bool is_loader = wait->name && g_str_has_prefix(wait->name, "_rtld_");
+
+    owner_resolve(look, waiter, mutex->owner, mutex->kind & (KIND_SHARED | KIND_ROBUST));
+    if (is_loader && !wait->gone_holder)
+        wait->hint = "constructors and destructors run under the dynamic loader's lock. Take no "
+                     "lock in them that is held around dlopen(), dlsym() or a C++ throw.";
+    wait_write_text(wait, waiter->thread.tid, is_loader ? "the dynamic loader's" : NULL);
+}
+
+void glibc_find_mutex_holder(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    struct mutex mutex;
+
+    if (!sleeps_in_glibc(waiter)) {
+        wait_set_reason(wait, "lockbpf reads owners only from glibc's locks");
+        notes_add(look->notes,
+                  "%s (pid %d) does not use glibc, so the holders of its locks are "
+                  "unknown and a deadlock shows as stalls.",
+                  waiter->thread.command, waiter->thread.pid);
+    } else if (read_mutex(waiter->process, wait->address, &mutex)) {
+        resolve(look, waiter, &mutex);
+    }
+    if (!wait->reason)
+        wait_set_reason(wait, "%s names no valid owner", wait_noun(wait).text);
+}
+
+void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autoptr(GArray) frames = inference_frame_registers(waiter);
+    const struct trace *trace = look_trace(waiter);
+    struct mutex mutex;
+
+    /* The function that sleeps still has the mutex's address in a register. */
+    for (guint i = 0; i < MIN(frames->len, 2) && trace->frames[i].site; i++) {
+        for (int number = 0; number < REGISTER_COUNT; number++) {
+            uint64_t address = g_array_index(frames, struct registers, i).value[number];
+
+            if (!inference_is_own_register(&trace->frames[i], number) ||
+                !read_mutex(waiter->process, address, &mutex) || !(mutex.kind & KIND_INHERIT))
+                continue;
+            wait->address = address;
+            name_unref(wait->name);
+            wait->name = process_name_at(waiter->process, address);
+            resolve(look, waiter, &mutex);
+            wait->evidence = EVIDENCE_INFERRED;
+            wait_set_reason(wait, "the kernel refused %d the mutex that its registers point to%s%s",
+                            waiter->thread.tid, wait->reason ? ", and " : "", wait->reason ?: "");
+            return;
+        }
+    }
+    wait_set_reason(wait, "the kernel refused a priority-inheritance mutex, whose owner is dead "
+                          "or in a cycle, and glibc put the thread to sleep for good");
+}
+
+/* The kernel itself will wake this word when the thread exits. */
+static const struct sighting *find_joined(const struct look *look, const struct sighting *waiter)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    const struct sighting *found = NULL;
+
+    each_item (const struct sighting, sighting, threads) {
+        if (sighting->record.exit_word != waiter->thread.wait.address)
+            continue;
+        if (found)
+            return NULL; /* musl gives all threads one word */
+        found = sighting;
+    }
+    return found;
+}
+
+void glibc_find_join_target(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    const struct sighting *joined = find_joined(look, waiter);
+
+    if (!joined) {
+        name_set(&wait->text, "a thread to exit (join)");
+        return;
+    }
+    wait_add_holder(wait, joined->thread.tid, 0);
+    wait->text = name_printf("thread %d to exit (join)", joined->thread.tid);
+    wait->hint = "release the lock before the join: the thread needs it in order to finish.";
+    wait_set_reason(wait, "%d sleeps on the word that %d clears when it exits", waiter->thread.tid,
+                    joined->thread.tid);
+}
+
+void glibc_find_unnamed_join(struct look *look, struct sighting *waiter)
+{
+    if (sighting_argument(waiter, 2) != 0 && sleeps_in_glibc(waiter) && find_joined(look, waiter)) {
+        waiter->object.kind = &libc_join;
+        waiter->thread.wait.type = &libc_join.type;
+        glibc_find_join_target(look, waiter);
+    }
+}
+
+void glibc_find_unnamed_holder(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    struct mutex mutex;
+
+    wait_set_reason(wait, "%s is not a lock whose owner lockbpf can read", wait_noun(wait).text);
+    if (!sleeps_in_glibc(waiter) || trace_function(look_trace(waiter), 0)[0])
+        return;
+    /* Without names, only a living owner is evidence enough that this is a mutex. */
+    if (read_mutex(waiter->process, wait->address, &mutex) && mutex.users >= 1 &&
+        mutex.users <= 0xffff && (mutex.recursions == 0 || (mutex.kind & 3) == 1) &&
+        look_sibling(look, waiter, mutex.owner)) {
+        wait->type = &libc_mutex.type;
+        resolve(look, waiter, &mutex);
+    } else if (glibc_find_stream_owner(look, waiter)) {
+        wait->type = &libc_stdio.type;
+    } else {
+        return;
+    }
+    wait->evidence = EVIDENCE_INFERRED;
+    wait_set_reason(wait, "0x%" PRIx64 " has the layout of glibc's %s lock, naming its owner",
+                    wait->address, wait->type->name);
+}

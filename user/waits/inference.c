@@ -1,0 +1,148 @@
+#include "waits/inference.h"
+
+#define MAX_AWAKE_THREADS 16
+#define MAX_FRAME_BYTES   512
+
+GArray *inference_frame_registers(struct sighting *sighting)
+{
+    GArray *registers = g_array_new(false, false, sizeof(struct registers));
+    const struct trace *known = look_trace(sighting);
+    struct stack_copy copy;
+
+    stack_copy_of_sleeper(&copy, sighting->process, &sighting->record.registers);
+
+    g_autoptr(Trace) trace = trace_unwind(sighting->process, &copy, registers);
+
+    stack_copy_clear(&copy);
+    return known && known->depth == trace->depth ? registers : g_array_set_size(registers, 0);
+}
+
+bool inference_is_own_register(const struct trace_frame *frame, enum register_number number)
+{
+    return frame->pc && frame->site && code_register_is_preserved(number) &&
+           frame->site->rule.registers[number].kind == RECIPE_SAVED;
+}
+
+/* Whether the address is in one of the frame's registers or local variables. */
+static bool frame_mentions(struct sighting *sighting, size_t index, uint64_t address)
+{
+    g_autoptr(GArray) frames = inference_frame_registers(sighting);
+    uint64_t locals[MAX_FRAME_BYTES / sizeof(uint64_t)];
+
+    if (index + 1 >= frames->len)
+        return false;
+
+    const struct registers *own = &g_array_index(frames, struct registers, index);
+    uint64_t bytes = own[1].value[REGISTER_SP] - own->value[REGISTER_SP];
+
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        if (!inference_is_own_register(&sighting->trace->frames[index], number))
+            continue;
+        if (own->value[number] == address)
+            return true;
+        bytes -= MIN(bytes, sizeof(uint64_t)); /* where the caller's value is saved */
+    }
+    bytes = MIN(bytes, sizeof locals);
+    return process_read(sighting->process, own->value[REGISTER_SP], locals, bytes) &&
+           memmem(locals, bytes, &address, sizeof address);
+}
+
+static bool is_settled(const struct look *look, const struct sighting *sighting)
+{
+    return sighting->record.state != RUN_STATE_RUNNING &&
+           look->now_ns - sighting->still_since_ns >= SETTLED_WAIT_NS / 2;
+}
+
+static bool sleeper_passes(struct sighting *sighting, struct sighting *waiter,
+                           const struct frame_test *test)
+{
+    const struct trace *trace = look_trace(sighting);
+    uint64_t address = waiter->thread.wait.address;
+    bool exempt =
+        (test->mention == MENTION_UNLESS_WAITER && sighting == waiter) ||
+        (test->mention == MENTION_UNLESS_GLOBAL && process_module_at(waiter->process, address));
+
+    for (size_t i = 0; trace && i < trace->depth; i++) {
+        if (test->holds(trace, i, look_trace(waiter)) &&
+            (exempt || frame_mentions(sighting, i, address)))
+            return true;
+    }
+    return false;
+}
+
+/* A thread whose stack cannot be read might be the holder too. */
+static bool could_hold(struct look *look, struct sighting *awake, struct sighting *waiter,
+                       const struct frame_test *test)
+{
+    g_autoptr(Trace) trace = look_fresh_trace(look, awake);
+
+    for (size_t i = 0; trace && i < trace->depth; i++) {
+        if (test->holds(trace, i, look_trace(waiter)))
+            return true;
+    }
+    return !trace;
+}
+
+const struct sighting *infer_sole_holder(struct look *look, struct sighting *waiter,
+                                         const struct frame_test *test)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    g_autoptr(GPtrArray) awake = g_ptr_array_new();
+    const struct sighting *holder = NULL;
+
+    if (waiter->thread.wait.waited_ns < SETTLED_WAIT_NS)
+        return NULL;
+    each_item (struct sighting, sighting, threads) {
+        if (sighting != waiter && !is_settled(look, sighting)) {
+            g_ptr_array_add(awake, sighting);
+        } else if (sleeper_passes(sighting, waiter, test)) {
+            if (holder)
+                return NULL;
+            holder = sighting;
+        }
+    }
+    if (!holder || awake->len > MAX_AWAKE_THREADS)
+        return NULL;
+    each_item (struct sighting, sighting, awake) {
+        if (could_hold(look, sighting, waiter, test))
+            return NULL;
+    }
+    wait_add_holder(&waiter->thread.wait, holder->thread.tid, 0);
+    waiter->thread.wait.evidence = EVIDENCE_INFERRED;
+    return holder;
+}
+
+static bool is_in_region(struct sighting *sighting, const struct protocol *protocol,
+                         uint64_t address)
+{
+    const struct trace *trace = look_trace(sighting);
+
+    for (size_t i = 0; trace && i < trace->depth; i++) {
+        enum region region = region_of(sighting->process, &trace->frames[i], protocol, address);
+
+        if (region == REGION_OF_THIS_LOCK ||
+            (region == REGION_OF_SOME_LOCK && frame_mentions(sighting, i, address)))
+            return true;
+    }
+    return false;
+}
+
+bool infer_holders_from_code(struct look *look, struct sighting *waiter,
+                             const struct protocol *protocol, uint32_t count)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    struct wait *wait = &waiter->thread.wait;
+
+    if (wait->waited_ns < SETTLED_WAIT_NS)
+        return false;
+    each_item (struct sighting, sighting, threads) {
+        if (is_settled(look, sighting) && is_in_region(sighting, protocol, wait->address))
+            wait_add_holder(wait, sighting->thread.tid, sighting->thread.tid);
+    }
+    if (wait->holders->len != count || count == 0) {
+        g_array_set_size(wait->holders, 0);
+        return false;
+    }
+    wait->evidence = EVIDENCE_INFERRED;
+    return true;
+}

@@ -1,0 +1,71 @@
+/* The locks of language runtimes that sit directly on futexes: C++ static guards and Rust's std. */
+#include "waits/inference.h"
+
+#define MAX_RUNTIME_FRAMES 4
+
+static void find_initialiser(struct look *look, struct sighting *waiter)
+{
+    static const struct protocol guarding = {
+        .acquire = {"__cxa_guard_acquire"},
+        .release = {"__cxa_guard_release", "__cxa_guard_abort"},
+    };
+    struct wait *wait = &waiter->thread.wait;
+
+    if (!infer_holders_from_code(look, waiter, &guarding, 1)) {
+        wait_set_reason(wait, "a static's guard stores no owner; --deep finds it");
+        return;
+    }
+    wait_set_reason(wait, "a static's guard stores no owner, but only %d is inside its initialiser",
+                    g_array_index(wait->holders, struct holder, 0).tid);
+    wait->hint = "a function's static is initialised under a hidden lock. Take no other lock in "
+                 "its initialiser, and do not reach the static again from there.";
+}
+
+static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct sighting *waiter)
+{
+    wait_set_reason(&waiter->thread.wait, "Rust's locks store no owner");
+}
+
+static const struct wait_kind static_guard = {{"static-guard", WAIT_LOCK}, find_initialiser};
+static const struct wait_kind rust_mutex = {{"rust-mutex", WAIT_LOCK}, admit_no_owner};
+static const struct wait_kind rust_rwlock = {{"rust-rwlock", WAIT_LOCK}, admit_no_owner};
+static const struct wait_kind rust_once = {{"rust-once", WAIT_LOCK}, admit_no_owner};
+static const struct wait_kind rust_barrier = {{"barrier", WAIT_RENDEZVOUS}, NULL};
+static const struct wait_kind rust_condvar = {{"condvar", WAIT_IDLE}, NULL};
+static const struct wait_kind rust_park = {{"park", WAIT_IDLE}, NULL};
+static const struct wait_kind future = {{"future", WAIT_IDLE}, NULL};
+
+/* The first row that matches any of the innermost frames decides. */
+static const struct {
+    const char *pattern;
+    const struct wait_kind *kind;
+    int writer_word; /* a rwlock's writers sleep on its second word */
+} waiting_functions[] = {
+    {"__cxa_guard_acquire", &static_guard, 0},
+    {"std::__atomic_futex_unsigned_base::*", &future, 0},
+    {"*std::sys*Mutex*::lock_contended", &rust_mutex, 0},
+    {"*std::sys*RwLock*::read_contended", &rust_rwlock, 0},
+    {"*std::sys*RwLock*::write_contended", &rust_rwlock, 1},
+    {"*std::sync*Barrier*::wait", &rust_barrier, 0},
+    {"*std::sys*Condvar*::wait*", &rust_condvar, 0},
+    {"*std::*thread*::park*", &rust_park, 0},
+    {"*std::sys*Once*::call", &rust_once, 0},
+};
+
+static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct futex_call *call,
+                           const struct trace *trace, struct wait_object *object)
+{
+    for (size_t row = 0; row < G_N_ELEMENTS(waiting_functions); row++) {
+        /* Rust's Once waits in the function that also runs the routine, which may wait itself. */
+        size_t frames = waiting_functions[row].kind == &rust_once ? 2 : MAX_RUNTIME_FRAMES;
+
+        for (size_t i = 0; i < frames; i++) {
+            if (g_pattern_match_simple(waiting_functions[row].pattern, trace_function(trace, i)))
+                return identify_as(object, waiting_functions[row].kind,
+                                   call->word - waiting_functions[row].writer_word * sizeof(int));
+        }
+    }
+    return false;
+}
+
+const struct wait_family languages_family = {.identify_futex = identify_futex};

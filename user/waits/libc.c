@@ -1,0 +1,193 @@
+/*
+ * Names the waits of a C library by the functions on the stack. That works for any libc; owners
+ * are read for glibc alone.
+ */
+#include "futex_ops.h"
+#include "waits/glibc.h"
+
+#define MAX_LIBC_FRAMES 10
+#define CONDVAR_BYTES   48
+
+const struct wait_kind libc_join = {{"join", WAIT_DEPENDENCY}, glibc_find_join_target};
+const struct wait_kind libc_mutex = {{"mutex", WAIT_LOCK}, glibc_find_mutex_holder};
+const struct wait_kind libc_stdio = {{"stdio", WAIT_LOCK}, glibc_find_stdio_holder};
+static const struct wait_kind refused_mutex = {{"mutex", WAIT_LOCK}, glibc_find_refused_mutex};
+static const struct wait_kind rwlock = {{"rwlock", WAIT_LOCK}, glibc_find_rwlock_holders};
+static const struct wait_kind once = {{"once", WAIT_LOCK}, glibc_find_once_holder};
+static const struct wait_kind arena = {{"malloc", WAIT_LOCK}, glibc_find_arena_holder};
+static const struct wait_kind internal = {{"libc-lock", WAIT_LOCK}, glibc_find_internal_holder};
+static const struct wait_kind barrier = {{"barrier", WAIT_RENDEZVOUS}, NULL};
+static const struct wait_kind condvar = {{"condvar", WAIT_IDLE}, NULL};
+static const struct wait_kind semaphore = {{"semaphore", WAIT_IDLE}, NULL};
+
+/* The innermost frame that matches decides. */
+static const struct {
+    const char *pattern;
+    const struct wait_kind *kind;
+} waiting_functions[] = {
+    {"pthread_mutex_*lock*", &libc_mutex},
+    {"mtx_*lock", &libc_mutex},
+    {"pthread_rwlock_*lock*", &rwlock},
+    {"pthread_cond_*", &condvar},
+    {"cnd_*", &condvar},
+    {"pthread_*join*", &libc_join},
+    {"thrd_join", &libc_join},
+    {"sem_*wait", &semaphore},
+    {"new_sem_wait*", &semaphore},
+    {"pthread_barrier_*", &barrier},
+    {"pthread_once*", &once},
+    {"call_once", &once},
+};
+
+static const char *const allocator_functions[] = {
+    "malloc*",       "free",       "cfree",     "calloc",      "realloc*",  "*memalign",
+    "aligned_alloc", "*valloc",    "mallinfo*", "mallopt",     "arena_*",   "libc_free",
+    "libc_*alloc",   "int_malloc", "int_free*", "int_realloc", "sysmalloc", NULL,
+};
+
+static const char *const stdio_functions[] = {
+    "*printf*", "*scanf*", "IO_*",    "*puts",    "*putc",     "putchar", "*getc",
+    "getchar",  "fgets*",  "fwrite",  "fread*",   "fflush",    "fclose",  "fopen*",
+    "fseek*",   "ftell*",  "getline", "getdelim", "*lockfile", "perror",  "rewind",
+    "setvbuf",  "f*wc",    "f*ws",    NULL,
+};
+
+static bool matches_any(const char *function, const char *const *patterns)
+{
+    while (*patterns && !g_pattern_match_simple(*patterns, function))
+        patterns++;
+    return *patterns;
+}
+
+const char *libc_function(const struct trace *trace, size_t index)
+{
+    const char *name = trace_function(trace, index);
+
+    name += strspn(name, "_");
+    if (g_str_has_prefix(name, "GI_"))
+        name += 2 + strspn(name + 2, "_");
+    return name;
+}
+
+bool libc_is_allocator(const char *function)
+{
+    return matches_any(function, allocator_functions);
+}
+
+static enum libc_flavour flavour_at(const struct trace *trace, size_t index)
+{
+    const struct site *site = index < trace->depth ? trace->frames[index].site : NULL;
+
+    return site ? image_libc(site->image) : LIBC_NONE;
+}
+
+/* syscall() is how everybody else's locks reach the kernel. */
+static bool is_libc_wait(const struct trace *trace)
+{
+    return flavour_at(trace, 0) != LIBC_NONE && strcmp(libc_function(trace, 0), "syscall") != 0;
+}
+
+bool sleeps_in_glibc(struct sighting *sighting)
+{
+    const struct trace *trace = look_trace(sighting);
+
+    return trace && is_libc_wait(trace) && flavour_at(trace, 0) == LIBC_GLIBC;
+}
+
+static size_t count_libc_frames(const struct trace *trace)
+{
+    size_t count = 0;
+
+    while (count < MAX_LIBC_FRAMES && flavour_at(trace, count) != LIBC_NONE &&
+           !trace_is_signal(trace, count))
+        count++;
+    return count;
+}
+
+static const struct wait_kind *kind_by_name(const struct trace *trace)
+{
+    const char *innermost = libc_function(trace, 0);
+    bool is_glibc_internal = strcmp(innermost, "lll_lock_wait_private") == 0;
+    size_t count = count_libc_frames(trace);
+
+    for (size_t i = 0; i < count; i++) {
+        const char *function = libc_function(trace, i);
+
+        for (size_t j = 0; !is_glibc_internal && j < G_N_ELEMENTS(waiting_functions); j++) {
+            if (g_pattern_match_simple(waiting_functions[j].pattern, function))
+                return waiting_functions[j].kind;
+        }
+        if (!is_glibc_internal && flavour_at(trace, 0) == LIBC_GLIBC)
+            continue;
+        if (libc_is_allocator(function))
+            return &arena;
+        if (matches_any(function, stdio_functions))
+            return &libc_stdio;
+    }
+    return is_glibc_internal ? &internal : NULL;
+}
+
+/* A stripped glibc loses the name of a function that is called by pointer and ends in a jump. */
+static const struct wait_kind *kind_by_arguments(const struct futex_call *call)
+{
+    bool is_shared = !(call->op & FUTEX_PRIVATE_FLAG);
+
+    if (futex_op_locks(call->op) || (is_shared && call->value & FUTEX_WAITERS))
+        return &libc_mutex; /* priority-inheritance, or robust */
+    return NULL;
+}
+
+static uint64_t rwlock_address(const struct futex_call *call, const struct trace *trace)
+{
+    bool writes = false;
+
+    for (size_t i = 0; i < count_libc_frames(trace); i++)
+        writes |= strstr(libc_function(trace, i), "wrlock") != NULL;
+    if (call->value > 3)
+        return call->word;
+    return call->word - (writes && call->value == 3 ? RWLOCK_WRITER_WORD : RWLOCK_PHASE_WORD);
+}
+
+static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_call *call,
+                              const struct trace *trace, struct wait_object *object)
+{
+    bool takes_mutex = call->op == FUTEX_WAIT_PRIVATE || call->op == FUTEX_WAIT;
+
+    if (kind == &libc_mutex && call->value == 0 && !futex_op_locks(call->op))
+        return identify_as(object, &refused_mutex, call->word);
+    if (kind == &rwlock)
+        return identify_as(object, kind, rwlock_address(call, trace));
+    if (kind == &barrier)
+        return identify_as(object, kind, call->word - sizeof(uint32_t));
+    if (kind != &condvar)
+        return identify_as(object, kind, call->word);
+
+    /* A condition wait ends by taking its mutex again. */
+    for (size_t i = 0; i < count_libc_frames(trace); i++) {
+        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)) &&
+            (kind_by_arguments(call) || (takes_mutex && call->value == 2)))
+            return identify_as(object, &libc_mutex, call->word);
+    }
+    /* Its sleepers use the last two words. */
+    return identify_as(object, kind,
+                       takes_mutex ? call->word : (call->word & ~7ULL) + 8 - CONDVAR_BYTES);
+}
+
+static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct futex_call *call,
+                           const struct trace *trace, struct wait_object *object)
+{
+    if (!is_libc_wait(trace))
+        return false;
+
+    const struct wait_kind *kind = kind_by_name(trace);
+
+    if (flavour_at(trace, 0) != LIBC_GLIBC) {
+        /* musl's mutex has its word second. Names of locks matter more than their addresses. */
+        return kind &&
+               identify_as(object, kind, kind == &libc_mutex ? call->word & ~7ULL : call->word);
+    }
+    kind = kind ?: kind_by_arguments(call);
+    return kind && identify_in_glibc(kind, call, trace, object);
+}
+
+const struct wait_family libc_family = {.identify_futex = identify_futex};

@@ -1,0 +1,75 @@
+/* The threads as the latest look saw them, each with what it waits for. */
+#pragma once
+
+#include "analysis/thread.h"
+#include "capture/capture.h"
+#include "process/table.h"
+#include "process/trace.h"
+
+struct wait_kind;
+
+/* What a futex call waits on: the lock, which may begin before the word. */
+struct wait_object {
+    const struct wait_kind *kind;
+    uint64_t address;
+};
+
+/* One thread. It lasts from look to look, and keeps what it has learnt while the thread sleeps. */
+struct sighting {
+    struct thread thread; /* first, so that the analysis can be given sightings */
+    struct thread_record record;
+    struct process *process;
+    uint64_t seen_ns;
+    uint64_t still_since_ns; /* it has not run since then */
+    struct trace *trace;     /* use look_trace() */
+    struct wait_object object;
+    bool explained; /* `thread.wait` is up to date */
+};
+
+struct look {
+    struct capture *capture;
+    struct process_table *processes;
+    GPtrArray *notes;
+    uint64_t patience_ns; /* shorter futex waits are explained only on demand */
+
+    uint64_t now_ns;
+    GPtrArray *threads;     /* of struct sighting; none that has exited */
+    GHashTable *by_tid;     /* owns them */
+    GHashTable *by_process; /* a pid to a GPtrArray of them */
+    guint target_threads;
+
+    GHashTable *guests; /* a pid to the time of its last invitation */
+    bool expects_guests;
+    struct peers *peers;
+};
+
+void look_init(struct look *look, struct capture *capture, struct process_table *processes,
+               GPtrArray *notes, uint64_t patience_ns);
+void look_deinit(struct look *look);
+
+/* Takes in the records of capture_look(), made at `taken_ns`, and explains the waits. */
+void look_update(struct look *look, const GArray *records, uint64_t taken_ns);
+/* Works out the thread's wait, however short it has been. */
+void look_explain(struct look *look, struct sighting *sighting);
+
+struct sighting *look_thread(const struct look *look, int tid);
+/* The process's sightings, or NULL if the look has none. */
+const GPtrArray *look_threads_of(const struct look *look, int pid);
+/* The thread of the same process with this id in its own PID namespace, or NULL. */
+struct sighting *look_sibling(const struct look *look, const struct sighting *of,
+                              uint32_t inner_tid);
+/* Has the next look include a process, even one outside the target. */
+void look_invite(struct look *look, int pid);
+
+/* The stack of a thread that was asleep at the look, or NULL. It may have woken since. */
+const struct trace *look_trace(struct sighting *sighting);
+/* A stack that the thread certainly had just now, running or not, or NULL. The caller owns it. */
+struct trace *look_fresh_trace(struct look *look, struct sighting *sighting);
+
+/* Arguments of the system call that the thread sleeps in, from 0. */
+uint64_t sighting_argument(const struct sighting *sighting, int index);
+bool sighting_waits_on(const struct sighting *sighting, uint64_t word);
+/* A lower bound. It spans timeouts and signals after which the thread waited on the same word. */
+uint64_t look_time_waited(const struct look *look, const struct sighting *sighting);
+/* How long until the oldest young wait for a lock is `age_ns` old; 0 if there is no such wait. */
+uint64_t look_time_to_ripen(const struct look *look, uint64_t age_ns);

@@ -1,0 +1,128 @@
+#include "waits/owners.h"
+
+#include "process/maps.h"
+#include "process/procfs.h"
+#include "waits/peers.h"
+
+#define MAX_TID (1 << 22)
+
+static const char fork_hint[] =
+    "fork() copied the lock while another thread held it. Take it in a pthread_atfork() handler, "
+    "or call nothing but exec in the child.";
+
+static void set_holder(struct wait *wait, int tid)
+{
+    wait_add_holder(wait, tid, 0);
+    wait_set_reason(wait, "%s names %d as its owner", wait_noun(wait).text, tid);
+}
+
+static void set_exited(struct wait *wait, uint32_t owner)
+{
+    wait->gone_holder = owner;
+    wait_set_reason(wait, "%s names %u as its owner, and that thread has exited or was cancelled",
+                    wait_noun(wait).text, owner);
+}
+
+static bool is_forker(const struct process *process, uint32_t inner_tid)
+{
+    for (int i = 0; i < MAX_FORKERS; i++) {
+        if (process->forkers[i] == inner_tid)
+            return true;
+    }
+    return false;
+}
+
+/* Thread ids rise, so an older one than the process's is most likely its parent's. For wording. */
+static bool predates_process(const struct sighting *waiter, uint32_t owner)
+{
+    return waiter->record.flags & THREAD_FORKED && owner < waiter->process->inner_pid;
+}
+
+/* The owner is no thread of the waiter's process, and the lock is in that process's own memory. */
+static void resolve_absent_owner(struct look *look, struct sighting *waiter, uint32_t owner)
+{
+    struct wait *wait = &waiter->thread.wait;
+    const struct process *process = waiter->process;
+    const struct sighting *first = look_thread(look, process->id.pid);
+    bool maybe_inherited = waiter->record.flags & THREAD_FORKED && first && first != waiter;
+
+    if (maybe_inherited && is_forker(process, owner)) {
+        wait_add_holder(wait, first->thread.tid, 0);
+        wait_set_reason(wait, "%s names %u, which forked this process and goes on in it as %d",
+                        wait_noun(wait).text, owner, first->thread.tid);
+    } else if (maybe_inherited && !process->forkers_known) {
+        wait_set_reason(wait, "%s names %u, which has either exited or goes on as %d since a fork",
+                        wait_noun(wait).text, owner, first->thread.tid);
+    } else if (predates_process(waiter, owner)) {
+        wait->gone_holder = owner;
+        wait->hint = fork_hint;
+        wait_set_reason(wait, "%s names %u as its owner, a thread from before this process's fork",
+                        wait_noun(wait).text, owner);
+    } else {
+        set_exited(wait, owner);
+    }
+}
+
+static void resolve_shared_owner(struct look *look, struct sighting *waiter, uint32_t owner,
+                                 const struct map_line *memory)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autoptr(GArray) sharers = peers_mapping(look->peers, memory->device, memory->inode);
+    guint matches = 0;
+    int holder = 0;
+
+    each_element (const int, pid, sharers) {
+        int tid = procfs_find_thread(*pid, owner);
+
+        if (tid) {
+            matches++;
+            holder = tid;
+            look_invite(look, *pid);
+        }
+    }
+    if (matches == 1) {
+        set_holder(wait, holder);
+    } else if (matches == 0 && peers_sees_everything(look->peers) &&
+               procfs_shares_our_pids(waiter->thread.tid) && !procfs_is_alive((int)owner)) {
+        set_exited(wait, owner);
+        wait->hint = "make a process-shared mutex robust (pthread_mutexattr_setrobust), so that "
+                     "its next user learns of the owner's death.";
+    } else {
+        wait_set_reason(wait,
+                        "%s is shared between processes, and which of them has its owner, "
+                        "%u, cannot be told",
+                        wait_noun(wait).text, owner);
+    }
+}
+
+static bool find_shared_memory(const struct sighting *waiter, struct map_line *memory)
+{
+    auto_maps maps = maps_open(waiter->thread.tid);
+
+    while (maps_next(&maps, memory)) {
+        if (waiter->thread.wait.address < memory->end)
+            return memory->shared;
+    }
+    return false;
+}
+
+void owner_resolve(struct look *look, struct sighting *waiter, uint32_t owner, bool may_be_shared)
+{
+    struct wait *wait = &waiter->thread.wait;
+    struct map_line memory;
+
+    /* The owner is 0 for an instant after the word is taken, and before it is released. */
+    if (owner == 0 || owner > MAX_TID || (may_be_shared && wait->waited_ns < SETTLED_WAIT_NS))
+        return;
+    if (may_be_shared && find_shared_memory(waiter, &memory)) {
+        resolve_shared_owner(look, waiter, owner, &memory);
+        return;
+    }
+
+    const struct sighting *holder = look_sibling(look, waiter, owner);
+
+    if (holder)
+        set_holder(wait, holder->thread.tid);
+    else if (!procfs_find_thread(waiter->thread.pid, owner)) /* it may be newer than the look */
+        resolve_absent_owner(look, waiter, owner);
+}
