@@ -1,0 +1,65 @@
+/* For the files of this folder only. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "analysis/tracker.h"
+#include "session/launch.h"
+#include "session/session.h"
+#include "session/signals.h"
+#include "waits/look.h"
+
+struct session {
+    const struct settings *settings;
+    GPtrArray *notes;
+    struct signals signals;
+    struct launch launch;
+
+    struct capture *capture;
+    struct process_table processes;
+    struct look look;
+    struct tracker *tracker;
+    struct profile *profile;
+    GHashTable *looked_waits; /* by tid: the open waits that looks measure */
+    GHashTable *departed;     /* by pid: processes that the profile mentions and the table lacks */
+
+    uint64_t started_ns;
+    uint64_t next_look_ns;
+    uint64_t look_cost_ns;
+    uint64_t tidied_ns;
+    uint32_t threads;
+    bool interrupted;
+    bool over;
+
+    /* The window that the next report covers, and how things stood when it opened. */
+    uint64_t window_ns;
+    uint64_t window_cpu_ns;
+    uint64_t window_losses[KERNEL_LOSS_KINDS];
+    uint64_t lost[LOSS_KINDS];
+};
+
+/* target.c */
+bool target_check(const struct settings *settings, struct capture_settings *capture,
+                  GError **error);
+/* "server (pid 41)". The caller frees it. */
+char *target_describe(const struct settings *settings, int command_pid);
+
+/* contention.c: from samples, kernel totals and looks to the profile. */
+void contention_init(struct session *session);
+void contention_take_sample(struct session *session, const struct sample_record *sample);
+/* After each look. `interval_ns` is the time since the one before. */
+void contention_follow_look(struct session *session, uint64_t interval_ns);
+/* Moves the totals of ended processes out of the kernel, and of others if room is short. */
+void contention_settle(struct session *session, uint64_t ended_before_ns);
+/* For a report: first the totals, then, after a look, the waits that it found open. */
+void contention_read_totals(struct session *session, uint64_t at_ns);
+void contention_read_open_waits(struct session *session, uint64_t at_ns);
+
+/* portrait.c */
+struct portraitist portraitist_of(struct session *session);
+
+/* reporting.c */
+void reporting_init(struct session *session);
+void reporting_open_window(struct session *session, uint64_t at_ns);
+/* Keeps what a report says of a process that is about to leave the table. */
+void reporting_remember(struct session *session, const struct process *process);
+struct report *reporting_make(struct session *session, uint64_t at_ns, bool reset);

@@ -1,0 +1,145 @@
+#include "session/launch.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/invoker.h"
+
+#define GRACE_NS          (3 * NS_PER_S)
+#define STATUS_CANNOT_RUN 127
+
+static bool become_invoker(void)
+{
+    struct invoker invoker;
+
+    if (!invoker_find(&invoker))
+        return true;
+
+    const struct passwd *user = getpwuid(invoker.uid);
+
+    if (user) {
+        setenv("HOME", user->pw_dir, true);
+        setenv("USER", user->pw_name, true);
+        setenv("LOGNAME", user->pw_name, true);
+    }
+    return (user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) == 0 &&
+           setgid(invoker.gid) == 0 && setuid(invoker.uid) == 0;
+}
+
+G_GNUC_NORETURN static void run_child(int socket, char **command, const sigset_t *signal_mask)
+{
+    char go;
+
+    if (read(socket, &go, 1) == 1) {
+        sigprocmask(SIG_SETMASK, signal_mask, NULL);
+        if (become_invoker())
+            execvp(command[0], command);
+
+        int cause = errno;
+
+        send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
+    }
+    _exit(STATUS_CANNOT_RUN);
+}
+
+bool launch_hold(struct launch *launch, char **command, const sigset_t *signal_mask, GError **error)
+{
+    g_autofree char *path = g_find_program_in_path(command[0]);
+    int sockets[2];
+
+    if (!path && strchr(command[0], '/'))
+        return fail(error, "cannot run %s: %s", command[0],
+                    access(command[0], F_OK) == 0 ? "it is not an executable file"
+                                                  : "there is no such file");
+    if (!path)
+        return fail(error, "cannot run %s: it is not on PATH, which sudo resets; give its path",
+                    command[0]);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return fail_errno(error, "cannot run %s", command[0]);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the kernel would discard the status */
+
+    int pid = fork();
+
+    if (pid == 0) {
+        close(sockets[0]);
+        run_child(sockets[1], command, signal_mask);
+    }
+    close_fd(&sockets[1]);
+    *launch = (struct launch){MAX(pid, 0), sockets[0], .program = command[0]};
+    return pid > 0 || fail_errno(error, "cannot run %s", command[0]);
+}
+
+bool launch_release(struct launch *launch, GError **error)
+{
+    int cause = 0;
+
+    /* A successful exec closes the other end. */
+    if (send(launch->socket, "", 1, MSG_NOSIGNAL) != 1 ||
+        read(launch->socket, &cause, sizeof cause) < 0)
+        cause = errno;
+    close_fd(&launch->socket);
+    return cause == 0 || fail(error, "cannot run %s: %s", launch->program, strerror(cause));
+}
+
+void launch_poll(struct launch *launch)
+{
+    int status;
+
+    if (launch->pid && !launch->has_ended && waitpid(launch->pid, &status, WNOHANG) > 0) {
+        launch->has_ended = true;
+        launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    }
+}
+
+static void send_signal(int handle, int number)
+{
+    syscall(SYS_pidfd_send_signal, handle, number, NULL, 0);
+}
+
+static bool await_exit(int handle, uint64_t deadline_ns)
+{
+    struct pollfd exited = {.fd = handle, .events = POLLIN};
+    uint64_t left_ns = deadline_ns - MIN(now_ns(), deadline_ns);
+
+    return poll(&exited, 1, (int)(left_ns / NS_PER_MS)) == 1;
+}
+
+void launch_end(struct launch *launch, const GArray *pids)
+{
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(int));
+    uint64_t deadline_ns = now_ns() + GRACE_NS;
+
+    each_element (const int, pid, pids) {
+        int handle = syscall(SYS_pidfd_open, *pid, 0);
+
+        if (handle >= 0)
+            g_array_append_val(handles, handle);
+    }
+    each_element (const int, handle, handles) {
+        send_signal(*handle, SIGTERM);
+        send_signal(*handle, SIGCONT);
+    }
+    each_element (int, handle, handles) {
+        if (!await_exit(*handle, deadline_ns)) {
+            send_signal(*handle, SIGKILL);
+            await_exit(*handle, deadline_ns + GRACE_NS);
+        }
+        close_fd(handle);
+    }
+    if (!launch->has_ended) {
+        launch_poll(launch);
+        launch->status = 0;
+    }
+}
+
+void launch_deinit(struct launch *launch)
+{
+    close_fd(&launch->socket);
+}

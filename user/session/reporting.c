@@ -1,0 +1,141 @@
+/* Gathers a report from the session's parts. */
+#include <time.h>
+
+#include "session/internal.h"
+#include "util/notes.h"
+
+static const enum loss kernel_losses[KERNEL_LOSS_KINDS] = {
+    [KERNEL_LOSS_SAMPLES] = LOSS_SAMPLES,
+    [KERNEL_LOSS_LOCKS] = LOSS_LOCKS,
+    [KERNEL_LOSS_THREADS] = LOSS_THREADS,
+    [KERNEL_LOSS_PROCESS_EVENTS] = LOSS_PROCESS_EVENTS,
+};
+
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+void reporting_init(struct session *session)
+{
+    session->departed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
+}
+
+void reporting_open_window(struct session *session, uint64_t at_ns)
+{
+    session->window_ns = at_ns;
+    memset(session->lost, 0, sizeof session->lost);
+    g_hash_table_remove_all(session->departed);
+}
+
+void reporting_remember(struct session *session, const struct process *process)
+{
+    if (process->ended_ns)
+        g_hash_table_insert(session->departed, GINT_TO_POINTER(process->id.pid),
+                            (void *)name_ref(process->command));
+}
+
+static void add_process(struct report *report, GHashTable *listed, int pid, name_t command)
+{
+    struct report_process process = {.pid = pid, .command = command};
+
+    if (g_hash_table_add(listed, GINT_TO_POINTER(pid))) {
+        name_ref(command);
+        g_array_append_val(report->processes, process);
+    }
+}
+
+static void add_processes(const struct session *session, struct report *report)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    GHashTableIter departed;
+    void *pid;
+    void *command;
+
+    /* The living go first, since a pid that has called exec is in the table twice. */
+    for (int ended = 0; ended <= 1; ended++) {
+        each_value (const struct process, process, session->processes.processes) {
+            if (process->is_target && !!process->ended_ns == ended)
+                add_process(report, listed, process->id.pid, process->command);
+        }
+    }
+    g_hash_table_iter_init(&departed, session->departed);
+    while (g_hash_table_iter_next(&departed, &pid, &command))
+        add_process(report, listed, GPOINTER_TO_INT(pid), command);
+}
+
+/* What the last look could not judge. */
+static void note_blind_spots(const struct look *look, GPtrArray *notes)
+{
+    each_value (const GPtrArray, threads, look->by_process) {
+        const struct sighting *first = threads->pdata[0];
+        guint stopped = 0;
+        guint idle = 0;
+        guint waiting = 0;
+
+        each_item (const struct sighting, sighting, threads) {
+            const struct wait *wait = &sighting->thread.wait;
+
+            stopped += sighting->record.state == RUN_STATE_STOPPED;
+            waiting += wait->type && !wait->timed;
+            idle += wait->type && wait->type->class == WAIT_IDLE;
+        }
+        if (!first->thread.is_target)
+            continue;
+        if (first->record.flags & THREAD_32_BIT)
+            notes_add(notes, "%s (pid %d) is a 32-bit program, whose waits lockbpf does not read.",
+                      first->thread.command, first->thread.pid);
+        else if (stopped)
+            notes_add(notes,
+                      "%s (pid %d) is stopped by a signal or a debugger, so its waits "
+                      "cannot be judged.",
+                      first->thread.command, first->thread.pid);
+        else if (waiting == threads->len && idle > 0)
+            notes_add(notes,
+                      "Every thread of %s (pid %d) waits with no timeout, %u of them on "
+                      "something that has no owner, such as a condition variable. It may be "
+                      "waiting for a signal, or a wake-up was lost.",
+                      first->thread.command, first->thread.pid, idle);
+    }
+}
+
+static void add_notes(const struct session *session, struct report *report)
+{
+    each_item (const char, note, session->notes)
+        notes_add(report->notes, "%s", note);
+    note_blind_spots(&session->look, report->notes);
+}
+
+struct report *reporting_make(struct session *session, uint64_t at_ns, bool reset)
+{
+    struct report *report = report_create();
+    uint64_t cpu_ns = own_cpu_ns();
+
+    report->host = name_new(g_get_host_name());
+    report->started_unix_ns = g_get_real_time() * NS_PER_US - (now_ns() - session->window_ns);
+    report->duration_ns = at_ns - session->window_ns;
+    report->profiled = !session->settings->once;
+    report->threads = session->threads;
+    report->cpu_ns = cpu_ns - session->window_cpu_ns;
+    memcpy(report->lost, session->lost, sizeof report->lost);
+    for (int i = 0; i < KERNEL_LOSS_KINDS; i++) {
+        uint64_t count = capture_losses(session->capture, i);
+
+        report->lost[kernel_losses[i]] += count - session->window_losses[i];
+        session->window_losses[i] = reset ? count : session->window_losses[i];
+    }
+    tracker_report(session->tracker, session->window_ns, reset, report);
+    profile_report(session->profile, session->window_ns, reset, report);
+    add_processes(session, report);
+    add_notes(session, report);
+    report_sort(report);
+    if (reset) {
+        session->window_cpu_ns = cpu_ns;
+        g_ptr_array_set_size(session->notes, 0);
+        reporting_open_window(session, at_ns);
+    }
+    return report;
+}

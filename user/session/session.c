@@ -1,0 +1,301 @@
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "output/escape.h"
+#include "session/internal.h"
+#include "util/notes.h"
+#include "waits/peers.h"
+
+#define LOOK_PERIOD_NS      (200 * NS_PER_MS)
+#define FAST_LOOK_PERIOD_NS (40 * NS_PER_MS) /* while looks are measuring a wait */
+#define MAX_LOOK_PERIOD_NS  (5 * NS_PER_S)
+#define LOOK_COST_FACTOR    150 /* looks take this fraction of a processor, up to that period */
+#define MIN_LOOK_GAP_NS     (2 * NS_PER_MS)
+#define PATIENCE_NS         (50 * NS_PER_MS)
+#define DRAIN_SLICE_NS      (50 * NS_PER_MS)
+#define TIDY_PERIOD_NS      NS_PER_S
+#define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
+
+static void take_record(const struct record_header *record, size_t bytes G_GNUC_UNUSED,
+                        void *context)
+{
+    struct session *session = context;
+
+    if (record->kind == RECORD_SAMPLE)
+        contention_take_sample(session, (const struct sample_record *)record);
+    else
+        process_table_apply(&session->processes, record);
+    if (record->kind == RECORD_EXIT && !session->settings->cgroup && !session->settings->all)
+        session->next_look_ns = MIN(session->next_look_ns, session->look.now_ns + PATIENCE_NS);
+}
+
+/* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
+static uint64_t take_look(struct session *session)
+{
+    uint64_t interval_ns = now_ns() - MAX(session->look.now_ns, session->started_ns);
+    g_autoptr(GArray) records = capture_look(session->capture, 0);
+    uint64_t taken_ns = now_ns();
+
+    /* The look's processes must be in the table, with the mappings that they had by then. */
+    capture_drain(session->capture, taken_ns + DRAIN_SLICE_NS);
+    look_update(&session->look, records, taken_ns);
+    session->threads = session->look.target_threads ?: session->threads;
+
+    uint64_t confirm_in_ns = tracker_update(session->tracker, session->look.threads, taken_ns);
+
+    if (!session->settings->once)
+        contention_follow_look(session, interval_ns);
+    if (confirm_in_ns != UINT64_MAX)
+        peers_forget(session->look.peers);
+    return session->look.expects_guests ? 0 : confirm_in_ns;
+}
+
+static void look_and_plan(struct session *session)
+{
+    uint64_t began_ns = now_ns();
+    uint64_t again_in_ns = take_look(session);
+    uint64_t cost_ns = now_ns() - began_ns;
+    /* One slow look has loaded symbols or lost the processor; two are the size of the target. */
+    uint64_t usual_ns = MIN(cost_ns, session->look_cost_ns);
+    uint64_t period_ns =
+        g_hash_table_size(session->looked_waits) > 0 ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
+
+    period_ns = CLAMP(usual_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
+    session->look_cost_ns = cost_ns;
+    session->next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
+    if (!session->settings->once)
+        return;
+
+    /* A lock wait that is still young may be a deadlock that formed just now. */
+    uint64_t ripe_in_ns = look_time_to_ripen(&session->look, FATAL_AFTER_NS);
+
+    if (again_in_ns == UINT64_MAX && ripe_in_ns > 0 &&
+        began_ns < session->started_ns + FATAL_AFTER_NS)
+        session->next_look_ns = now_ns() + MIN(ripe_in_ns, FAST_LOOK_PERIOD_NS);
+    else if (again_in_ns == UINT64_MAX)
+        session->over = true;
+    else if (began_ns > session->started_ns + ONCE_LIMIT_NS + 4 * usual_ns)
+        session->over = true;
+    if (session->over && again_in_ns != UINT64_MAX)
+        notes_add(session->notes, "Threads seemed to wait in a cycle but kept waking. Watch for a "
+                                  "few seconds, without --once, to tell whether they are stuck.");
+}
+
+static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *time_ns)
+{
+    const struct process *process = value;
+
+    return process->ended_ns && process->ended_ns < *(uint64_t *)time_ns;
+}
+
+/* Frees what belongs to processes that have gone, once their last samples have come in. */
+static void tidy(struct session *session)
+{
+    uint64_t before_ns = MIN(session->tidied_ns, session->look.now_ns);
+    bool any_ended = false;
+
+    session->tidied_ns = now_ns();
+    each_value (struct process, process, session->processes.processes) {
+        if (!process->ended_ns && process->seen_ns < session->look.now_ns)
+            process->ended_ns = session->tidied_ns;
+        if (process->seen_ns >= session->look.now_ns && process->ended_ns)
+            process->ended_ns = session->tidied_ns; /* a sighting still points to it */
+        any_ended |= has_ended_before(NULL, process, &before_ns);
+    }
+    if (any_ended || capture_words_crowded(session->capture))
+        contention_settle(session, before_ns);
+    g_hash_table_foreach_remove(session->processes.processes, has_ended_before, &before_ns);
+    image_cache_sweep(session->processes.images);
+}
+
+static uint64_t deadline_of(const struct session *session)
+{
+    return session->settings->duration_ns ? session->started_ns + session->settings->duration_ns
+                                          : UINT64_MAX;
+}
+
+static bool should_stop(const struct session *session)
+{
+    const struct settings *settings = session->settings;
+    bool target_has_gone = !settings->cgroup && !settings->all && session->look.now_ns &&
+                           session->look.target_threads == 0 &&
+                           (!session->launch.pid || session->launch.has_ended);
+
+    return session->over || session->interrupted || target_has_gone ||
+           now_ns() >= deadline_of(session) ||
+           (settings->exit_on_deadlock && tracker_has_fatal(session->tracker));
+}
+
+bool session_step(struct session *session, int timeout_ms, int wake_fd)
+{
+    bool drained = capture_drain(session->capture, now_ns() + DRAIN_SLICE_NS);
+
+    session->interrupted |= signals_take(&session->signals);
+    launch_poll(&session->launch);
+    capture_adapt(session->capture);
+    if (now_ns() >= session->next_look_ns)
+        look_and_plan(session);
+    if (drained && (now_ns() >= session->tidied_ns + TIDY_PERIOD_NS ||
+                    capture_words_crowded(session->capture)))
+        tidy(session);
+    if (should_stop(session))
+        return false;
+
+    uint64_t now = now_ns();
+    uint64_t until_ns = MIN(session->next_look_ns, deadline_of(session));
+    uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), SAMPLER_PERIOD_NS);
+    struct pollfd sources[] = {
+        {.fd = capture_fd(session->capture), .events = POLLIN},
+        {.fd = session->signals.fd, .events = POLLIN},
+        {.fd = wake_fd, .events = POLLIN},
+    };
+
+    poll(sources, G_N_ELEMENTS(sources),
+         drained ? MIN(timeout_ms, (int)((sleep_ns + NS_PER_MS - 1) / NS_PER_MS)) : 0);
+    return true;
+}
+
+/* Each mapped file of each target takes a descriptor. */
+static void allow_more_files(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void announce(const struct session *session)
+{
+    g_autofree char *target = target_describe(session->settings, session->launch.pid);
+    g_autoptr(GString) line = g_string_new("lockbpf: watching ");
+
+    escape_append(line, target);
+    if (!session->settings->once && !session->settings->duration_ns && !session->launch.pid)
+        g_string_append(line, "; Ctrl-C to stop");
+    fprintf(stderr, "%s\n", line->str);
+}
+
+static bool start(struct session *session, GError **error)
+{
+    const struct settings *settings = session->settings;
+    g_autoptr(GArray) command_pid = g_array_new(false, false, sizeof(int));
+    struct capture_settings capture;
+
+    if (!target_check(settings, &capture, error) || !signals_init(&session->signals, error))
+        return false;
+    if (settings->command &&
+        !launch_hold(&session->launch, settings->command, &session->signals.original_mask, error))
+        return false;
+    allow_more_files();
+    session->look.capture = session->capture =
+        capture_create(&capture, take_record, session, error);
+    if (!session->capture)
+        return false;
+    session->started_ns = session->tidied_ns = now_ns();
+    reporting_open_window(session, session->started_ns);
+    g_array_append_val(command_pid, session->launch.pid);
+    if (!capture_find_targets(session->capture, settings->command ? command_pid : settings->pids,
+                              error))
+        return false;
+
+    /* The files of a running target are opened before anybody is told that it may go on. */
+    g_autoptr(GArray) records = capture_look(session->capture, 0);
+
+    each_element (const struct thread_record, record, records) {
+        if (record->state != RUN_STATE_EXITED)
+            process_see(process_table_get(&session->processes, record->process, record->tid),
+                        record, now_ns());
+    }
+    announce(session);
+    return !settings->command || launch_release(&session->launch, error);
+}
+
+struct session *session_start(const struct settings *settings, finding_listener *listener,
+                              void *context, GError **error)
+{
+    struct session *session = g_new0(struct session, 1);
+    struct tracker_settings tracking = {settings->stall_ns, portraitist_of(session), listener,
+                                        context};
+
+    session->settings = settings;
+    session->notes = notes_create();
+    session->signals.fd = session->launch.socket = -1;
+    session->tracker = tracker_create(&tracking);
+    process_table_init(&session->processes, session->notes);
+    look_init(&session->look, NULL, &session->processes, session->notes,
+              settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
+    contention_init(session);
+    reporting_init(session);
+    if (start(session, error))
+        return session;
+    session_destroy(session);
+    return NULL;
+}
+
+void session_destroy(struct session *session)
+{
+    capture_destroy(session->capture);
+    launch_deinit(&session->launch);
+    signals_deinit(&session->signals);
+    g_hash_table_unref(session->departed);
+    g_hash_table_unref(session->looked_waits);
+    profile_destroy(session->profile);
+    tracker_destroy(session->tracker);
+    look_deinit(&session->look);
+    process_table_deinit(&session->processes);
+    g_ptr_array_unref(session->notes);
+    g_free(session);
+}
+
+static struct report *report_now(struct session *session, bool reset)
+{
+    uint64_t at_ns = now_ns();
+
+    if (!session->settings->once) {
+        contention_read_totals(session, at_ns);
+        take_look(session);
+        capture_drain(session->capture, now_ns() + NS_PER_S);
+        contention_read_open_waits(session, at_ns);
+    }
+    return reporting_make(session, at_ns, reset);
+}
+
+struct report *session_report(struct session *session)
+{
+    return report_now(session, false);
+}
+
+struct report *session_report_and_reset(struct session *session)
+{
+    return report_now(session, true);
+}
+
+static void end_command(struct session *session)
+{
+    g_autoptr(GArray) records = capture_look(session->capture, 0);
+    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(int));
+
+    each_element (const struct thread_record, record, records) {
+        if (record->flags & THREAD_TARGET && record->tid == record->process.pid)
+            g_array_append_val(pids, record->tid);
+    }
+    launch_end(&session->launch, pids);
+}
+
+struct report *session_finish(struct session *session)
+{
+    capture_freeze(session->capture);
+
+    struct report *report = report_now(session, false);
+
+    if (session->launch.pid)
+        end_command(session);
+    return report;
+}
+
+int session_command_status(const struct session *session)
+{
+    return session->interrupted ? 0 : session->launch.status;
+}

@@ -1,0 +1,73 @@
+/* Checks what the user asked us to watch, before anything is loaded. */
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "capture/host.h"
+#include "process/procfs.h"
+#include "session/internal.h"
+
+static bool check_pid(int pid, GError **error)
+{
+    g_autofree char *process = procfs_status(pid, "Tgid");
+    int living = procfs_living_thread(pid);
+    g_autofree char *memory = procfs_status(living, "VmSize");
+
+    if (!process)
+        return fail(error, "there is no process %d; find its pid with pgrep or ps", pid);
+    if (atoi(process) != pid)
+        return fail(error, "%d is a thread of process %s; use -p %s", pid, process, process);
+    if (!living)
+        return fail(
+            error, "process %d has exited; start it again, or run it as `lockbpf -- COMMAND`", pid);
+    if (!memory)
+        return fail(error, "%d is a kernel thread; give the pid of a program", pid);
+    return pid != getpid() || fail(error, "%d is lockbpf itself; give another pid", pid);
+}
+
+static bool check_cgroup(const char *path, uint64_t *id, GError **error)
+{
+    struct statfs filesystem;
+    struct stat folder;
+
+    if (stat(path, &folder) != 0 || statfs(path, &filesystem) != 0)
+        return fail_errno(error, "cannot find the cgroup %s", path);
+    if (filesystem.f_type != CGROUP2_SUPER_MAGIC || !S_ISDIR(folder.st_mode))
+        return fail(error, "%s is not a cgroup v2 folder; see `findmnt -t cgroup2`", path);
+    *id = folder.st_ino;
+    return true;
+}
+
+bool target_check(const struct settings *settings, struct capture_settings *capture, GError **error)
+{
+    *capture = (struct capture_settings){TARGET_TREES, .profiling = !settings->once};
+    for (guint i = 0; settings->pids && i < settings->pids->len; i++) {
+        if (!check_pid(g_array_index(settings->pids, int, i), error))
+            return false;
+    }
+    if (settings->all)
+        capture->target = TARGET_ALL;
+    if (settings->cgroup)
+        capture->target = TARGET_CGROUP;
+    return (!settings->cgroup || check_cgroup(settings->cgroup, &capture->cgroup_id, error)) &&
+           host_check_privileges(error);
+}
+
+char *target_describe(const struct settings *settings, int command_pid)
+{
+    if (settings->all)
+        return g_strdup("every process");
+    if (settings->cgroup)
+        return g_strdup_printf("cgroup %s", settings->cgroup);
+    if (settings->command)
+        return g_strdup_printf("%s (pid %d)", settings->command[0], command_pid);
+    if (settings->pids->len > 1)
+        return g_strdup_printf("%u processes", settings->pids->len);
+
+    int pid = g_array_index(settings->pids, int, 0);
+    g_autofree char *name = procfs_status(pid, "Name");
+
+    return g_strdup_printf("%s (pid %d)", name ?: "a process", pid);
+}
