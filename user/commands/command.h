@@ -28,6 +28,7 @@ struct command {
 extern const struct command watch_command;
 extern const struct command top_command;
 extern const struct command report_command;
+extern const struct command doctor_command;
 
 /* Prints a command's help. That of the nameless one lists `commands`, which ends with NULL. */
 void help_print(const struct command *command, const struct command *const *commands);
