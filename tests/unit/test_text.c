@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "output/commentary.h"
 #include "output/escape.h"
 #include "output/label.h"
 #include "output/text.h"
@@ -115,6 +116,42 @@ UNIT_TEST(a_crowd_is_grouped_and_its_holder_still_shown)
     assert_contains(text, "... and 225 more threads");
 }
 
+/* Tells of a stall of wal_lock, whose waiter is another thread each time. */
+static char *comment(struct commentary *commentary, int tid, bool active, uint64_t seconds)
+{
+    struct finding *stall = finding_create(FINDING_STALL);
+
+    sample_thread(stall->threads, tid, "wal_lock", 99, "serve");
+    stall->identity = name_new("wal_lock");
+    stall->active = active;
+    stall->duration_ns = seconds * NS_PER_S;
+
+    GString *piece = commentary_on(commentary, stall);
+
+    finding_unref(stall);
+    return g_string_free(piece, false);
+}
+
+UNIT_TEST(a_finding_is_told_in_full_only_once)
+{
+    struct render_options options = {0};
+    struct commentary commentary;
+
+    commentary_init(&commentary, &options);
+
+    g_autofree char *begins = comment(&commentary, 1, true, 5);
+    g_autofree char *clears = comment(&commentary, 1, false, 7);
+    g_autofree char *recurs = comment(&commentary, 2, true, 5);
+    g_autofree char *no_news = comment(&commentary, 2, false, 5);
+
+    commentary_deinit(&commentary);
+    assert_contains(begins, "> serve");
+    assert_string_equal(clears,
+                        "\nSTALL in a process: 1 thread, a wait of at least 7.0 s (now over)\n");
+    assert_string_equal(recurs, "\nSTALL in a process: 1 thread, a wait of at least 5.0 s\n");
+    assert_string_equal(no_news, "");
+}
+
 UNIT_TEST(short_stacks_keep_what_explains_a_hang)
 {
     static const char *const cases[][2] = {
@@ -195,6 +232,7 @@ int main(void)
         cmocka_unit_test(every_loss_is_mentioned),
         cmocka_unit_test(a_blind_spot_withholds_the_all_clear),
         cmocka_unit_test(a_crowd_is_grouped_and_its_holder_still_shown),
+        cmocka_unit_test(a_finding_is_told_in_full_only_once),
         cmocka_unit_test(short_stacks_keep_what_explains_a_hang),
         cmocka_unit_test(long_names_lose_their_template_arguments),
         cmocka_unit_test(escaping_leaves_only_visible_text),

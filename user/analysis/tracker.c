@@ -151,6 +151,7 @@ static void observe(struct tracker *tracker, const struct problem *problem)
     if (!before || (cast_of(problem) != history->cast &&
                     tracker->now_ns - history->described_ns >= REDESCRIBE_GAP_NS)) {
         history->current = problem_describe(problem, &tracker->settings.portraitist);
+        history->current->identity = name_new(history->identity);
         history->described_ns = tracker->now_ns;
         history->cast = cast_of(problem);
     } else {
@@ -269,6 +270,7 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
 {
     struct history *history = history_for(tracker, identity);
 
+    name_set(&finding->identity, identity);
     finding->start_ns = start_ns;
     history->current = finding;
     history->occurrences++;

@@ -195,7 +195,7 @@ static void draw_findings(const struct top_view *view, struct pen *pen)
     if (view->alarm)
         text_finding(pen, view->alarm);
     each_item (const struct finding, finding, view->report->findings) {
-        if (!view->alarm || finding->threads != view->alarm->threads)
+        if (!view->alarm || !finding_is_same(finding, view->alarm))
             text_finding(pen, finding);
     }
     if (pen->out->len == 0)

@@ -142,7 +142,7 @@ void top_view_update(struct top_view *view, struct report *report)
 
 void top_view_alert(struct top_view *view, const struct finding *finding)
 {
-    if (view->alarm && !finding->active && view->alarm->threads == finding->threads)
+    if (view->alarm && !finding->active && finding_is_same(view->alarm, finding))
         g_clear_pointer(&view->alarm, finding_unref);
     if (finding->active && (!view->alarm || finding->kind < view->alarm->kind)) {
         finding_unref(view->alarm);

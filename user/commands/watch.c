@@ -3,7 +3,7 @@
 #include "commands/outputs.h"
 #include "commands/terminal.h"
 #include "commands/tracing.h"
-#include "output/text.h"
+#include "output/commentary.h"
 #include "session/session.h"
 
 #define STEP_MS 200
@@ -12,7 +12,7 @@ struct watch {
     struct settings settings;
     struct outputs outputs;
     struct progress progress;
-    GPtrArray *printed; /* of struct finding: those that were printed in full */
+    struct commentary commentary;
     GError *text_error; /* the first failure to print */
 };
 
@@ -21,63 +21,14 @@ static void print(struct watch *watch, GString *text)
     progress_hide(&watch->progress);
     if (!watch->text_error)
         destination_write(watch->outputs.text, text, &watch->text_error);
-}
-
-static gboolean is_same_finding(const void *left, const void *right)
-{
-    const struct finding *a = left;
-    const struct finding *b = right;
-
-    return a->threads == b->threads ||
-           (a->kind == b->kind && a->pid == b->pid && a->summary == b->summary);
-}
-
-static bool was_printed(const struct watch *watch, const struct finding *finding)
-{
-    return g_ptr_array_find_with_equal_func(watch->printed, finding, is_same_finding, NULL);
-}
-
-/* In full the first time, and in brief after that. */
-static void describe(struct watch *watch, struct pen *pen, const struct finding *finding)
-{
-    if (was_printed(watch, finding)) {
-        text_recap(pen, finding);
-        return;
-    }
-    text_finding(pen, finding);
-    pen_paragraph(pen);
-    g_ptr_array_add(watch->printed, finding_ref(finding));
+    g_string_free(text, true);
 }
 
 static void on_finding(const struct finding *finding, void *context)
 {
     struct watch *watch = context;
-    g_autoptr(GString) text = g_string_new(watch->printed->len == 0 ? "\n" : "");
-    struct pen pen = pen_on(text, &watch->outputs.options);
 
-    describe(watch, &pen, finding);
-    print(watch, text);
-}
-
-static void print_ending(struct watch *watch, const struct report *report)
-{
-    bool brief = watch->outputs.stdout_taken;
-    g_autoptr(GString) text = g_string_new(NULL);
-    struct pen pen = pen_on(text, &watch->outputs.options);
-
-    each_item (const struct finding, finding, report->findings) {
-        if (!brief || (!watch->settings.once && !was_printed(watch, finding)))
-            describe(watch, &pen, finding);
-    }
-    if (brief)
-        text_caveats(&pen, report);
-    else
-        text_summary(&pen, report);
-    if (g_str_has_suffix(text->str, "\n\n"))
-        g_string_truncate(text, text->len - 1);
-    if (text->len > 0 && watch->printed->len == 0 && !watch->settings.once)
-        g_string_prepend_c(text, '\n');
-    print(watch, text);
+    print(watch, commentary_on(&watch->commentary, finding));
 }
 
 static int trace(struct watch *watch, GError **error)
@@ -99,9 +50,13 @@ static int trace(struct watch *watch, GError **error)
     g_autoptr(Report) report = session_finish(session);
     int status = report_is_fatal(report) ? STATUS_HUNG : session_command_status(session);
 
-    print_ending(watch, report);
-    if (outputs_write(&watch->outputs, report, error) && watch->text_error)
-        g_propagate_error(error, g_steal_pointer(&watch->text_error));
+    if (settings->once) {
+        outputs_write_with_text(&watch->outputs, report, error);
+    } else {
+        print(watch, commentary_conclude(&watch->commentary, report, watch->outputs.stdout_taken));
+        if (outputs_write(&watch->outputs, report, error) && watch->text_error)
+            g_propagate_error(error, g_steal_pointer(&watch->text_error));
+    }
     session_destroy(session);
     return status;
 }
@@ -122,15 +77,15 @@ static bool check_once(const struct settings *settings, GError **error)
 static int run_watch(void *arguments, const struct operands *operands, GError **error)
 {
     struct watch *watch = arguments;
-    g_autoptr(GPtrArray) printed = g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref);
 
     if (!tracing_choose_target(&watch->settings, operands, error) ||
         !check_once(&watch->settings, error) || !outputs_open(&watch->outputs, error))
         return STATUS_ERROR;
-    watch->printed = printed;
+    commentary_init(&watch->commentary, &watch->outputs.options);
 
     int status = trace(watch, error);
 
+    commentary_deinit(&watch->commentary);
     g_clear_error(&watch->text_error);
     return status;
 }

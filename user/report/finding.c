@@ -63,6 +63,7 @@ struct finding *finding_copy(const struct finding *finding)
 {
     struct finding *copy = g_rc_box_dup(sizeof *finding, (struct finding *)finding);
 
+    name_ref(copy->identity);
     name_ref(copy->host);
     name_ref(copy->command);
     name_ref(copy->summary);
@@ -82,6 +83,7 @@ static void clear_finding(void *data)
 {
     struct finding *finding = data;
 
+    name_unref(finding->identity);
     name_unref(finding->host);
     name_unref(finding->command);
     name_unref(finding->summary);
@@ -100,4 +102,10 @@ void finding_unref(struct finding *finding)
 bool finding_is_fatal(const struct finding *finding)
 {
     return finding->kind == FINDING_DEADLOCK || finding->kind == FINDING_ABANDONED;
+}
+
+bool finding_is_same(const struct finding *a, const struct finding *b)
+{
+    return a->kind == b->kind &&
+           (a->identity ? a->identity == b->identity : a->threads == b->threads);
 }

@@ -60,13 +60,14 @@ struct finding_thread {
 struct finding {
     enum finding_kind kind;
     enum evidence evidence;
-    name_t host;          /* NULL unless the report merges several hosts */
-    int pid;              /* the process of its first thread */
-    name_t command;       /* that process's name */
-    name_t summary;       /* one sentence */
-    name_t reason;        /* how the evidence was got, in a sentence or two; may be NULL */
-    name_t hint;          /* what to do about it; may be NULL */
-    uint64_t start_ns;    /* since the report's start; 0 if it began before that */
+    name_t identity;   /* the same whenever one problem is told of again; not saved; may be NULL */
+    name_t host;       /* NULL unless the report merges several hosts */
+    int pid;           /* the process of its first thread */
+    name_t command;    /* that process's name */
+    name_t summary;    /* one sentence */
+    name_t reason;     /* how the evidence was got, in a sentence or two; may be NULL */
+    name_t hint;       /* what to do about it; may be NULL */
+    uint64_t start_ns; /* since the report's start; 0 if it began before that */
     uint64_t duration_ns; /* a lower bound; of the longest occurrence */
     uint64_t occurrences;
     bool active;               /* it still held at the last look */
@@ -84,3 +85,5 @@ struct finding_thread *finding_add_thread(GPtrArray *list);
 
 /* A deadlock or an abandoned lock: the findings that give exit status 3. */
 bool finding_is_fatal(const struct finding *finding);
+/* Whether both tell of one problem, perhaps at different times. */
+bool finding_is_same(const struct finding *a, const struct finding *b);

@@ -1,0 +1,21 @@
+/* The text of a run as it happens: each finding in full once, and in brief after that. */
+#pragma once
+
+#include "output/pen.h"
+
+struct commentary {
+    struct pen pen;
+    GQueue told;            /* of struct finding: those given in full, the latest first */
+    struct finding *latest; /* the subject of the last piece, or NULL */
+};
+
+void commentary_init(struct commentary *commentary, const struct render_options *options);
+void commentary_deinit(struct commentary *commentary);
+
+/* These return the next piece of text, which may be empty, for the caller to free. */
+
+/* For a finding that begins or clears. */
+GString *commentary_on(struct commentary *commentary, const struct finding *finding);
+/* The report's findings and its summary. A `brief` one has only what is new, and the caveats. */
+GString *commentary_conclude(struct commentary *commentary, const struct report *report,
+                             bool brief);
