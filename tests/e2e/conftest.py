@@ -1,0 +1,25 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import Builder, Lab
+
+
+@pytest.fixture(scope="session")
+def build():
+    """build("hangs/mutex_ab_ba.c", FLAG...) gives the path of the compiled program."""
+    with tempfile.TemporaryDirectory(prefix="lockbpf-") as folder:
+        os.chmod(folder, 0o755)  # some programs run as another user
+        yield Builder(Path(folder))
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    # Under `sudo make test`, lockbpf would otherwise run each COMMAND as the invoking user.
+    for name in ("SUDO_UID", "SUDO_GID"):
+        monkeypatch.delenv(name, raising=False)
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()

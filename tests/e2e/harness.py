@@ -1,0 +1,184 @@
+"""Builds programs, runs them under lockbpf, and ends everything that it started."""
+import json
+import os
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+LOCKBPF = str((ROOT / os.environ.get("LOCKBPF", "build/lockbpf")).resolve())
+DEADLINE = 90  # seconds; only a failing test ever waits this long
+
+# Runs its arguments as most users' machines would: without libc's debug symbols.
+WITHOUT_DEBUG_SYMBOLS = [
+    "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"', "-"]
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracing needs root")
+
+
+def wait_until(condition, what):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+    return value
+
+
+def functions(stack):
+    return [frame["function"] for frame in stack]
+
+
+@dataclass
+class Outcome:
+    status: int
+    report: dict
+    stdout: str
+    stderr: str
+
+    @property
+    def kinds(self):
+        return [finding["kind"] for finding in self.report["findings"]]
+
+    @property
+    def finding(self):
+        """The only finding."""
+        assert len(self.report["findings"]) == 1, self.stdout
+        return self.report["findings"][0]
+
+    def thread(self, name):
+        """The first member of a finding with this name."""
+        return next(thread for finding in self.report["findings"]
+                    for thread in finding["threads"] if thread["name"] == name)
+
+    def lock(self, name, among="locks"):
+        found = [lock for lock in self.report[among] if lock["name"] == name]
+        assert len(found) == 1, self.stdout
+        return found[0]
+
+
+class Running:
+    """A process in a session of its own. Its input is a pipe, and its output goes to files."""
+
+    def __init__(self, argv, prefix, **options):
+        self.paths = {name: prefix.with_suffix("." + name) for name in ("out", "err")}
+        self.report_path = prefix.with_suffix(".json")
+        with self.paths["out"].open("w") as out, self.paths["err"].open("w") as err:
+            self.process = subprocess.Popen([str(word) for word in argv], stdin=subprocess.PIPE,
+                                            stdout=out, stderr=err, start_new_session=True,
+                                            **options)
+        self.pid = self.process.pid
+
+    @property
+    def stdout(self):
+        return self.paths["out"].read_text(errors="replace")
+
+    @property
+    def stderr(self):
+        return self.paths["err"].read_text(errors="replace")
+
+    def wait_for(self, text):
+        """Waits until it has printed `text` on either stream."""
+        def has_printed():
+            has_ended = self.process.poll() is not None
+            found = text in self.stdout + self.stderr
+            assert found or not has_ended, f"it ended without {text!r}:\n{self.stdout}{self.stderr}"
+            return found
+        wait_until(has_printed, f"{text!r} is printed")
+        return self
+
+    def tell(self, line="go"):
+        self.process.stdin.write(line.encode() + b"\n")
+        self.process.stdin.flush()
+
+    def finish(self):
+        """Waits for it to end by itself."""
+        status = self.process.wait(DEADLINE)
+        report = json.loads(self.report_path.read_text()) if self.report_path.exists() else {}
+        return Outcome(status, report, self.stdout, self.stderr)
+
+    def stop(self, number=signal.SIGINT):
+        self.process.send_signal(number)
+        return self.finish()
+
+    def kill(self):
+        try:
+            os.killpg(self.pid, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        self.process.stdin.close()
+        self.process.wait()
+
+
+class Lab:
+    """What one test has started."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.started = []
+        self.prefix = []  # put before lockbpf, such as WITHOUT_DEBUG_SYMBOLS
+
+    def next_name(self):
+        return self.folder / f"process{len(self.started)}"
+
+    def start(self, *argv, **options):
+        self.started.append(Running(argv, self.next_name(), **options))
+        return self.started[-1]
+
+    def start_lockbpf(self, *arguments, **options):
+        report = self.next_name().with_suffix(".json")
+        return self.start(*self.prefix, LOCKBPF, "-o", report, *arguments, **options)
+
+    def watch(self, *arguments, **options):
+        """Starts lockbpf, and returns once its probes are live."""
+        return self.start_lockbpf(*arguments, **options).wait_for("lockbpf: watching")
+
+    def run(self, *arguments, **options):
+        """Runs lockbpf to its end."""
+        return self.start_lockbpf(*arguments, **options).finish()
+
+    def look_until(self, pid, condition, *arguments):
+        """Runs `lockbpf --once` until condition(outcome) holds, for a target that will hang."""
+        outcomes = []
+
+        def look():
+            outcomes.append(self.run("--once", "-p", pid, *arguments))
+            assert outcomes[-1].report, outcomes[-1].stderr
+            return condition(outcomes[-1])
+        try:
+            wait_until(look, "a look shows what is expected")
+        except AssertionError:
+            print(outcomes[-1].stdout)
+            raise
+        return outcomes[-1]
+
+    def close(self):
+        for running in reversed(self.started):
+            running.kill()
+
+
+class Builder:
+    """Compiles the sources under tests/programs, each once for a set of flags."""
+
+    COMPILERS = {".c": ["gcc", "-O2", "-g", "-pthread"], ".cpp": ["g++", "-O2", "-g", "-pthread"],
+                 ".rs": ["rustc", "-O", "-g"]}
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.built = {}
+
+    def __call__(self, source, *flags, compiler=None):
+        key = (source, flags, compiler)
+        if key not in self.built:
+            path = PROGRAMS / source
+            output = self.folder / str(len(self.built)) / path.stem
+            output.parent.mkdir(mode=0o755, exist_ok=True)
+            usual, *options = self.COMPILERS[path.suffix]
+            subprocess.run([compiler or usual, *options, path, *flags, "-o", output], check=True)
+            self.built[key] = output
+        return self.built[key]
