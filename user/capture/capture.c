@@ -105,6 +105,8 @@ static bool start(struct capture *capture, const struct capture_settings *settin
         return fail_errno(error, "cannot open the BPF programs");
     if (!configure(capture->bpf, settings, error))
         return false;
+    if (settings->profiling)
+        uprobes_configure(capture);
     if (lockbpf_bpf__load(capture->bpf) != 0)
         return fail(error,
                     "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
@@ -140,7 +142,8 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     each_item (struct bpf_link, link, capture->links)
-        bpf_link__destroy(link);
+        close_link_in_background(capture, link);
+    closer_finish(capture);
     g_ptr_array_unref(capture->links);
     ring_buffer__free(capture->ring);
     lockbpf_bpf__destroy(capture->bpf);

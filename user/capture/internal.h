@@ -14,6 +14,8 @@ struct capture {
     struct ring_buffer *ring;
     GPtrArray *links; /* of struct bpf_link */
     struct bpf_link *look;
+    GThreadPool *closer;
+    bool has_multi_links;
     record_handler *handler;
     void *context;
     uint64_t drain_deadline_ns;
@@ -22,3 +24,10 @@ struct capture {
 };
 
 void sampling_init(struct capture *capture);
+/* Before the programs are loaded. */
+void uprobes_configure(struct capture *capture);
+
+void close_in_background(struct capture *capture, GDestroyNotify close, void *link);
+void close_link_in_background(struct capture *capture, struct bpf_link *link);
+/* Waits until everything is closed. */
+void closer_finish(struct capture *capture);

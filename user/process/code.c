@@ -123,6 +123,29 @@ static void read_effect(const cs_insn *decoded, struct instruction *out)
         out->effect = EFFECT_CLOBBER;
 }
 
+static void read_side_effects(const struct decoder *decoder, struct instruction *out)
+{
+    const cs_insn *decoded = decoder->decoded;
+    const cs_x86 *x86 = &decoded->detail->x86;
+    cs_regs read;
+    cs_regs written;
+    uint8_t read_count;
+    uint8_t written_count = 0;
+
+    cs_regs_access(decoder->handle, decoded, read, &read_count, written, &written_count);
+    for (int i = 0; i < written_count; i++) {
+        int number = number_of(written[i]);
+
+        /* A register that we do not know may be a part of any other. */
+        if (written[i] != X86_REG_EFLAGS)
+            out->writes |= number == NO_REGISTER ? UINT32_MAX : 1U << number;
+    }
+    out->stores = x86->op_count > 0 && x86->operands[0].type == X86_OP_MEM &&
+                  decoded->id != X86_INS_CMP && decoded->id != X86_INS_TEST;
+    out->is_emulated = out->target || (decoded->id == X86_INS_NOP && decoded->size == 1) ||
+                       (decoded->id == X86_INS_PUSH && x86->operands[0].type == X86_OP_REG);
+}
+
 bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
 {
     struct decoder *decoder = decoder_of(image);
@@ -151,6 +174,7 @@ bool code_decode(struct image *image, uint64_t address, struct instruction *inst
         instruction->target = operand->imm;
     else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
         instruction->slot = next + operand->mem.disp;
+    read_side_effects(decoder, instruction);
     return true;
 }
 
@@ -209,4 +233,15 @@ int code_signal_frame_offset(enum register_number number)
 bool code_register_is_preserved(enum register_number number)
 {
     return registers[number].preserved;
+}
+
+uint32_t code_argument_registers(int count)
+{
+    static const enum register_number order[] = {REGISTER_DI, REGISTER_SI, REGISTER_DX,
+                                                 REGISTER_CX, REGISTER_R8, REGISTER_R9};
+    uint32_t mask = 0;
+
+    for (int i = 0; i < count; i++)
+        mask |= 1U << order[i];
+    return mask;
 }

@@ -35,6 +35,9 @@ struct instruction {
     int written; /* enum register_number, or NO_REGISTER */
     int read;
     int64_t constant;
+    uint32_t writes;  /* a bit for each register that it changes, openly or not */
+    bool stores;      /* it may write to memory */
+    bool is_emulated; /* under a uprobe, the kernel need not single-step it */
 };
 
 bool code_decode(struct image *image, uint64_t address, struct instruction *instruction);
@@ -50,3 +53,5 @@ bool code_is_signal_return(struct image *image, uint64_t address);
 int code_signal_frame_offset(enum register_number number);
 /* Whether a function must give the register back as it got it. */
 bool code_register_is_preserved(enum register_number number);
+/* A bit for each register that carries one of a function's first arguments. */
+uint32_t code_argument_registers(int count);

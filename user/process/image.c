@@ -134,6 +134,7 @@ void image_unref(struct image *image)
 {
     if (!image || --image->references > 0)
         return;
+    g_datalist_clear(&image->attachments);
     g_clear_pointer(&image->sites, g_hash_table_unref);
     g_clear_pointer(&image->exits, g_hash_table_unref);
     g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
@@ -234,6 +235,11 @@ int image_fd(const struct image *image)
 bool image_is_static(const struct image *image)
 {
     return image->is_static;
+}
+
+GData **image_attachments(struct image *image)
+{
+    return &image->attachments;
 }
 
 uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset)

@@ -32,6 +32,9 @@ int image_fd(const struct image *image);
 /* Whether it starts without a loader: a static program, or the loader itself. */
 bool image_is_static(const struct image *image);
 
+/* Whatever other parts keep for the image, until it is closed. */
+GData **image_attachments(struct image *image);
+
 /* What to add to the file's addresses, given that its code at `offset` is mapped at `start`. */
 uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset);
 /* Whether the address is in a loaded segment, zero-filled data included. */

@@ -49,6 +49,7 @@ struct image {
     Dwarf_CFI *eh_frame;
     GHashTable *sites;
     GHashTable *exits;
+    GData *attachments;
 };
 
 /* Takes `fd`. False, with nothing left open, unless it is a 64-bit ELF file. */

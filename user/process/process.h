@@ -30,6 +30,7 @@ struct process {
     struct root *root;
     GArray *modules;          /* of struct module, by start */
     unsigned modules_version; /* changes whenever they do */
+    unsigned probed_version;  /* as of which they have their uprobes */
     GData *attachments;       /* whatever other parts keep for the process, until it is destroyed */
 };
 

@@ -4,6 +4,7 @@
 #include "analysis/profile.h"
 #include "analysis/tracker.h"
 #include "session/launch.h"
+#include "session/probes.h"
 #include "session/session.h"
 #include "session/signals.h"
 #include "waits/look.h"
@@ -16,6 +17,7 @@ struct session {
 
     struct capture *capture;
     struct process_table processes;
+    struct probes *probes;
     struct look look;
     struct tracker *tracker;
     struct profile *profile;

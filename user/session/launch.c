@@ -1,10 +1,7 @@
 #include "session/launch.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <poll.h>
-#include <pwd.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -15,31 +12,13 @@
 #define GRACE_NS          (3 * NS_PER_S)
 #define STATUS_CANNOT_RUN 127
 
-static bool become_invoker(void)
-{
-    struct invoker invoker;
-
-    if (!invoker_find(&invoker))
-        return true;
-
-    const struct passwd *user = getpwuid(invoker.uid);
-
-    if (user) {
-        setenv("HOME", user->pw_dir, true);
-        setenv("USER", user->pw_name, true);
-        setenv("LOGNAME", user->pw_name, true);
-    }
-    return (user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) == 0 &&
-           setgid(invoker.gid) == 0 && setuid(invoker.uid) == 0;
-}
-
 G_GNUC_NORETURN static void run_child(int socket, char **command, const sigset_t *signal_mask)
 {
     char go;
 
     if (read(socket, &go, 1) == 1) {
         sigprocmask(SIG_SETMASK, signal_mask, NULL);
-        if (become_invoker())
+        if (invoker_become())
             execvp(command[0], command);
 
         int cause = errno;

@@ -16,17 +16,35 @@
 #define TIDY_PERIOD_NS      NS_PER_S
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
+static void take_process_record(struct session *session, const struct record_header *record)
+{
+    process_table_apply(&session->processes, record);
+
+    struct process *process = process_table_find(&session->processes, record->process);
+
+    if (process)
+        probes_follow(session->probes, process, true);
+    if (record->kind != RECORD_EXIT)
+        return;
+    probes_forget(session->probes, record->process.pid);
+    /* Only a look can tell whether that was the last of the target. */
+    if (!session->settings->cgroup && !session->settings->all)
+        session->next_look_ns = MIN(session->next_look_ns, session->look.now_ns + PATIENCE_NS);
+}
+
 static void take_record(const struct record_header *record, size_t bytes G_GNUC_UNUSED,
                         void *context)
 {
-    struct session *session = context;
-
     if (record->kind == RECORD_SAMPLE)
-        contention_take_sample(session, (const struct sample_record *)record);
+        contention_take_sample(context, (const struct sample_record *)record);
     else
-        process_table_apply(&session->processes, record);
-    if (record->kind == RECORD_EXIT && !session->settings->cgroup && !session->settings->all)
-        session->next_look_ns = MIN(session->next_look_ns, session->look.now_ns + PATIENCE_NS);
+        take_process_record(context, record);
+}
+
+static void probe_processes(struct session *session, bool were_running)
+{
+    each_value (struct process, process, session->processes.processes)
+        probes_follow(session->probes, process, were_running);
 }
 
 /* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
@@ -39,6 +57,7 @@ static uint64_t take_look(struct session *session)
     /* The look's processes must be in the table, with the mappings that they had by then. */
     capture_drain(session->capture, taken_ns + DRAIN_SLICE_NS);
     look_update(&session->look, records, taken_ns);
+    probe_processes(session, true);
     session->threads = session->look.target_threads ?: session->threads;
 
     uint64_t confirm_in_ns = tracker_update(session->tracker, session->look.threads, taken_ns);
@@ -208,6 +227,12 @@ static bool start(struct session *session, GError **error)
             process_see(process_table_get(&session->processes, record->process, record->tid),
                         record, now_ns());
     }
+    session->probes =
+        probes_create(settings, session->capture, &session->processes, session->notes);
+    if (settings->command)
+        probes_prepare(session->probes, session->launch.pid, settings->command[0]);
+    else
+        probe_processes(session, false);
     announce(session);
     return !settings->command || launch_release(&session->launch, error);
 }
@@ -236,6 +261,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
 
 void session_destroy(struct session *session)
 {
+    g_clear_pointer(&session->probes, probes_destroy);
     capture_destroy(session->capture);
     launch_deinit(&session->launch);
     signals_deinit(&session->signals);

@@ -1,5 +1,8 @@
 #include "util/invoker.h"
 
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static bool read_id(const char *variable, guint64 *id)
@@ -18,4 +21,22 @@ bool invoker_find(struct invoker *invoker)
         return false;
     *invoker = (struct invoker){.uid = uid, .gid = gid};
     return true;
+}
+
+bool invoker_become(void)
+{
+    struct invoker invoker;
+
+    if (!invoker_find(&invoker))
+        return true;
+
+    const struct passwd *user = getpwuid(invoker.uid);
+
+    if (user) {
+        setenv("HOME", user->pw_dir, true);
+        setenv("USER", user->pw_name, true);
+        setenv("LOGNAME", user->pw_name, true);
+    }
+    return (user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) == 0 &&
+           setgid(invoker.gid) == 0 && setuid(invoker.uid) == 0;
 }

@@ -41,6 +41,14 @@ bool families_explain_syscall(struct look *look, struct sighting *waiter)
     return false;
 }
 
+void families_survey(struct look *look, const GPtrArray *threads)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        if (families[i]->survey)
+            families[i]->survey(look, threads);
+    }
+}
+
 void wait_write_text(struct wait *wait, int waiter_tid, const char *detail)
 {
     g_autofree char *label = wait_label(wait);

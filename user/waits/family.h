@@ -25,13 +25,18 @@ struct wait_kind {
     void (*find_holders)(struct look *look, struct sighting *waiter);
 };
 
-/* Either member may be NULL. The first family to return true has the wait. */
+/* Any member may be NULL. The first family to return true has the wait. */
 struct wait_family {
     /* From the stack and the arguments alone, since a sample's process may be gone. */
     bool (*identify_futex)(struct process *process, const struct futex_call *call,
                            const struct trace *trace, struct wait_object *object);
     /* For a thread asleep in any other system call: begins and completes its wait. */
     bool (*explain_syscall)(struct look *look, struct sighting *waiter);
+    /*
+     * After the threads of a process (struct sighting) have been explained one by one: may replace
+     * the wait and the `progress` of any of them, asleep or not, from what a runtime's tables say.
+     */
+    void (*survey)(struct look *look, const GPtrArray *threads);
 };
 
 extern const struct wait_family children_family;
@@ -44,6 +49,7 @@ extern const struct wait_family pipes_family;
 struct wait_object families_identify_futex(struct process *process, const struct futex_call *call,
                                            const struct trace *trace);
 bool families_explain_syscall(struct look *look, struct sighting *waiter);
+void families_survey(struct look *look, const GPtrArray *threads);
 
 static inline bool identify_as(struct wait_object *object, const struct wait_kind *kind,
                                uint64_t address)

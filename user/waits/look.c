@@ -278,7 +278,8 @@ static void see_thread(struct look *look, const struct thread_record *record)
     if (!slept_through(&sighting->record, record)) {
         forget_sleep(sighting);
         sighting->still_since_ns = look->now_ns - record->asleep_ns;
-    } else if (!sighting->thread.wait.type || sighting->thread.wait.type->class != WAIT_IDLE) {
+    } else if (!sighting->thread.wait.type || sighting->thread.wait.type->class != WAIT_IDLE ||
+               sighting->thread.wait.holders->len > 0) {
         sighting->explained = false;
         wait_clear(&sighting->thread.wait);
     }
@@ -328,6 +329,8 @@ void look_update(struct look *look, const GArray *records, uint64_t taken_ns)
         if (deserves_explaining(look, sighting))
             look_explain(look, sighting);
     }
+    each_value (const GPtrArray, threads, look->by_process)
+        families_survey(look, threads);
     g_hash_table_foreach_remove(look->guests, has_overstayed, look);
 }
 
