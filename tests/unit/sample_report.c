@@ -115,7 +115,7 @@ static void add_deadlock(struct report *report)
     sample_thread(finding->blocked_behind, 44, "ledger_lock", 42, "~pthread_mutex_lock pay:15");
     finding->pid = PID;
     finding->command = name_new("bank");
-    finding->summary = name_new("Two threads wait for each other.");
+    finding->summary = name_new("Thread 42 waits for mutex journal_lock, held by 43.");
     finding->reason = name_new("each mutex names its owner.");
     finding->hint = name_new("take the locks in one order.");
     finding->duration_ns = 12 * NS_PER_S;

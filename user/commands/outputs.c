@@ -67,7 +67,7 @@ static const struct option_spec output_specs[] = {
     {0, "view", "VIEW", parse_view, OUTPUT(options.view),
      .help = "stacks of waiters, holders or all", .initial = "waiters"},
     {0, "full-stacks", NULL, option_flag, OUTPUT(options.full_stacks),
-     .help = "hide no frame or thread in the text"},
+     .help = "hide no frame in the text or the flame graph"},
     {0},
 };
 

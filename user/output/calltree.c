@@ -41,57 +41,80 @@ static struct node *find_child(struct node *parent, const char *name, enum node_
     return parent->children->pdata[low];
 }
 
-struct descent {
-    struct node *node;
+/* How the samples of one report go into the tree. */
+struct planting {
+    struct node *root;
     enum side side;
-    uint64_t wait_ns;
+    bool with_addresses;
+    bool fold_recursion;
 };
 
-static void descend(struct descent *descent, const char *name, enum node_kind kind)
+static const char *process_of(const struct report_lock *lock)
 {
-    descent->node = find_child(descent->node, name, kind);
-    descent->node->wait_ns[descent->side] += descent->wait_ns;
+    return lock->command && *lock->command ? lock->command : "[process]";
 }
 
-static void add_sample(struct descent descent, const struct sample *sample, bool with_address)
+static struct node *find_leaf(const struct planting *planting, const struct sample *sample)
 {
     const struct stack *stack = sample->blame->stack;
-    g_autofree char *leaf = sample_leaf(sample, with_address);
+    g_autofree char *leaf = sample_leaf(sample, planting->with_addresses);
+    struct node *node = find_child(planting->root, process_of(sample->lock), NODE_PROCESS);
 
-    descent.node->wait_ns[descent.side] += descent.wait_ns;
-    descend(&descent,
-            sample->lock->command && *sample->lock->command ? sample->lock->command : "[process]",
-            NODE_PROCESS);
     if (sample_gap(sample))
-        descend(&descent, sample_gap(sample), NODE_MISSING);
+        node = find_child(node, sample_gap(sample), NODE_MISSING);
     for (size_t i = stack->depth; i-- > 0;) {
-        g_autofree char *label = frame_label(&stack->frames[i]);
+        const struct frame *frame = &stack->frames[i];
+        bool recursive =
+            i + 1 < stack->depth && frame->function && frame->function == frame[1].function;
+        g_autofree char *label = frame_label(frame);
 
-        descend(&descent, label, stack->frames[i].flags & FRAME_SYSTEM ? NODE_LIBRARY : NODE_FRAME);
+        if (!(recursive && planting->fold_recursion))
+            node = find_child(node, label, frame->flags & FRAME_SYSTEM ? NODE_LIBRARY : NODE_FRAME);
     }
-    descend(&descent, leaf, sample->idle ? NODE_IDLE : NODE_LOCK);
-    descent.node->type = sample->lock->type;
+    return find_child(node, leaf, sample->idle ? NODE_IDLE : NODE_LOCK);
 }
 
-struct node *calltree_build(const struct report *report, const struct render_options *options)
+static void plant(const struct planting *planting, const struct report *report, enum view view,
+                  double scale)
+{
+    g_autoptr(GArray) samples = samples_collect(report, view);
+
+    each_element (const struct sample, sample, samples) {
+        struct node *leaf = find_leaf(planting, sample);
+        uint64_t wait_ns = sample->blame->wait_ns;
+
+        leaf->type = sample->lock->type;
+        leaf->wait_ns[planting->side] +=
+            scale == 1 ? wait_ns : (uint64_t)MIN((double)wait_ns * scale, 0x1p62);
+    }
+}
+
+static void add_up(struct node *node)
+{
+    each_item (struct node, child, node->children) {
+        add_up(child);
+        node->wait_ns[BEFORE] += child->wait_ns[BEFORE];
+        node->wait_ns[AFTER] += child->wait_ns[AFTER];
+    }
+}
+
+struct node *calltree_build(const struct report *report, const struct render_options *options,
+                            bool fold_recursion)
 {
     const struct report *baseline = options->baseline;
-    struct node *root = create_node("all", NODE_ROOT);
-    g_autoptr(GArray) samples = samples_collect(report, options->view);
+    struct planting planting = {
+        .root = create_node("all", NODE_ROOT),
+        .side = AFTER,
+        .with_addresses = !baseline, /* an address does not name the same lock in two runs */
+        .fold_recursion = fold_recursion,
+    };
 
-    /* An address does not name the same lock in two runs. */
-    each_element (const struct sample, sample, samples)
-        add_sample((struct descent){root, AFTER, sample->blame->wait_ns}, sample, !baseline);
-    if (!baseline)
-        return root;
-
-    g_autoptr(GArray) earlier = samples_collect(baseline, options->view);
-    double scale = (double)report->duration_ns / (double)MAX(baseline->duration_ns, 1);
-
-    each_element (const struct sample, sample, earlier) {
-        double wait_ns = MIN((double)sample->blame->wait_ns * scale, 0x1p62);
-
-        add_sample((struct descent){root, BEFORE, (uint64_t)wait_ns}, sample, false);
+    plant(&planting, report, options->view, 1);
+    if (baseline) {
+        planting.side = BEFORE;
+        plant(&planting, baseline, options->view,
+              (double)report->duration_ns / (double)MAX(baseline->duration_ns, 1));
     }
-    return root;
+    add_up(planting.root);
+    return planting.root;
 }

@@ -23,7 +23,9 @@ struct node {
     GPtrArray *children; /* of struct node, by label */
 };
 
-struct node *calltree_build(const struct report *report, const struct render_options *options);
+/* With `fold_recursion`, a function that calls itself is one node. */
+struct node *calltree_build(const struct report *report, const struct render_options *options,
+                            bool fold_recursion);
 void calltree_destroy(struct node *root);
 typedef struct node CallTree;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, calltree_destroy)

@@ -273,7 +273,7 @@ static void draw_header(GString *out, const struct canvas *canvas, const struct 
 void render_flamegraph(GString *out, const struct report *report,
                        const struct render_options *options)
 {
-    g_autoptr(CallTree) root = calltree_build(report, options);
+    g_autoptr(CallTree) root = calltree_build(report, options, !options->full_stacks);
     g_autoptr(GString) frames = g_string_new(NULL);
     g_autoptr(GPtrArray) types = g_ptr_array_new();
     struct canvas canvas = {

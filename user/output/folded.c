@@ -47,7 +47,7 @@ static void fold_children(struct folding *folding, const struct node *parent)
 
 void render_folded(GString *out, const struct report *report, const struct render_options *options)
 {
-    g_autoptr(CallTree) root = calltree_build(report, options);
+    g_autoptr(CallTree) root = calltree_build(report, options, false);
     g_autoptr(GString) path = g_string_new(NULL);
     struct folding folding = {
         .out = out,

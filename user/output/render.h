@@ -21,7 +21,7 @@ struct render_options {
     enum view view;
     bool colour;
     bool terminal;    /* a person reads it, so JSON is indented */
-    bool full_stacks; /* the text hides no frame and shortens no name */
+    bool full_stacks; /* the text and the flame graph hide no frame */
     /* If set, the text, folded stacks and the flame graph show the change since this report. */
     const struct report *baseline;
 };

@@ -280,12 +280,22 @@ void text_recap(struct pen *pen, const struct finding *finding)
         pen_line(pen, STYLE_PLAIN, "  %s", finding->summary);
 }
 
+/* Many a summary only restates who waits for what. */
+static bool summary_adds_something(const struct finding *finding)
+{
+    const struct finding_thread *first =
+        finding->threads->len > 0 ? finding->threads->pdata[0] : NULL;
+    bool is_about_waits = finding_is_fatal(finding) || finding->kind == FINDING_STALL;
+
+    return finding->summary && !(is_about_waits && first && first->waits_for.text &&
+                                 strstr(finding->summary, first->waits_for.text));
+}
+
 void text_finding(struct pen *pen, const struct finding *finding)
 {
     pen_paragraph(pen);
     text_headline(pen, finding);
-    /* The lines of a longer cycle say all that its summary does. */
-    if (finding->summary && (finding->kind != FINDING_DEADLOCK || finding->threads->len < 2))
+    if (summary_adds_something(finding))
         pen_line(pen, STYLE_PLAIN, "%s", finding->summary);
     pen_paragraph(pen);
     print_waits(pen, finding);
