@@ -14,6 +14,7 @@ UNIT_TESTS      := $(patsubst tests/%.c,$(BUILD)/%,$(filter tests/unit/test_%,$(
 
 test:
 	@tools/setup install build test
+	@tools/conda install
 	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests
 	@tests/run $(BUILD) unit e2e
 
