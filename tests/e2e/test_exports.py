@@ -72,6 +72,17 @@ def test_pprof_shows_the_lock_as_the_leaf_and_callers_with_lines(tmp_path):
     assert re.search(r"s +journal_lock \[mutex\]\n(.*\n)+? +slow_flush \S*convoy.c:\d+", traces)
 
 
+def test_a_huge_flame_graph_keeps_its_widest_frames(tmp_path):
+    def waiter(name, wait_ns):
+        return {"wait_ns": wait_ns, "stack": [{"function": f"{name}_{i}"} for i in range(30)]}
+
+    waiters = [waiter("hot", 1000)] + [waiter(f"cold{i}", 1) for i in range(1000)]
+    lock = {"type": "mutex", "waits": 1, "wait_ns": 2000, "waiters": waiters}
+    svg = render(save(load(CONVOY) | {"locks": [lock]}, tmp_path / "report"), "--flamegraph", "-")
+    assert "hot_0" in svg and "cold" not in svg
+    assert "Branches below 0.08% are not drawn (1000)" in svg
+
+
 def test_the_timeline_has_a_slice_for_each_wait_and_an_arrow_for_each_release():
     report, events = load(CONVOY), timeline(CONVOY)["traceEvents"]
     slices = [e for e in events if e["ph"] == "X" and e["cat"] != "handoff"]

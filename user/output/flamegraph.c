@@ -19,8 +19,10 @@
 #define GLYPH        7.25
 #define TEXT_PADDING 4
 
-/* Frames below this share of the total are left out, which bounds the file. */
+/* Frames below a share of the total are left out. It rises until a browser can cope with the rest.
+ */
 #define SMALLEST_SHARE 5e-5
+#define MOST_FRAMES    20000
 
 __asm__(".pushsection .rodata\n"
         "flamegraph_script: .incbin \"user/output/flamegraph.js\"\n"
@@ -66,6 +68,7 @@ struct canvas {
     GString *out; /* the frames, at negative heights above the root's row */
     const struct node *root;
     bool differential;
+    double smallest_share;
     size_t rows;
     size_t omitted;
     GPtrArray *types; /* of name_t: those of the locks drawn, in order of appearance */
@@ -88,6 +91,26 @@ static void markup(GString *out, const char *format, ...)
 static double weight_of(const struct node *node)
 {
     return (double)node->wait_ns[BEFORE] + (double)node->wait_ns[AFTER];
+}
+
+static size_t count_frames(const struct node *node, double smallest_weight)
+{
+    size_t count = 1;
+
+    if (weight_of(node) < smallest_weight)
+        return 0;
+    each_item (const struct node, child, node->children)
+        count += count_frames(child, smallest_weight);
+    return count;
+}
+
+static double choose_smallest_share(const struct node *root)
+{
+    double share = SMALLEST_SHARE;
+
+    while (share < 1 && count_frames(root, share * weight_of(root)) > MOST_FRAMES)
+        share *= 2;
+    return share;
 }
 
 static const char *lock_colour(struct canvas *canvas, name_t type)
@@ -169,7 +192,7 @@ static void draw_node(struct canvas *canvas, const struct node *node, double sta
 {
     double share = weight_of(node) / weight_of(canvas->root);
 
-    if (share < SMALLEST_SHARE) {
+    if (share < canvas->smallest_share) {
         canvas->omitted++;
         return;
     }
@@ -242,7 +265,7 @@ static char *subtitle_of(const struct canvas *canvas, const struct report *repor
                                duration_format(canvas->root->wait_ns[AFTER]).text);
     if (canvas->omitted > 0)
         g_string_append_printf(text, " Branches below %g%% are not drawn (%zu).",
-                               100 * SMALLEST_SHARE, canvas->omitted);
+                               100 * canvas->smallest_share, canvas->omitted);
     if (report->lost[LOSS_LOCKS] > 0)
         g_string_append_printf(text, " %" PRIu64 " waits were not counted.",
                                report->lost[LOSS_LOCKS]);
@@ -280,6 +303,7 @@ void render_flamegraph(GString *out, const struct report *report,
         .out = frames,
         .root = root,
         .differential = options->baseline != NULL,
+        .smallest_share = choose_smallest_share(root),
         .types = types,
     };
 
