@@ -48,20 +48,31 @@ static void add_process(struct report *report, GHashTable *listed, int pid, name
     }
 }
 
+/* A pid that has called exec is in the table twice, and the program that it ran last goes first. */
+static int compare_processes(const void *left, const void *right)
+{
+    const struct process *a = *(struct process *const *)left;
+    const struct process *b = *(struct process *const *)right;
+
+    return COMPARE(a->id.pid, b->id.pid)
+               ?: COMPARE(b->ended_ns ?: UINT64_MAX, a->ended_ns ?: UINT64_MAX);
+}
+
 static void add_processes(const struct session *session, struct report *report)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
     GHashTableIter departed;
     void *pid;
     void *command;
 
-    /* The living go first, since a pid that has called exec is in the table twice. */
-    for (int ended = 0; ended <= 1; ended++) {
-        each_value (const struct process, process, session->processes.processes) {
-            if (process->is_target && !!process->ended_ns == ended)
-                add_process(report, listed, process->id.pid, process->command);
-        }
+    each_value (struct process, process, session->processes.processes) {
+        if (process->is_target)
+            g_ptr_array_add(targets, process);
     }
+    g_ptr_array_sort(targets, compare_processes);
+    each_item (const struct process, process, targets)
+        add_process(report, listed, process->id.pid, process->command);
     g_hash_table_iter_init(&departed, session->departed);
     while (g_hash_table_iter_next(&departed, &pid, &command))
         add_process(report, listed, GPOINTER_TO_INT(pid), command);
