@@ -3,14 +3,15 @@ import os
 import shlex
 import time
 
-from saved import DEADLINE, LOCKBPF, output_of
+from harness import DEADLINE, LOCKBPF
+from saved import output_of
 
 
 class Pane:
     def __init__(self, directory, shell="bash --norc --noprofile"):
         self.socket = directory / "tmux"
-        self.environment = {"PATH": f"{LOCKBPF.parent}:{os.environ['PATH']}", "LANG": "C.UTF-8",
-                            "HOME": str(directory), "PS1": "ready> "}
+        self.environment = {"PATH": f"{os.path.dirname(LOCKBPF)}:{os.environ['PATH']}",
+                            "LANG": "C.UTF-8", "HOME": str(directory)}
         self.tmux("new-session", "-d", "-x", 120, "-y", 50, "-c", directory,
                   f"PS1='ready> ' exec {shell}")
 

@@ -3,15 +3,13 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-LOCKBPF = Path(os.environ.get("LOCKBPF", ROOT / "build/lockbpf")).resolve()
+from harness import DEADLINE, LOCKBPF, ROOT
+
 CONVOY = ROOT / "tests/reports/schema1-convoy.json"
 DEADLOCK = ROOT / "tests/reports/schema1-deadlock.json"
-DEADLINE = 120
 
 HOSTILE = ("\x1b]0;x\x07\x9b2J</script><script>window.broken=1</script>]]>"
            "\"'&lt;\\N;\n\r\u202e\ufffe%n \u9501 7")

@@ -3,8 +3,9 @@ import re
 
 import pytest
 
+from harness import ROOT
 from pane import Pane
-from saved import CONVOY, DEADLOCK, ROOT, invoke, need, output_of, refusal, render
+from saved import CONVOY, DEADLOCK, invoke, need, output_of, refusal, render
 
 COMMANDS = [[], ["top"], ["report"], ["doctor"]]
 MANUAL = ROOT / "docs/lockbpf.8"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from saved import (CONVOY, DEADLINE, DEADLOCK, LOCKBPF, ROOT, invoke, load, output_of, refusal,
-                   render, save, total)
+from harness import DEADLINE, LOCKBPF, ROOT
+from saved import CONVOY, DEADLOCK, invoke, load, output_of, refusal, render, save, total
 
 INVOKER = 54321
 SUDO = os.environ | {"SUDO_UID": str(INVOKER), "SUDO_GID": str(INVOKER)}

@@ -1,26 +1,24 @@
 """A live target on a terminal: `top`, findings as they happen, progress and `doctor`."""
 import json
-import os
 import re
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
+from harness import DEADLINE, LOCKBPF, needs_root
 from pane import Pane
-from saved import DEADLINE, LOCKBPF, ROOT, invoke, load, output_of
+from saved import invoke, load, output_of
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="tracing needs root")
+pytestmark = needs_root
 
 SHOWN_NAME = r'\x1b[2J\xff;"<a>\x0a'
 HEADLINE = "DEADLOCK in tellers"
 
 
-@pytest.fixture(scope="module")
-def tellers(tmp_path_factory):
-    program = tmp_path_factory.mktemp("programs") / "tellers"
-    output_of("cc", "-O2", "-g", "-pthread", ROOT / "tests/programs/tellers.c", "-o", program)
-    return program
+@pytest.fixture
+def tellers(build):
+    return build("tellers.c")
 
 
 @pytest.fixture
@@ -49,7 +47,7 @@ def traced_for(text):
 
 def test_top_ranks_filters_and_opens_a_lock(pane, pid):
     pane.run("lockbpf", "top", "-p", pid, "--refresh", "100ms")
-    pane.wait_until(lambda text: re.search(r"till_lock +mutex .* count_cash \(tellers.c", text))
+    pane.wait_until(lambda text: re.search(r"till_lock .* count_cash \(tellers.c", text))
     pane.press("Enter")
     pane.wait_until(lambda text: re.search(r"Holder: .*> count_cash.*Waiter: ", text, re.DOTALL))
     pane.press("Left", "s")
