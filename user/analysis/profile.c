@@ -327,6 +327,8 @@ static uint64_t report_word(const struct profile *profile, struct word *word, GH
     lock->wait_ns += totals.wait_ns;
     lock->max_wait_ns = MAX(lock->max_wait_ns, totals.max_wait_ns);
     lock->waiting += word->reading->open_waits->len;
+    each_element (const struct open_wait, wait, word->reading->open_waits)
+        lock->unfinished[histogram_bucket(wait->duration_ns)]++;
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
         lock->histogram[i] += totals.histogram[i];
         lock->waits += totals.histogram[i];

@@ -143,6 +143,12 @@ static guint cast_of(const struct problem *problem)
     return hash;
 }
 
+static void locate(const struct tracker *tracker, struct finding *finding)
+{
+    if (tracker->settings.locate)
+        tracker->settings.locate(finding, tracker->settings.portraitist.context);
+}
+
 static void observe(struct tracker *tracker, const struct problem *problem)
 {
     struct history *history = history_for(tracker, problem->identity);
@@ -152,6 +158,7 @@ static void observe(struct tracker *tracker, const struct problem *problem)
                     tracker->now_ns - history->described_ns >= REDESCRIBE_GAP_NS)) {
         history->current = problem_describe(problem, &tracker->settings.portraitist);
         history->current->identity = name_new(history->identity);
+        locate(tracker, history->current);
         history->described_ns = tracker->now_ns;
         history->cast = cast_of(problem);
     } else {
@@ -271,6 +278,7 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
     struct history *history = history_for(tracker, identity);
 
     name_set(&finding->identity, identity);
+    locate(tracker, finding);
     finding->start_ns = start_ns;
     history->current = finding;
     history->occurrences++;

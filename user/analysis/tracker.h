@@ -18,6 +18,9 @@ struct tracker_settings {
     /* Told when a finding begins and when it clears. May be NULL. */
     void (*listener)(const struct finding *finding, void *context);
     void *listener_context;
+    /* Fills in where a new finding's process runs. It gets the portraitist's context. May be NULL.
+     */
+    void (*locate)(struct finding *finding, void *context);
 };
 
 struct tracker *tracker_create(const struct tracker_settings *settings);

@@ -34,7 +34,7 @@ static json_t *write_count(uint64_t count)
     return json_integer((json_int_t)MIN(count, INT64_MAX));
 }
 
-static json_t *write_time(uint64_t unix_ns)
+json_t *json_time(uint64_t unix_ns)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(unix_ns / NS_PER_S));
     g_autofree char *seconds = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S");
@@ -134,7 +134,7 @@ static json_t *write_value(const struct field *field, const void *member)
     case FIELD_OFFSET:
         return json_sprintf("0x%" PRIx64, *wide);
     case FIELD_TIME:
-        return *wide ? write_time(*wide) : json_null();
+        return *wide ? json_time(*wide) : json_null();
     case FIELD_WORD:
         return json_string(field->words[*narrow]);
     case FIELD_IDS:
@@ -178,6 +178,11 @@ static json_t *write_record(json_t *object, const struct record *record, const v
             mark_truncation(object, field->key, *(const struct stack *const *)member);
     }
     return object;
+}
+
+json_t *json_finding(const struct finding *finding)
+{
+    return write_record(json_object(), &finding_record, finding);
 }
 
 void render_json(GString *out, const struct report *report, const struct render_options *options)

@@ -291,10 +291,19 @@ static bool summary_adds_something(const struct finding *finding)
                                  strstr(finding->summary, first->waits_for.text));
 }
 
+static void print_place(struct pen *pen, const struct finding *finding)
+{
+    if (finding->container && finding->pod)
+        pen_line(pen, STYLE_PLAIN, "In container %s of pod %s.", finding->container, finding->pod);
+    else if (finding->container)
+        pen_line(pen, STYLE_PLAIN, "In container %s.", finding->container);
+}
+
 void text_finding(struct pen *pen, const struct finding *finding)
 {
     pen_paragraph(pen);
     text_headline(pen, finding);
+    print_place(pen, finding);
     if (summary_adds_something(finding))
         pen_line(pen, STYLE_PLAIN, "%s", finding->summary);
     pen_paragraph(pen);

@@ -40,7 +40,19 @@ void process_destroy(struct process *process)
     g_array_unref(process->modules);
     root_unref(process->root);
     name_unref(process->command);
+    place_clear(&process->place);
     g_free(process);
+}
+
+void process_set_cgroup(struct process *process, uint64_t id)
+{
+    if (id == process->cgroup_id)
+        return;
+
+    g_autofree char *path = cgroups_path(process->cgroups, id, process->live_tid);
+
+    process->cgroup_id = id;
+    place_set(&process->place, path);
 }
 
 void process_see(struct process *process, const struct thread_record *record, uint64_t now_ns)
@@ -51,7 +63,7 @@ void process_see(struct process *process, const struct thread_record *record, ui
     process->seen_ns = now_ns;
     process->is_target = record->flags & THREAD_TARGET;
     process->inner_pid = record->inner_pid;
-    process->cgroup_id = record->cgroup_id;
+    process_set_cgroup(process, record->cgroup_id);
     if (!process->command || (is_first && strcmp(process->command, record->name) != 0))
         name_set(&process->command, record->name);
     if (is_first && !process->forkers_known &&

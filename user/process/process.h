@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/image.h"
+#include "process/place.h"
 #include "records.h"
 
 /* An executable mapping of a file. */
@@ -17,6 +18,7 @@ struct process {
     int live_tid; /* any living thread: /proc and memory are out of reach through a dead one */
     name_t command;
     uint64_t cgroup_id;
+    struct place place;
     bool is_target;
     uint32_t inner_pid; /* in its own PID namespace */
     uint64_t seen_ns;
@@ -27,6 +29,7 @@ struct process {
     bool forkers_known; /* there are no others */
 
     struct image_cache *images;
+    const struct cgroups *cgroups; /* may be NULL */
     struct root *root;
     GArray *modules;          /* of struct module, by start */
     unsigned modules_version; /* changes whenever they do */
@@ -39,6 +42,8 @@ void process_destroy(struct process *process);
 
 /* Takes in what a look saw of its first living thread. */
 void process_see(struct process *process, const struct thread_record *record, uint64_t now_ns);
+/* Names its cgroup at once, since a container's is removed as soon as it has ended. */
+void process_set_cgroup(struct process *process, uint64_t id);
 /* Replaces the root and the modules with what /proc shows. False if it shows nothing. */
 bool process_read_maps(struct process *process);
 void process_inherit(struct process *child, const struct process *parent);

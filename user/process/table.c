@@ -3,6 +3,7 @@
 void process_table_init(struct process_table *table, GPtrArray *notes)
 {
     table->images = image_cache_create(notes);
+    table->cgroups = cgroups_open();
     table->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_destroy);
 }
 
@@ -10,6 +11,7 @@ void process_table_deinit(struct process_table *table)
 {
     g_hash_table_unref(table->processes);
     image_cache_destroy(table->images);
+    cgroups_close(table->cgroups);
 }
 
 struct process *process_table_find(const struct process_table *table, struct process_id id)
@@ -23,6 +25,7 @@ static struct process *find_or_add(struct process_table *table, struct process_i
 
     if (!process) {
         process = process_create(id, table->images);
+        process->cgroups = table->cgroups;
         g_hash_table_insert(table->processes, process_key(id), process);
     }
     return process;
@@ -64,7 +67,7 @@ static void begin_process(struct process_table *table, const struct process_reco
     struct process *process = find_or_add(table, record->header.process);
 
     process->is_target = true;
-    process->cgroup_id = record->cgroup_id;
+    process_set_cgroup(process, record->cgroup_id);
     name_set(&process->command, record->name);
     if (record->header.kind == RECORD_FORK) {
         note_forker(process, parent, record);

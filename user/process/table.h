@@ -5,6 +5,7 @@
 
 struct process_table {
     struct image_cache *images;
+    struct cgroups *cgroups;
     GHashTable *processes; /* by process_key() */
 };
 

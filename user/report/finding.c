@@ -66,6 +66,9 @@ struct finding *finding_copy(const struct finding *finding)
     name_ref(copy->identity);
     name_ref(copy->host);
     name_ref(copy->command);
+    name_ref(copy->cgroup);
+    name_ref(copy->container);
+    name_ref(copy->pod);
     name_ref(copy->summary);
     name_ref(copy->reason);
     name_ref(copy->hint);
@@ -86,6 +89,9 @@ static void clear_finding(void *data)
     name_unref(finding->identity);
     name_unref(finding->host);
     name_unref(finding->command);
+    name_unref(finding->cgroup);
+    name_unref(finding->container);
+    name_unref(finding->pod);
     name_unref(finding->summary);
     name_unref(finding->reason);
     name_unref(finding->hint);

@@ -60,14 +60,17 @@ struct finding_thread {
 struct finding {
     enum finding_kind kind;
     enum evidence evidence;
-    name_t identity;   /* the same whenever one problem is told of again; not saved; may be NULL */
-    name_t host;       /* NULL unless the report merges several hosts */
-    int pid;           /* the process of its first thread */
-    name_t command;    /* that process's name */
-    name_t summary;    /* one sentence */
-    name_t reason;     /* how the evidence was got, in a sentence or two; may be NULL */
-    name_t hint;       /* what to do about it; may be NULL */
-    uint64_t start_ns; /* since the report's start; 0 if it began before that */
+    name_t identity; /* the same whenever one problem is told of again; not saved; may be NULL */
+    name_t host;     /* NULL unless the report merges several hosts */
+    int pid;         /* the process of its first thread */
+    name_t command;  /* that process's name */
+    name_t cgroup;   /* where it runs; these three may be NULL */
+    name_t container;
+    name_t pod;
+    name_t summary;       /* one sentence */
+    name_t reason;        /* how the evidence was got, in a sentence or two; may be NULL */
+    name_t hint;          /* what to do about it; may be NULL */
+    uint64_t start_ns;    /* since the report's start; 0 if it began before that */
     uint64_t duration_ns; /* a lower bound; of the longest occurrence */
     uint64_t occurrences;
     bool active;               /* it still held at the last look */

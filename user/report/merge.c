@@ -67,8 +67,8 @@ static struct report_lock *find_lock(struct merger *merger, GPtrArray *list,
 {
     size_t *place = lock->name ? slot_for(merger, "lock %p %p %p %p", list, lock->type,
                                           lock->command, lock->name)
-                               : slot_for(merger, "heap %p %p %p %d %" PRIx64, list, lock->type,
-                                          host, lock->pid, lock->address);
+                               : slot_for(merger, "heap %p %p %p %p %d %" PRIx64, list, lock->type,
+                                          lock->command, host, lock->pid, lock->address);
 
     if (*place == 0) {
         struct report_lock *added = report_add_lock(list);
@@ -178,21 +178,44 @@ static void merge_process(struct merger *merger, struct report_process process)
 
     if ((*seen)++ > 0)
         return;
-    name_ref(process.host);
-    name_ref(process.command);
-    name_ref(process.cgroup);
-    name_ref(process.container);
-    name_ref(process.pod);
+    process = report_process_copy(process);
     g_array_append_val(merger->into->processes, process);
+}
+
+/* A saved finding has lost its identity, and is known by who waits for what. */
+static size_t *finding_slot(struct merger *merger, const struct finding *finding)
+{
+    g_autoptr(GString) waits = g_string_new(finding->identity);
+
+    each_item (const struct finding_thread, thread, finding->threads) {
+        if (!finding->identity)
+            g_string_append_printf(waits, " %d %" PRIx64, thread->tid, thread->waits_for.address);
+    }
+    return slot_for(merger, "finding %d %p %d %s", finding->kind, finding->host, finding->pid,
+                    waits->str);
 }
 
 static void merge_finding(struct merger *merger, const struct finding *finding)
 {
+    GPtrArray *findings = merger->into->findings;
     struct finding *copy = finding_copy(finding);
 
     name_set(&copy->host, finding->host ?: merger->host);
     add(&copy->start_ns, merger->shift_ns);
-    g_ptr_array_add(merger->into->findings, copy);
+
+    size_t *place = finding_slot(merger, copy);
+    struct finding *earlier = *place ? findings->pdata[*place - 1] : NULL;
+
+    if (!earlier || finding->start_ns > 0 || copy->start_ns <= earlier->start_ns) {
+        g_ptr_array_add(findings, copy);
+        *place = findings->len;
+        return;
+    }
+    copy->start_ns = earlier->start_ns;
+    copy->duration_ns = MAX(copy->duration_ns, earlier->duration_ns);
+    add(&copy->occurrences, MAX(earlier->occurrences, 1) - 1);
+    findings->pdata[*place - 1] = copy;
+    finding_unref(earlier);
 }
 
 static void merge_event(struct merger *merger, struct report_event event)

@@ -8,5 +8,6 @@
  *
  * Locks with a symbol are one lock wherever the command, the type and the symbol agree, and keep
  * their host, pid and address only if those agree too. Others are one only within one process.
+ * A finding that lasts from one report into a later one, further down the list, is one finding.
  */
 struct report *report_merge(const struct report *const *reports, size_t count);

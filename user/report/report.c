@@ -14,10 +14,18 @@ const struct loss_kind loss_kinds[LOSS_KINDS] = {
     [LOSS_LOCK_ORDERS] = {"lock_orders", "lock orders were not checked, as a table was full"},
 };
 
-static void clear_process(void *data)
+struct report_process report_process_copy(struct report_process process)
 {
-    struct report_process *process = data;
+    name_ref(process.host);
+    name_ref(process.command);
+    name_ref(process.cgroup);
+    name_ref(process.container);
+    name_ref(process.pod);
+    return process;
+}
 
+void report_process_clear(struct report_process *process)
+{
     name_unref(process->host);
     name_unref(process->command);
     name_unref(process->cgroup);
@@ -83,7 +91,8 @@ struct report *report_create(void)
 {
     struct report *report = g_new0(struct report, 1);
 
-    report->processes = owning_array(sizeof(struct report_process), clear_process);
+    report->processes =
+        owning_array(sizeof(struct report_process), (GDestroyNotify)report_process_clear);
     report->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref);
     report->locks = g_ptr_array_new_with_free_func(destroy_lock);
     report->idle = g_ptr_array_new_with_free_func(destroy_lock);

@@ -18,6 +18,10 @@ struct report_process {
     name_t pod;
 };
 
+/* The same entry, with references of its own. */
+struct report_process report_process_copy(struct report_process process);
+void report_process_clear(struct report_process *process);
+
 /* A stack and the time that falls to it. */
 struct blame {
     const struct stack *stack; /* never NULL; of depth 0 for time whose stack was not seen */
@@ -35,8 +39,9 @@ struct report_lock {
     uint64_t waits;
     uint64_t wait_ns;
     uint64_t max_wait_ns;
-    uint64_t histogram[HISTOGRAM_BUCKETS]; /* waits per bucket, not cumulative */
-    uint32_t waiting;                      /* threads waiting when the report was made */
+    uint64_t histogram[HISTOGRAM_BUCKETS];  /* waits per bucket, not cumulative */
+    uint32_t waiting;                       /* threads waiting when the report was made */
+    uint32_t unfinished[HISTOGRAM_BUCKETS]; /* their part of `histogram`; not saved or merged */
     /* Of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
      * `holders` is empty for an idle wait. */
     GArray *waiters;

@@ -93,6 +93,9 @@ static const struct field finding_fields[] = {
     FIELD(host, FIELD_NAME, FIELD_SPARSE),
     FIELD(pid, FIELD_ID),
     FIELD(command, FIELD_NAME),
+    FIELD(cgroup, FIELD_NAME, FIELD_SPARSE),
+    FIELD(container, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pod, FIELD_NAME, FIELD_SPARSE),
     FIELD(start_ns, FIELD_U64),
     FIELD(duration_ns, FIELD_U64),
     FIELD(occurrences, FIELD_U64),
@@ -101,7 +104,7 @@ static const struct field finding_fields[] = {
     FIELD(blocked_behind, FIELD_LIST, .record = &thread_record),
     {0},
 };
-static const struct record finding_record = {finding_fields, append_finding};
+const struct record finding_record = {finding_fields, append_finding};
 #undef RECORD
 
 #define RECORD struct bucket

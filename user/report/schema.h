@@ -57,6 +57,7 @@ struct bucket {
 };
 
 extern const struct record report_record;
+extern const struct record finding_record;
 extern const struct record bucket_record;
 extern const struct record awaited_record;
 extern const struct record frame_record;

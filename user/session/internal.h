@@ -64,4 +64,5 @@ void reporting_init(struct session *session);
 void reporting_open_window(struct session *session, uint64_t at_ns);
 /* Keeps what a report says of a process that is about to leave the table. */
 void reporting_remember(struct session *session, const struct process *process);
+void reporting_locate(struct finding *finding, void *session);
 struct report *reporting_make(struct session *session, uint64_t at_ns, bool reset);

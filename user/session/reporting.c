@@ -19,9 +19,15 @@ static uint64_t own_cpu_ns(void)
     return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
+static void destroy_departed(void *process)
+{
+    report_process_clear(process);
+    g_free(process);
+}
+
 void reporting_init(struct session *session)
 {
-    session->departed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
+    session->departed = g_hash_table_new_full(NULL, NULL, NULL, destroy_departed);
 }
 
 void reporting_open_window(struct session *session, uint64_t at_ns)
@@ -31,20 +37,49 @@ void reporting_open_window(struct session *session, uint64_t at_ns)
     g_hash_table_remove_all(session->departed);
 }
 
-void reporting_remember(struct session *session, const struct process *process)
+/* It borrows the process's names. */
+static struct report_process entry_for(const struct process *process)
 {
-    if (process->ended_ns)
-        g_hash_table_insert(session->departed, GINT_TO_POINTER(process->id.pid),
-                            (void *)name_ref(process->command));
+    return (struct report_process){
+        .pid = process->id.pid,
+        .command = process->command,
+        .cgroup = process->place.cgroup,
+        .container = process->place.container,
+        .pod = process->place.pod,
+    };
 }
 
-static void add_process(struct report *report, GHashTable *listed, int pid, name_t command)
+void reporting_remember(struct session *session, const struct process *process)
 {
-    struct report_process process = {.pid = pid, .command = command};
+    if (!process->ended_ns)
+        return;
 
-    if (g_hash_table_add(listed, GINT_TO_POINTER(pid))) {
-        name_ref(command);
-        g_array_append_val(report->processes, process);
+    struct report_process entry = report_process_copy(entry_for(process));
+
+    g_hash_table_insert(session->departed, GINT_TO_POINTER(entry.pid),
+                        g_memdup2(&entry, sizeof entry));
+}
+
+void reporting_locate(struct finding *finding, void *session)
+{
+    const struct process *latest = NULL;
+
+    each_value (const struct process, process, ((struct session *)session)->processes.processes) {
+        if ((int)process->id.pid == finding->pid && (!latest || process->seen_ns > latest->seen_ns))
+            latest = process;
+    }
+    if (!latest)
+        return;
+    name_set(&finding->cgroup, latest->place.cgroup);
+    name_set(&finding->container, latest->place.container);
+    name_set(&finding->pod, latest->place.pod);
+}
+
+static void add_process(struct report *report, GHashTable *listed, struct report_process entry)
+{
+    if (g_hash_table_add(listed, GINT_TO_POINTER(entry.pid))) {
+        entry = report_process_copy(entry);
+        g_array_append_val(report->processes, entry);
     }
 }
 
@@ -62,9 +97,6 @@ static void add_processes(const struct session *session, struct report *report)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
-    GHashTableIter departed;
-    void *pid;
-    void *command;
 
     each_value (struct process, process, session->processes.processes) {
         if (process->is_target)
@@ -72,10 +104,9 @@ static void add_processes(const struct session *session, struct report *report)
     }
     g_ptr_array_sort(targets, compare_processes);
     each_item (const struct process, process, targets)
-        add_process(report, listed, process->id.pid, process->command);
-    g_hash_table_iter_init(&departed, session->departed);
-    while (g_hash_table_iter_next(&departed, &pid, &command))
-        add_process(report, listed, GPOINTER_TO_INT(pid), command);
+        add_process(report, listed, entry_for(process));
+    each_value (const struct report_process, entry, session->departed)
+        add_process(report, listed, *entry);
 }
 
 /* What the last look could not judge. */

@@ -242,7 +242,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
 {
     struct session *session = g_new0(struct session, 1);
     struct tracker_settings tracking = {settings->stall_ns, portraitist_of(session), listener,
-                                        context};
+                                        context, reporting_locate};
 
     session->settings = settings;
     session->notes = notes_create();

@@ -1,0 +1,168 @@
+#include "process/place.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <sys/stat.h>
+
+#include "process/procfs.h"
+
+#define CONTAINER_ID_DIGITS 64
+#define HANDLE_KERNFS       0xfe /* the kernel's FILEID_KERNFS: a handle that is a cgroup's id */
+
+struct cgroups {
+    int fd;
+    char *mount_point;
+};
+
+/* Takes an optional `suffix` off the end, in place. */
+static char *without(char *name, const char *suffix)
+{
+    if (g_str_has_suffix(name, suffix))
+        name[strlen(name) - strlen(suffix)] = '\0';
+    return name;
+}
+
+/* "ID" under the cgroupfs driver; "docker-ID.scope", "crio-ID.scope" and the like under systemd. */
+static const char *container_in(const char *name)
+{
+    static const char *const named[] = {"lxc.payload.", "systemd-nspawn@"};
+    size_t length = strlen(name);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(named); i++) {
+        if (g_str_has_prefix(name, named[i]))
+            return name + strlen(named[i]);
+    }
+    /* Podman and CRI-O give their monitor a cgroup that is named after the container. */
+    if (length < CONTAINER_ID_DIGITS || strstr(name, "-conmon-"))
+        return NULL;
+
+    const char *id = name + length - CONTAINER_ID_DIGITS;
+    bool stands_alone = id == name || id[-1] == '-' || id[-1] == ':';
+
+    return stands_alone && strspn(id, "0123456789abcdef") == CONTAINER_ID_DIGITS ? id : NULL;
+}
+
+/* "podUID", or "kubepods-burstable-podUID.slice" with underscores for the uid's dashes. */
+static const char *pod_in(char *name)
+{
+    char *uid = g_strrstr(name, "pod");
+
+    if (!uid || (uid != name && uid[-1] != '-'))
+        return NULL;
+    uid = g_strdelimit(uid + strlen("pod"), "_", '-');
+
+    /* A static pod's is a hash of 32 digits. */
+    bool is_hash = strlen(uid) == 32 && strspn(uid, "0123456789abcdef") == 32;
+
+    return is_hash || g_uuid_string_is_valid(uid) ? uid : NULL;
+}
+
+void place_clear(struct place *place)
+{
+    name_unref(place->cgroup);
+    name_unref(place->container);
+    name_unref(place->pod);
+    *place = (struct place){0};
+}
+
+void place_set(struct place *place, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path ?: "", "/", -1);
+
+    place_clear(place);
+    place->cgroup = name_new(path);
+    /* Where containers nest, the innermost counts. */
+    for (char **each = names; *each; each++) {
+        char *name = without(without(without(*each, ".scope"), ".slice"), ".service");
+        const char *container = container_in(name);
+        const char *pod = container ? NULL : pod_in(name);
+
+        if (container)
+            name_set(&place->container, container);
+        if (pod)
+            name_set(&place->pod, pod);
+    }
+}
+
+char *place_service(const char *cgroup)
+{
+    g_auto(GStrv) names = g_strsplit(cgroup ?: "", "/", -1);
+
+    for (guint i = g_strv_length(names); i-- > 0;) {
+        const char *at = strchr(names[i], '@');
+
+        /* systemd-run numbers its services. */
+        if (!g_str_has_suffix(names[i], ".service") || g_str_has_prefix(names[i], "run-"))
+            continue;
+        return at ? g_strdup_printf("%.*s@.service", (int)(at - names[i]), names[i])
+                  : g_strdup(names[i]);
+    }
+    return NULL;
+}
+
+struct cgroups *cgroups_open(void)
+{
+    g_autoptr(FILE) mounts = fopen("/proc/self/mounts", "re");
+    struct mntent mount;
+    char text[4096];
+
+    while (mounts && getmntent_r(mounts, &mount, text, sizeof text)) {
+        int fd = strcmp(mount.mnt_type, "cgroup2") == 0
+                     ? open(mount.mnt_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                     : -1;
+
+        if (fd >= 0)
+            return g_memdup2(&(struct cgroups){fd, g_strdup(mount.mnt_dir)},
+                             sizeof(struct cgroups));
+    }
+    return NULL;
+}
+
+void cgroups_close(struct cgroups *cgroups)
+{
+    if (!cgroups)
+        return;
+    close_fd(&cgroups->fd);
+    g_free(cgroups->mount_point);
+    g_free(cgroups);
+}
+
+static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
+{
+    g_autofree struct file_handle *handle = g_malloc(sizeof *handle + sizeof id);
+    struct stat status;
+
+    handle->handle_bytes = sizeof id;
+    handle->handle_type = HANDLE_KERNFS;
+    memcpy(handle->f_handle, &id, sizeof id);
+
+    auto_close int fd = open_by_handle_at(cgroups->fd, handle, O_PATH | O_CLOEXEC);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+
+    /* The mount may show only a part of the hierarchy, and the link then leads elsewhere. */
+    if (!path || !g_str_has_prefix(path, cgroups->mount_point) || stat(path, &status) != 0 ||
+        status.st_ino != id)
+        return NULL;
+
+    const char *inside = path + strlen(cgroups->mount_point);
+
+    return g_strdup(*inside ? inside : "/");
+}
+
+static char *path_of_thread(int tid)
+{
+    g_autofree char *text = procfs_read("/proc/%d/cgroup", tid);
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        if (g_str_has_prefix(*line, "0::"))
+            return g_strdup(without(*line + strlen("0::"), " (deleted)"));
+    }
+    return NULL;
+}
+
+char *cgroups_path(const struct cgroups *cgroups, uint64_t id, int tid)
+{
+    return (cgroups ? path_by_id(cgroups, id) : NULL) ?: path_of_thread(tid);
+}
