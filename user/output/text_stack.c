@@ -21,7 +21,8 @@ static const char *const telling_functions[] = {
     "exit",         "quick_exit",   "abort",           "fork",
     "dlopen",       "dlclose",      "dl_iterate_phdr", "dl_fini",
     "pthread_exit", "pthread_once", "call_tls_dtors",  "nptl_deallocate_tsd",
-    "cxa_finalize", "cxa_throw",    "IO_cleanup",      NULL,
+    "cxa_finalize", "cxa_throw",    "IO_cleanup",      "jl_safepoint_wait_gc",
+    NULL,
 };
 
 /* Where every thread begins. */

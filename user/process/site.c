@@ -1,6 +1,7 @@
 #include "process/site.h"
 
 #include "process/image_internal.h"
+#include "process/julia.h"
 #include "process/source.h"
 
 static void destroy_site(void *data)
@@ -24,6 +25,7 @@ static struct site *create_site(struct image *image, uint64_t address, enum site
     if (!rule_from_unwind_info(image, site->address, &site->rule) &&
         !rule_from_code(image, address, &site->rule))
         site->rule = frame_pointer_rule;
+    site->rule.is_outermost |= julia_starts_tasks(image, site->name);
     if (kind == SITE_RETURN) {
         site->follows_call = code_call_before(image, address, &site->call);
         if (!site->follows_call) {

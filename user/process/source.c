@@ -4,6 +4,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "process/image_internal.h"
+#include "process/julia.h"
 #include "process/symbols.h"
 #include "util/notes.h"
 
@@ -256,9 +257,9 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 
 static bool is_system_code(const struct image *image, const char *function)
 {
-    static const char *const modules[] = {"libc.so",    "libc-2.",  "ld-",
-                                          "libpthread", "libgcc_s", "libstdc++",
-                                          "libc++",     "[vdso]",   NULL};
+    static const char *const modules[] = {"libc.so",  "libc-2.",   "ld-",       "libpthread",
+                                          "libgcc_s", "libstdc++", "libc++",    "[vdso]",
+                                          "libjulia", "libjvm.so", "libjli.so", NULL};
     static const char *const languages[] = {
         "std::",    "<std::",      "core::",    "<core::", "alloc::",
         "<alloc::", "__gnu_cxx::", "__gthread", NULL};
@@ -284,6 +285,8 @@ const struct stack *image_source_frames(struct image *image, uint64_t address, b
         frame->module = name_ref(image->name);
         frame->offset = address;
         frame->flags |= is_system_code(image, frame->function) ? FRAME_SYSTEM : 0;
+        if (julia_is_code_image(image))
+            julia_tidy_frame(frame);
     }
 
     const struct stack *stack = stack_create(first, end - first, false);

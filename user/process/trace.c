@@ -1,9 +1,10 @@
 #include "process/trace.h"
 
+#include "process/jit.h"
 #include "process/tail_calls.h"
 
 struct unwinder {
-    const struct process *process;
+    struct process *process;
     struct stack_copy *copy;
     struct registers registers;
     GArray *frames;
@@ -50,10 +51,8 @@ static bool step_to_caller(struct unwinder *unwinder, const struct rule *rule)
     return progressed;
 }
 
-static void add_frame(struct unwinder *unwinder, struct site *site, uint64_t pc)
+static void add_frame(struct unwinder *unwinder, struct trace_frame frame)
 {
-    struct trace_frame frame = {site, pc};
-
     g_array_append_val(unwinder->frames, frame);
     if (unwinder->frame_registers)
         g_array_append_val(unwinder->frame_registers, unwinder->registers);
@@ -65,7 +64,23 @@ static void add_tail_calls(struct unwinder *unwinder, const struct site *caller,
     struct site *found[MAX_TAIL_CALLS];
 
     for (size_t count = find_tail_calls(unwinder->process, caller, callee, found); count > 0;)
-        add_frame(unwinder, found[--count], 0);
+        add_frame(unwinder, (struct trace_frame){.site = found[--count]});
+}
+
+/* Adds a frame outside every module. False if there is no rule to go on by. */
+static bool add_generated_frame(struct unwinder *unwinder, enum site_kind kind, struct rule *rule)
+{
+    uint64_t pc = unwinder->registers.value[REGISTER_PC];
+    const struct jit_code *code = jit_code_at(unwinder->process, pc - (kind == SITE_RETURN));
+    bool has_rule = pc >= code->framed_from;
+
+    *rule = code->rule;
+    add_frame(unwinder, (struct trace_frame){
+                            .pc = pc,
+                            .generated = jit_frames(unwinder->process, code, &unwinder->registers,
+                                                    unwinder->copy),
+                        });
+    return has_rule;
 }
 
 /* Returns whether it reached the outermost frame. */
@@ -73,6 +88,7 @@ static bool unwind(struct unwinder *unwinder)
 {
     const struct rule *previous = NULL;
     const struct site *callee = NULL;
+    struct rule generated_rule;
 
     while (unwinder->frames->len < MAX_TRACE_DEPTH) {
         uint64_t pc = unwinder->registers.value[REGISTER_PC];
@@ -80,7 +96,7 @@ static bool unwind(struct unwinder *unwinder)
         const struct module *module =
             process_code_at(unwinder->process, pc - (kind == SITE_RETURN));
         struct site *site = module ? site_get(module->image, pc - module->bias, kind) : NULL;
-        const struct rule *rule = site ? &site->rule : &frame_pointer_rule;
+        const struct rule *rule = site ? &site->rule : &generated_rule;
 
         if (kind == SITE_RETURN && pc < PAGE_BYTES)
             return false;
@@ -89,7 +105,10 @@ static bool unwind(struct unwinder *unwinder)
             return false;
         if (kind == SITE_RETURN && site && callee)
             add_tail_calls(unwinder, site, callee);
-        add_frame(unwinder, site, pc);
+        if (site)
+            add_frame(unwinder, (struct trace_frame){.site = site, .pc = pc});
+        else if (!add_generated_frame(unwinder, kind, &generated_rule))
+            return false;
 
         /* The ABI has a thread's first function clear the frame pointer. */
         if (rule->is_outermost || (rule->needs_check && rule->cfa.base == REGISTER_FP &&
@@ -103,8 +122,7 @@ static bool unwind(struct unwinder *unwinder)
     return false;
 }
 
-struct trace *trace_unwind(const struct process *process, struct stack_copy *copy,
-                           GArray *registers)
+struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GArray *registers)
 {
     g_autoptr(GArray) frames = g_array_sized_new(false, false, sizeof(struct trace_frame), 64);
     struct unwinder unwinder = {process, copy, copy->registers, frames, registers};
@@ -122,8 +140,10 @@ struct trace *trace_unwind(const struct process *process, struct stack_copy *cop
 
 void trace_destroy(struct trace *trace)
 {
-    for (size_t i = 0; trace && i < trace->depth; i++)
+    for (size_t i = 0; trace && i < trace->depth; i++) {
         image_unref(trace->frames[i].site ? trace->frames[i].site->image : NULL);
+        stack_unref(trace->frames[i].generated);
+    }
     g_free(trace);
 }
 
@@ -146,7 +166,9 @@ static void append_frames(GArray *frames, const struct trace_frame *from, name_t
 {
     struct frame frame = {.offset = from->pc};
 
-    if (!from->site) {
+    if (from->generated) {
+        g_array_append_vals(frames, from->generated->frames, from->generated->depth);
+    } else if (!from->site) {
         g_array_append_val(frames, frame);
     } else if (from->site->rule.is_signal) {
         frame = (struct frame){signal_name, image_name(from->site->image),

@@ -7,8 +7,9 @@
 #define MAX_TRACE_DEPTH 1024
 
 struct trace_frame {
-    struct site *site; /* NULL outside every module */
-    uint64_t pc;       /* in the process; 0 for a tail call */
+    struct site *site;             /* NULL outside every module */
+    uint64_t pc;                   /* in the process; 0 for a tail call */
+    const struct stack *generated; /* outside every module: what its runtime calls it, or NULL */
 };
 
 /* It keeps its images open. */
@@ -19,8 +20,7 @@ struct trace {
 };
 
 /* If `registers` is not NULL, it gets a struct registers for each frame. */
-struct trace *trace_unwind(const struct process *process, struct stack_copy *copy,
-                           GArray *registers);
+struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GArray *registers);
 void trace_destroy(struct trace *trace);
 typedef struct trace Trace;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_destroy)

@@ -1,0 +1,36 @@
+#include "process/peek.h"
+
+uint64_t peek_number(const struct process *process, uint64_t address, size_t bytes)
+{
+    uint64_t number = 0;
+
+    return address >= PAGE_BYTES && process_read(process, address, &number, bytes)
+               ? GUINT64_FROM_LE(number)
+               : 0;
+}
+
+uint64_t peek_word(const struct process *process, uint64_t address)
+{
+    return peek_number(process, address, sizeof(uint64_t));
+}
+
+struct peeked_text peek_text(const struct process *process, uint64_t address)
+{
+    struct peeked_text peeked = {0};
+    size_t most = sizeof peeked.text - 1;
+    size_t in_page = MIN(most, PAGE_BYTES - address % PAGE_BYTES);
+
+    /* The next page need not be mapped. */
+    if (process_read(process, address, peeked.text, in_page) && strlen(peeked.text) == in_page)
+        process_read(process, address + in_page, peeked.text + in_page, most - in_page);
+    return peeked;
+}
+
+const struct module *peek_module(const struct process *process, const char *prefix)
+{
+    each_element (const struct module, module, process->modules) {
+        if (g_str_has_prefix(image_name(module->image), prefix))
+            return module;
+    }
+    return NULL;
+}

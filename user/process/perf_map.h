@@ -1,0 +1,12 @@
+/* The list of generated code that a runtime writes for perf: lines of "START SIZE NAME". */
+#pragma once
+
+#include "util/base.h"
+
+struct perf_map;
+
+/* Takes `text`, which ends in NUL. Lines of any other form are skipped. */
+struct perf_map *perf_map_parse(char *text);
+void perf_map_destroy(struct perf_map *map);
+/* NULL if no line covers the address. Of lines that overlap, the last counts. */
+const char *perf_map_find(const struct perf_map *map, uint64_t address);
