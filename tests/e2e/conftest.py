@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import Builder, Lab
+from julias import julia  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(scope="session")

@@ -43,8 +43,8 @@ static void add_holdings(const struct problem *problem, const struct thread *thr
         name_set(&portrait->doing, caption->str);
 }
 
-static struct finding_thread *add_thread(GPtrArray *list, const struct thread *thread,
-                                         const struct portraitist *portraitist)
+struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thread,
+                                       const struct portraitist *portraitist)
 {
     struct finding_thread *portrait = finding_add_thread(list);
     struct awaited *awaited = &portrait->waits_for;
@@ -54,6 +54,8 @@ static struct finding_thread *add_thread(GPtrArray *list, const struct thread *t
     portrait->tid = thread->tid;
     portrait->name = name_ref(thread->name);
     portraitist->portray(thread, portrait, portraitist->context);
+    if (wait->role)
+        name_set(&portrait->doing, wait->role);
     if (!wait->type)
         return portrait;
     awaited->type = name_new(wait->type->name);
@@ -166,9 +168,9 @@ struct finding *problem_describe(const struct problem *problem,
         finding->evidence = MAX(finding->evidence, member(problem, i)->wait.evidence);
     each_item (const struct thread, thread, problem->members)
         add_holdings(problem, thread, portraitist,
-                     add_thread(finding->threads, thread, portraitist));
+                     thread_describe(finding->threads, thread, portraitist));
     each_item (const struct thread, thread, problem->behind)
-        add_thread(finding->blocked_behind, thread, portraitist);
+        thread_describe(finding->blocked_behind, thread, portraitist);
     finding->summary = summarise(problem);
     finding->reason = write_reason(problem);
     finding->hint = name_new(choose_hint(problem, finding));

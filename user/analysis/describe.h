@@ -13,5 +13,8 @@ struct portraitist {
     void *context;
 };
 
+/* Appends the thread, with its wait, to a finding's `threads` or `blocked_behind`. */
+struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thread,
+                                       const struct portraitist *portraitist);
 struct finding *problem_describe(const struct problem *problem,
                                  const struct portraitist *portraitist);

@@ -37,6 +37,7 @@ struct wait {
     enum evidence evidence;
     name_t reason;    /* a clause on how the holders are known, or why they are not */
     const char *hint; /* advice for a finding with this wait, if there is better than the usual */
+    const char *role; /* what its runtime says that the thread is doing, or NULL */
 };
 
 struct thread {

@@ -2,13 +2,15 @@
 
 #include "futex_ops.h"
 #include "waits/glibc.h"
+#include "waits/safepoint.h"
 
 #define MAX_LISTED_HOLDERS 4
 /* No other thread could be using a lock in the waiter's own innermost frames. */
 #define OWN_FRAME_BYTES 512
 
 static const struct wait_family *const families[] = {
-    &libc_family, &languages_family, &file_locks_family, &pipes_family, &children_family,
+    &libc_family,  &languages_family, &file_locks_family,
+    &pipes_family, &children_family,  &safepoint_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
