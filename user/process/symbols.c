@@ -11,10 +11,15 @@ struct entry {
     int rank; /* among aliases, the highest is shown */
 };
 
+struct unwound_function {
+    uint64_t start;
+    uint64_t description; /* the address of its entry in .eh_frame */
+};
+
 struct symbol_table {
     GArray *functions; /* of struct entry, by start and then rank */
     GArray *variables;
-    GArray *unwound_starts; /* of uint64_t: every function with unwind information */
+    GArray *unwound; /* of struct unwound_function, by start */
 };
 
 /* Prefers pthread_mutex_lock to __pthread_mutex_lock, and that to __GI___pthread_mutex_lock. */
@@ -76,7 +81,7 @@ void symbol_table_destroy(struct symbol_table *table)
 {
     g_array_unref(table->functions);
     g_array_unref(table->variables);
-    g_clear_pointer(&table->unwound_starts, g_array_unref);
+    g_clear_pointer(&table->unwound, g_array_unref);
     g_free(table);
 }
 
@@ -92,9 +97,9 @@ static bool find_covering(const GArray *entries, uint64_t address, struct symbol
 }
 
 /* Reads the search table of .eh_frame_hdr, in the one encoding that linkers write. */
-static GArray *read_unwound_starts(struct image *image)
+static GArray *read_unwound_functions(struct image *image)
 {
-    GArray *starts = g_array_new(false, false, sizeof(uint64_t));
+    GArray *functions = g_array_new(false, false, sizeof(struct unwound_function));
     uint64_t base = image->frame_index.p_vaddr;
     struct {
         uint8_t version, pointer_encoding, count_encoding, table_encoding;
@@ -106,17 +111,17 @@ static GArray *read_unwound_starts(struct image *image)
     if (!base || image_read(image, base, &header, sizeof header) != sizeof header ||
         header.count_encoding != DW_EH_PE_udata4 ||
         header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-        return starts;
+        return functions;
     for (uint64_t i = 0; i < MIN(header.count, MAX_INDEXED_FUNCTIONS); i++) {
         if (image_read(image, base + sizeof header + i * sizeof pair, pair, sizeof pair) !=
             sizeof pair)
             break;
 
-        uint64_t start = base + pair[0];
+        struct unwound_function function = {base + pair[0], base + pair[1]};
 
-        g_array_append_val(starts, start);
+        g_array_append_val(functions, function);
     }
-    return starts;
+    return functions;
 }
 
 bool image_function_at(struct image *image, uint64_t address, struct symbol *function)
@@ -125,17 +130,22 @@ bool image_function_at(struct image *image, uint64_t address, struct symbol *fun
 
     if (find_covering(table->functions, address, function))
         return true;
-    table->unwound_starts = table->unwound_starts ?: read_unwound_starts(image);
+    table->unwound = table->unwound ?: read_unwound_functions(image);
 
-    const uint64_t *starts = (const uint64_t *)table->unwound_starts->data;
-    ssize_t index = find_by_start(table->unwound_starts, address);
+    ssize_t index = find_by_start(table->unwound, address);
+    const struct unwound_function *found =
+        index >= 0 ? &g_array_index(table->unwound, struct unwound_function, index) : NULL;
+    struct {
+        uint32_t length, common_entry;
+        int32_t start; /* from this field */
+        uint32_t size;
+    } entry;
 
-    if (index < 0)
+    if (!found || image_read(image, found->description, &entry, sizeof entry) != sizeof entry ||
+        found->description + offsetof(typeof(entry), start) + entry.start != found->start ||
+        address - found->start >= entry.size)
         return false;
-
-    uint64_t end = index + 1 < table->unwound_starts->len ? starts[index + 1] : address + 1;
-
-    *function = (struct symbol){starts[index], end - starts[index], NULL};
+    *function = (struct symbol){found->start, entry.size, NULL};
     return true;
 }
 
