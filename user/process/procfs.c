@@ -47,9 +47,10 @@ GArray *procfs_list(const char *format, ...)
 
 char *procfs_status(int tid, const char *field)
 {
-    g_autofree char *text = procfs_read("/proc/%d/status", tid);
+    g_autofree char *lines = procfs_read("/proc/%d/status", tid);
+    g_autofree char *text = g_strconcat("\n", lines, NULL);
     g_autofree char *label = g_strdup_printf("\n%s:\t", field);
-    const char *found = text ? strstr(text, label) : NULL;
+    const char *found = strstr(text, label);
 
     return found ? g_strndup(found + strlen(label), strcspn(found + strlen(label), "\n")) : NULL;
 }
