@@ -40,6 +40,12 @@ static __always_inline void copy_registers(struct registers *to, const struct pt
 #define user_pc(regs) ((regs)->ip)
 #define user_sp(regs) ((regs)->sp)
 
+/* At a function's entry, and at its return. */
+#define call_argument0(regs) ((regs)->di)
+#define call_argument1(regs) ((regs)->si)
+#define call_argument2(regs) ((regs)->dx)
+#define call_result(regs)    ((regs)->ax)
+
 /* These hold from a system call's entry to its exit. */
 #define syscall_argument0(regs) ((regs)->di)
 #define syscall_argument1(regs) ((regs)->si)

@@ -7,7 +7,9 @@
 #include "words.h"
 
 /* A wait that follows a timeout or a signal this closely, on the same word, is the same wait. */
-#define RETRY_GAP_NS 20000000ULL
+#define RETRY_GAP_NS     20000000ULL
+#define LOCK_WORDS_BYTES 16
+#define CONDVAR_BYTES    48
 
 static __always_inline struct sampler *sampler_for(__u64 address)
 {
@@ -84,6 +86,9 @@ static __always_inline void end_wait(struct thread_state *state, long result)
     struct word_stats *word = word_get(state, &state->wait);
 
     state->interrupted_ns = result == 0 || result == -EAGAIN ? 0 : now;
+    if (tracking_holds && (state->wait.address - state->taking < LOCK_WORDS_BYTES ||
+                           state->wait.address - state->taking_through < CONDVAR_BYTES))
+        state->taken_ns = now;
     if (!word) {
         count_loss(KERNEL_LOSS_LOCKS);
         return;

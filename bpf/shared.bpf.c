@@ -13,6 +13,7 @@ const volatile __u32 own_pid;
 const volatile __u32 own_pid_namespace;
 const volatile __u32 ring_bytes;
 const volatile bool profiling;
+const volatile bool tracking_holds;
 
 bool frozen; /* the run is over, and the totals stand still while they are read */
 __u64 words_created;

@@ -33,6 +33,12 @@ struct thread_state {
     __u64 blame_ns;               /* the weight of the wake in progress */
     __u64 retrying_since_ns;
     __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
+
+    /* For --deep: the lock of its last take, the condition variable that it takes it through, and
+     * when it last woke from either. */
+    __u64 taking;
+    __u64 taking_through;
+    __u64 taken_ns;
 };
 
 struct threads_map {
@@ -65,6 +71,7 @@ extern const volatile __u32 own_pid;
 extern const volatile __u32 own_pid_namespace;
 extern const volatile __u32 ring_bytes;
 extern const volatile bool profiling;
+extern const volatile bool tracking_holds;
 
 extern bool frozen;
 extern __u64 words_created;

@@ -23,6 +23,8 @@ enum kernel_loss {
     KERNEL_LOSS_LOCKS,
     KERNEL_LOSS_THREADS,
     KERNEL_LOSS_PROCESS_EVENTS,
+    KERNEL_LOSS_HELD_LOCKS,
+    KERNEL_LOSS_LOCK_ORDERS,
     KERNEL_LOSS_KINDS
 };
 
@@ -166,6 +168,8 @@ enum record_kind {
     RECORD_EXIT,
     RECORD_MAPPING,
     RECORD_SAMPLE,
+    RECORD_LOCK_ORDER,
+    RECORD_ORDERS_RETRACTED,
 };
 
 struct record_header {
@@ -200,6 +204,7 @@ struct mapping_record {
 enum sample_role {
     SAMPLE_WAITER,
     SAMPLE_HOLDER,
+    SAMPLE_ACQUISITION,
 };
 
 #define MAX_STACK_PAGES 64

@@ -105,7 +105,7 @@ typedef struct {
 } mm_context_t;
 
 struct mm_struct {
-    unsigned long start_code, end_code, start_stack;
+    unsigned long start_code, end_code, start_brk, brk, start_stack;
     mm_context_t context;
 };
 

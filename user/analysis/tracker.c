@@ -272,9 +272,39 @@ uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint6
     return confirm_in_ns;
 }
 
+static bool waits_for(const struct finding *finding, int pid, uint64_t address)
+{
+    each_item (const struct finding_thread, thread, finding->threads) {
+        if (thread->pid == pid && thread->waits_for.address == address)
+            return true;
+    }
+    return false;
+}
+
+/* A lock order is no finding of its own once its locks have deadlocked. */
+static bool has_come_true(const struct tracker *tracker, const struct finding *order)
+{
+    if (order->kind != FINDING_LOCK_ORDER)
+        return false;
+    each_value (const struct history, history, tracker->histories) {
+        bool covers = best_of(history)->kind == FINDING_DEADLOCK;
+
+        each_item (const struct finding_thread, thread, order->threads)
+            covers = covers && waits_for(best_of(history), thread->pid, thread->waits_for.address);
+        if (covers)
+            return true;
+    }
+    return false;
+}
+
 void tracker_record(struct tracker *tracker, const char *identity, struct finding *finding,
                     uint64_t start_ns)
 {
+    if (has_come_true(tracker, finding)) {
+        finding_unref(finding);
+        return;
+    }
+
     struct history *history = history_for(tracker, identity);
 
     name_set(&finding->identity, identity);
@@ -349,6 +379,9 @@ static gboolean start_over(void *identity G_GNUC_UNUSED, void *value, void *data
 void tracker_report(struct tracker *tracker, uint64_t origin_ns, bool reset, struct report *report)
 {
     each_value (const struct history, history, tracker->histories) {
+        if (has_come_true(tracker, best_of(history)))
+            continue;
+
         struct finding *finding = finding_copy(best_of(history));
 
         finding->start_ns =

@@ -107,6 +107,7 @@ static bool start(struct capture *capture, const struct capture_settings *settin
         return false;
     if (settings->profiling)
         uprobes_configure(capture);
+    deep_configure(capture, settings->deep);
     if (lockbpf_bpf__load(capture->bpf) != 0)
         return fail(error,
                     "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
@@ -117,6 +118,11 @@ static bool start(struct capture *capture, const struct capture_settings *settin
         ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), hand_over, capture, NULL);
     if (!capture->ring)
         return fail_errno(error, "cannot map the ring buffer");
+    if (settings->deep) {
+        capture->deep_look = bpf_program__attach_iter(capture->bpf->progs.deep_look, NULL);
+        if (!keep_link(capture, capture->deep_look, "the task iterator", error))
+            return false;
+    }
     /* Not scoped to a pid: such an iterator may end early, unnoticed, when threads exit. */
     capture->look = bpf_program__attach_iter(capture->bpf->progs.look, NULL);
     return keep_link(capture, capture->look, "the task iterator", error) &&
@@ -172,18 +178,16 @@ bool capture_find_targets(struct capture *capture, const GArray *pids, GError **
     return true;
 }
 
-GArray *capture_look(struct capture *capture, int tid)
+GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes)
 {
-    GArray *records = g_array_new(false, false, sizeof(struct thread_record));
-    auto_close int iterator = bpf_iter_create(bpf_link__fd(capture->look));
+    GArray *records = g_array_new(false, false, record_bytes);
+    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
     size_t bytes = 0;
     ssize_t got;
 
-    capture->bpf->bss->only_tid = tid;
     do {
-        g_array_set_size(records, bytes / sizeof(struct thread_record) + 64);
-        got = read(iterator, records->data + bytes,
-                   records->len * sizeof(struct thread_record) - bytes);
+        g_array_set_size(records, bytes / record_bytes + 64);
+        got = read(iterator, records->data + bytes, records->len * record_bytes - bytes);
         bytes += MAX(got, 0);
     } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
 
@@ -192,7 +196,13 @@ GArray *capture_look(struct capture *capture, int tid)
         capture->bpf->bss->losses[KERNEL_LOSS_THREADS]++;
         bytes = 0;
     }
-    return g_array_set_size(records, bytes / sizeof(struct thread_record));
+    return g_array_set_size(records, bytes / record_bytes);
+}
+
+GArray *capture_look(struct capture *capture, int tid)
+{
+    capture->bpf->bss->only_tid = tid;
+    return read_iterator(capture, capture->look, sizeof(struct thread_record));
 }
 
 void capture_set_guest(struct capture *capture, int pid, bool included)

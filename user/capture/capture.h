@@ -10,6 +10,7 @@ struct capture_settings {
     enum target_kind target;
     uint64_t cgroup_id;
     bool profiling; /* otherwise only looks are possible, and nothing is attached */
+    bool deep;
 };
 
 /* Gets each record of the ring buffer, whose bytes last until it returns. */

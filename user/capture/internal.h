@@ -14,6 +14,7 @@ struct capture {
     struct ring_buffer *ring;
     GPtrArray *links; /* of struct bpf_link */
     struct bpf_link *look;
+    struct bpf_link *deep_look; /* NULL without --deep */
     GThreadPool *closer;
     bool has_multi_links;
     record_handler *handler;
@@ -26,6 +27,10 @@ struct capture {
 void sampling_init(struct capture *capture);
 /* Before the programs are loaded. */
 void uprobes_configure(struct capture *capture);
+void deep_configure(struct capture *capture, bool wanted);
+
+/* One whole pass of an iterator, as an array of its records; empty if the pass failed. */
+GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes);
 
 void close_in_background(struct capture *capture, GDestroyNotify close, void *link);
 void close_link_in_background(struct capture *capture, struct bpf_link *link);

@@ -1,6 +1,9 @@
 #include "session/internal.h"
 #include "waits/family.h"
 
+/* A stack that breaks off sooner may lack the frame that tells what kind of lock it waits on. */
+#define NAMING_FRAMES 6
+
 /* A wait that no probe measures, from the first look that saw it to the last. */
 struct looked_wait {
     struct word_key key;
@@ -30,7 +33,8 @@ void contention_init(struct session *session)
 static void identify(struct word *word, struct process *process, const struct futex_call *call,
                      const struct trace *trace)
 {
-    enum certainty certainty = trace ? CERTAINTY_FROM_STACK : CERTAINTY_FROM_CALL;
+    bool is_legible = trace && (!trace->truncated || trace->depth >= NAMING_FRAMES);
+    enum certainty certainty = is_legible ? CERTAINTY_FROM_STACK : CERTAINTY_FROM_CALL;
 
     if (word_identity(word)->certainty >= certainty)
         return;
@@ -194,13 +198,11 @@ static void read_open_futex_wait(struct session *session, struct sighting *sight
     struct futex_call call = {key.address & ~WORD_IDLE, open->op, open->value,
                               sighting->record.registers.value[REGISTER_SP]};
     /* It may have been woken since the totals were frozen. */
-    const struct trace *trace =
-        sighting_waits_on(sighting, call.word) ? look_trace(sighting) : NULL;
+    const struct trace *trace = sighting_waits_on(sighting, call.word) ? sighting->trace : NULL;
 
     session->lost[LOSS_LOCKS] += !word;
     if (!word)
         return;
-    look_explain(&session->look, sighting);
 
     const struct stack *waiter = trace ? trace_resolve(trace) : NULL;
     const struct stack *holder =
@@ -215,6 +217,11 @@ static void read_open_futex_wait(struct session *session, struct sighting *sight
 
 void contention_read_open_waits(struct session *session, uint64_t at_ns)
 {
+    each_item (struct sighting, sighting, session->look.threads) {
+        if (sighting->record.wait.start_ns)
+            look_explain(&session->look, sighting);
+    }
+    look_verify_traces(&session->look);
     each_item (struct sighting, sighting, session->look.threads) {
         if (sighting->record.wait.start_ns && sighting->record.wait.start_ns < at_ns)
             read_open_futex_wait(session, sighting, at_ns);
@@ -235,7 +242,7 @@ static struct looked_wait *open_looked_wait(struct session *session, struct sigh
 {
     const struct wait *wait = &sighting->thread.wait;
     struct looked_wait *looked = g_new0(struct looked_wait, 1);
-    const struct trace *trace = look_trace(sighting);
+    g_autoptr(Trace) trace = look_fresh_trace(&session->look, sighting);
 
     /* The high bit keeps the key apart from every futex word's. */
     looked->key = (struct word_key){sighting->record.process,

@@ -3,7 +3,9 @@
 
 #include "analysis/profile.h"
 #include "analysis/tracker.h"
+#include "session/holds.h"
 #include "session/launch.h"
+#include "session/orders.h"
 #include "session/probes.h"
 #include "session/session.h"
 #include "session/signals.h"
@@ -21,6 +23,8 @@ struct session {
     struct look look;
     struct tracker *tracker;
     struct profile *profile;
+    struct holds *holds;
+    struct orders *orders;
     GHashTable *looked_waits; /* by tid: the open waits that looks measure */
     GHashTable *departed;     /* by pid: processes that the profile mentions and the table lacks */
 
@@ -55,6 +59,9 @@ void contention_settle(struct session *session, uint64_t ended_before_ns);
 /* For a report: first the totals, then, after a look, the waits that it found open. */
 void contention_read_totals(struct session *session, uint64_t at_ns);
 void contention_read_open_waits(struct session *session, uint64_t at_ns);
+
+/* blind_spots.c: notes what the last look could not judge, in a report that has its findings. */
+void blind_spots_note(const struct look *look, struct report *report);
 
 /* portrait.c */
 struct portraitist portraitist_of(struct session *session);

@@ -1,5 +1,6 @@
 /* Reads what a finding shows of a thread: its stack, and what it is doing. */
 #include "session/internal.h"
+#include "waits/deep.h"
 
 /* Each fresh stack costs a look, so in a crowd the stacks of long sleepers are taken on trust. */
 #define LONG_SLEEP_NS (100 * NS_PER_MS)
@@ -39,11 +40,16 @@ static void portray(const struct thread *thread, struct finding_thread *portrait
     session->lost[LOSS_TRUNCATED_STACKS] += !portrait->stack || portrait->stack->truncated;
 }
 
-static const struct stack *acquisition(const struct thread *thread G_GNUC_UNUSED,
-                                       const struct wait *wait G_GNUC_UNUSED,
-                                       void *context G_GNUC_UNUSED)
+static const struct stack *acquisition(const struct thread *thread, const struct wait *wait,
+                                       void *context)
 {
-    return NULL;
+    struct sighting *holder = look_thread(&((struct session *)context)->look, thread->tid);
+    const struct held_lock *first = NULL;
+
+    /* A thread that wants to write what it holds for reading has the lock listed twice. */
+    for (int mode = 0; mode < HOLD_MODES && !first; mode++)
+        first = deep_held_lock(holder, wait->address, 1 << mode);
+    return first ? stack_ref(sites_stack(holder->process, first->site)) : NULL;
 }
 
 struct portraitist portraitist_of(struct session *session)

@@ -5,10 +5,9 @@
 #include "util/notes.h"
 
 static const enum loss kernel_losses[KERNEL_LOSS_KINDS] = {
-    [KERNEL_LOSS_SAMPLES] = LOSS_SAMPLES,
-    [KERNEL_LOSS_LOCKS] = LOSS_LOCKS,
-    [KERNEL_LOSS_THREADS] = LOSS_THREADS,
-    [KERNEL_LOSS_PROCESS_EVENTS] = LOSS_PROCESS_EVENTS,
+    [KERNEL_LOSS_SAMPLES] = LOSS_SAMPLES,       [KERNEL_LOSS_LOCKS] = LOSS_LOCKS,
+    [KERNEL_LOSS_THREADS] = LOSS_THREADS,       [KERNEL_LOSS_PROCESS_EVENTS] = LOSS_PROCESS_EVENTS,
+    [KERNEL_LOSS_HELD_LOCKS] = LOSS_HELD_LOCKS, [KERNEL_LOSS_LOCK_ORDERS] = LOSS_LOCK_ORDERS,
 };
 
 static uint64_t own_cpu_ns(void)
@@ -109,46 +108,11 @@ static void add_processes(const struct session *session, struct report *report)
         add_process(report, listed, *entry);
 }
 
-/* What the last look could not judge. */
-static void note_blind_spots(const struct look *look, GPtrArray *notes)
-{
-    each_value (const GPtrArray, threads, look->by_process) {
-        const struct sighting *first = threads->pdata[0];
-        guint stopped = 0;
-        guint idle = 0;
-        guint waiting = 0;
-
-        each_item (const struct sighting, sighting, threads) {
-            const struct wait *wait = &sighting->thread.wait;
-
-            stopped += sighting->record.state == RUN_STATE_STOPPED;
-            waiting += wait->type && !wait->timed;
-            idle += wait->type && wait->type->class == WAIT_IDLE;
-        }
-        if (!first->thread.is_target)
-            continue;
-        if (first->record.flags & THREAD_32_BIT)
-            notes_add(notes, "%s (pid %d) is a 32-bit program, whose waits lockbpf does not read.",
-                      first->thread.command, first->thread.pid);
-        else if (stopped)
-            notes_add(notes,
-                      "%s (pid %d) is stopped by a signal or a debugger, so its waits "
-                      "cannot be judged.",
-                      first->thread.command, first->thread.pid);
-        else if (waiting == threads->len && idle > 0)
-            notes_add(notes,
-                      "Every thread of %s (pid %d) waits with no timeout, %u of them on "
-                      "something that has no owner, such as a condition variable. It may be "
-                      "waiting for a signal, or a wake-up was lost.",
-                      first->thread.command, first->thread.pid, idle);
-    }
-}
-
 static void add_notes(const struct session *session, struct report *report)
 {
     each_item (const char, note, session->notes)
         notes_add(report->notes, "%s", note);
-    note_blind_spots(&session->look, report->notes);
+    blind_spots_note(&session->look, report);
 }
 
 struct report *reporting_make(struct session *session, uint64_t at_ns, bool reset)
@@ -171,6 +135,7 @@ struct report *reporting_make(struct session *session, uint64_t at_ns, bool rese
     }
     tracker_report(session->tracker, session->window_ns, reset, report);
     profile_report(session->profile, session->window_ns, reset, report);
+    holds_report(session->holds, session->window_ns, at_ns, reset, report);
     add_processes(session, report);
     add_notes(session, report);
     report_sort(report);

@@ -4,6 +4,7 @@
 #include "output/escape.h"
 #include "session/internal.h"
 #include "util/notes.h"
+#include "waits/deep.h"
 #include "waits/peers.h"
 
 #define LOOK_PERIOD_NS      (200 * NS_PER_MS)
@@ -16,6 +17,14 @@
 #define TIDY_PERIOD_NS      NS_PER_S
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
+static void probe_process(struct session *session, struct process *process, bool was_running)
+{
+    if (session->settings->deep && process->is_target &&
+        process->probed_version != process->modules_version)
+        deep_note_if_blind(process, session->notes);
+    probes_follow(session->probes, process, was_running);
+}
+
 static void take_process_record(struct session *session, const struct record_header *record)
 {
     process_table_apply(&session->processes, record);
@@ -23,7 +32,7 @@ static void take_process_record(struct session *session, const struct record_hea
     struct process *process = process_table_find(&session->processes, record->process);
 
     if (process)
-        probes_follow(session->probes, process, true);
+        probe_process(session, process, true);
     if (record->kind != RECORD_EXIT)
         return;
     probes_forget(session->probes, record->process.pid);
@@ -32,19 +41,39 @@ static void take_process_record(struct session *session, const struct record_hea
         session->next_look_ns = MIN(session->next_look_ns, session->look.now_ns + PATIENCE_NS);
 }
 
+static void take_sample(struct session *session, const struct sample_record *sample)
+{
+    const struct record_header *header = &sample->header;
+
+    if (sample->role == SAMPLE_ACQUISITION)
+        sites_take_sample(process_table_get(&session->processes, header->process, header->tid),
+                          sample);
+    else
+        contention_take_sample(session, sample);
+}
+
 static void take_record(const struct record_header *record, size_t bytes G_GNUC_UNUSED,
                         void *context)
 {
-    if (record->kind == RECORD_SAMPLE)
-        contention_take_sample(context, (const struct sample_record *)record);
-    else
-        take_process_record(context, record);
+    struct session *session = context;
+
+    switch (record->kind) {
+    case RECORD_SAMPLE:
+        take_sample(session, (const struct sample_record *)record);
+        break;
+    case RECORD_LOCK_ORDER:
+    case RECORD_ORDERS_RETRACTED:
+        session->lost[LOSS_LOCK_ORDERS] += !orders_take_record(session->orders, record);
+        break;
+    default:
+        take_process_record(session, record);
+    }
 }
 
 static void probe_processes(struct session *session, bool were_running)
 {
     each_value (struct process, process, session->processes.processes)
-        probes_follow(session->probes, process, were_running);
+        probe_process(session, process, were_running);
 }
 
 /* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
@@ -62,6 +91,7 @@ static uint64_t take_look(struct session *session)
 
     uint64_t confirm_in_ns = tracker_update(session->tracker, session->look.threads, taken_ns);
 
+    orders_announce(session->orders, false);
     if (!session->settings->once)
         contention_follow_look(session, interval_ns);
     if (confirm_in_ns != UINT64_MAX)
@@ -121,6 +151,7 @@ static void tidy(struct session *session)
             process->ended_ns = session->tidied_ns; /* a sighting still points to it */
         any_ended |= has_ended_before(NULL, process, &before_ns);
     }
+    holds_collect(session->holds);
     if (any_ended || capture_words_crowded(session->capture))
         contention_settle(session, before_ns);
     g_hash_table_foreach_remove(session->processes.processes, has_ended_before, &before_ns);
@@ -251,6 +282,8 @@ struct session *session_start(const struct settings *settings, finding_listener 
     process_table_init(&session->processes, session->notes);
     look_init(&session->look, NULL, &session->processes, session->notes,
               settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
+    session->holds = holds_create(&session->look);
+    session->orders = orders_create(&session->look, session->tracker);
     contention_init(session);
     reporting_init(session);
     if (start(session, error))
@@ -267,6 +300,8 @@ void session_destroy(struct session *session)
     signals_deinit(&session->signals);
     g_hash_table_unref(session->departed);
     g_hash_table_unref(session->looked_waits);
+    orders_destroy(session->orders);
+    holds_destroy(session->holds);
     profile_destroy(session->profile);
     tracker_destroy(session->tracker);
     look_deinit(&session->look);
@@ -275,7 +310,7 @@ void session_destroy(struct session *session)
     g_free(session);
 }
 
-static struct report *report_now(struct session *session, bool reset)
+static struct report *report_now(struct session *session, bool reset, bool last)
 {
     uint64_t at_ns = now_ns();
 
@@ -285,17 +320,18 @@ static struct report *report_now(struct session *session, bool reset)
         capture_drain(session->capture, now_ns() + NS_PER_S);
         contention_read_open_waits(session, at_ns);
     }
+    orders_announce(session->orders, last);
     return reporting_make(session, at_ns, reset);
 }
 
 struct report *session_report(struct session *session)
 {
-    return report_now(session, false);
+    return report_now(session, false, false);
 }
 
 struct report *session_report_and_reset(struct session *session)
 {
-    return report_now(session, true);
+    return report_now(session, true, false);
 }
 
 static void end_command(struct session *session)
@@ -314,7 +350,7 @@ struct report *session_finish(struct session *session)
 {
     capture_freeze(session->capture);
 
-    struct report *report = report_now(session, false);
+    struct report *report = report_now(session, false, true);
 
     if (session->launch.pid)
         end_command(session);

@@ -10,6 +10,9 @@ extern const struct wait_kind libc_stdio;
 /* Offsets in a pthread_rwlock_t of the words that it is waited on through. */
 #define RWLOCK_PHASE_WORD  8
 #define RWLOCK_WRITER_WORD 12
+/* Offsets of the owner's tid. */
+#define MUTEX_OWNER   8
+#define RWLOCK_WRITER 24
 
 /* glibc_mutex.c */
 void glibc_find_mutex_holder(struct look *look, struct sighting *waiter);
@@ -33,6 +36,8 @@ void glibc_find_once_holder(struct look *look, struct sighting *waiter);
 /* libc.c */
 /* The frame's function without glibc's prefixes: "pthread_mutex_lock", or "". */
 const char *libc_function(const struct trace *trace, size_t index);
+/* How many of the innermost frames may be those of the C library. */
+size_t libc_count_frames(const struct trace *trace);
 bool libc_is_allocator(const char *function);
 /* Whether the thread sleeps in glibc's own code, so that these layouts hold. */
 bool sleeps_in_glibc(struct sighting *sighting);

@@ -1,4 +1,5 @@
 /* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
+#include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
 
@@ -156,7 +157,8 @@ void glibc_find_once_holder(struct look *look, struct sighting *waiter)
 {
     static const struct frame_test test = {is_inside_once, MENTION_ALWAYS};
 
-    infer(look, waiter, &test, "running its routine");
+    if (!deep_find_holders(look, waiter, HOLD_ONCE, 1))
+        infer(look, waiter, &test, "running its routine");
     if (wait_has_holder(&waiter->thread.wait, waiter->thread.tid))
         waiter->thread.wait.hint = "the routine of a pthread_once() reaches that same "
                                    "pthread_once(). Let the routine call code that skips it.";

@@ -68,8 +68,8 @@ void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
     const struct trace *trace = look_trace(waiter);
     struct mutex mutex;
 
-    /* The function that sleeps still has the mutex's address in a register. */
-    for (guint i = 0; i < MIN(frames->len, 2) && trace->frames[i].site; i++) {
+    /* The function of libc that was refused still has the mutex's address in a register. */
+    for (guint i = 0; i < frames->len && i < libc_count_frames(trace); i++) {
         for (int number = 0; number < REGISTER_COUNT; number++) {
             uint64_t address = g_array_index(frames, struct registers, i).value[number];
 

@@ -1,4 +1,5 @@
 /* A rwlock names its writer, and only counts its readers. */
+#include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
 #include "waits/owners.h"
@@ -46,16 +47,16 @@ static void find_readers(struct look *look, struct sighting *waiter, uint32_t co
     struct wait *wait = &waiter->thread.wait;
     const char *readers = count == 1 ? "reader" : "readers";
 
+    if (deep_find_holders(look, waiter, HOLD_READ, count))
+        return;
     if (infer_holders_from_code(look, waiter, &read_locking, count))
         wait_set_reason(wait,
                         "%s counts %u %s, and just as many threads are inside code that "
                         "takes it for reading",
                         wait_noun(wait).text, count, readers);
     else
-        wait_set_reason(wait, "%s counts %u %s but does not name them; --deep does",
-                        wait_noun(wait).text, count, readers);
-    if (wait_has_holder(wait, waiter->thread.tid))
-        wait->hint = "a read lock cannot be upgraded. Release it before taking the write lock.";
+        wait_set_reason(wait, "%s counts %u %s but does not name them%s", wait_noun(wait).text,
+                        count, readers, look->held_locks ? "" : "; --deep does");
 }
 
 void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter)
@@ -81,6 +82,8 @@ void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter)
         wait->hint = writes ? NULL : recursive_read_hint;
     } else {
         find_readers(look, waiter, lock.state >> READER_SHIFT);
+        if (wait_has_holder(wait, waiter->thread.tid))
+            wait->hint = "a read lock cannot be upgraded. Release it before taking the write lock.";
     }
     wait_write_text(wait, waiter->thread.tid, writes ? "write" : "read");
 }

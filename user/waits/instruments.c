@@ -1,6 +1,9 @@
 #include "waits/instrument.h"
 
+#include "waits/deep.h"
+
 const struct instrument *const instruments[] = {
+    &deep_instrument,
     NULL,
 };
 

@@ -1,4 +1,5 @@
 /* The locks of language runtimes that sit directly on futexes: C++ static guards and Rust's std. */
+#include "waits/deep.h"
 #include "waits/inference.h"
 
 #define MAX_RUNTIME_FRAMES 4
@@ -11,14 +12,15 @@ static void find_initialiser(struct look *look, struct sighting *waiter)
     };
     struct wait *wait = &waiter->thread.wait;
 
-    if (!infer_holders_from_code(look, waiter, &guarding, 1)) {
-        wait_set_reason(wait, "a static's guard stores no owner; --deep finds it");
-        return;
-    }
-    wait_set_reason(wait, "a static's guard stores no owner, but only %d is inside its initialiser",
-                    g_array_index(wait->holders, struct holder, 0).tid);
     wait->hint = "a function's static is initialised under a hidden lock. Take no other lock in "
                  "its initialiser, and do not reach the static again from there.";
+    if (deep_find_holders(look, waiter, HOLD_GUARD, 1))
+        return;
+    if (infer_holders_from_code(look, waiter, &guarding, 1))
+        wait_set_reason(wait, "a static's guard stores no owner, but only %d is in its initialiser",
+                        g_array_index(wait->holders, struct holder, 0).tid);
+    else
+        wait_set_reason(wait, "a static's guard stores no owner");
 }
 
 static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct sighting *waiter)

@@ -3,6 +3,7 @@
  * are read for glibc alone.
  */
 #include "futex_ops.h"
+#include "waits/deep.h"
 #include "waits/glibc.h"
 
 #define MAX_LIBC_FRAMES 10
@@ -18,7 +19,7 @@ static const struct wait_kind arena = {{"malloc", WAIT_LOCK}, glibc_find_arena_h
 static const struct wait_kind internal = {{"libc-lock", WAIT_LOCK}, glibc_find_internal_holder};
 static const struct wait_kind barrier = {{"barrier", WAIT_RENDEZVOUS}, NULL};
 static const struct wait_kind condvar = {{"condvar", WAIT_IDLE}, NULL};
-static const struct wait_kind semaphore = {{"semaphore", WAIT_IDLE}, NULL};
+static const struct wait_kind semaphore = {{"semaphore", WAIT_IDLE}, deep_find_semaphore_holder};
 
 /* The innermost frame that matches decides. */
 static const struct {
@@ -94,7 +95,7 @@ bool sleeps_in_glibc(struct sighting *sighting)
     return trace && is_libc_wait(trace) && flavour_at(trace, 0) == LIBC_GLIBC;
 }
 
-static size_t count_libc_frames(const struct trace *trace)
+size_t libc_count_frames(const struct trace *trace)
 {
     size_t count = 0;
 
@@ -108,7 +109,7 @@ static const struct wait_kind *kind_by_name(const struct trace *trace)
 {
     const char *innermost = libc_function(trace, 0);
     bool is_glibc_internal = strcmp(innermost, "lll_lock_wait_private") == 0;
-    size_t count = count_libc_frames(trace);
+    size_t count = libc_count_frames(trace);
 
     for (size_t i = 0; i < count; i++) {
         const char *function = libc_function(trace, i);
@@ -141,7 +142,7 @@ static uint64_t rwlock_address(const struct futex_call *call, const struct trace
 {
     bool writes = false;
 
-    for (size_t i = 0; i < count_libc_frames(trace); i++)
+    for (size_t i = 0; i < libc_count_frames(trace); i++)
         writes |= strstr(libc_function(trace, i), "wrlock") != NULL;
     if (call->value > 3)
         return call->word;
@@ -163,7 +164,7 @@ static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_c
         return identify_as(object, kind, call->word);
 
     /* A condition wait ends by taking its mutex again. */
-    for (size_t i = 0; i < count_libc_frames(trace); i++) {
+    for (size_t i = 0; i < libc_count_frames(trace); i++) {
         if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)) &&
             (kind_by_arguments(call) || (takes_mutex && call->value == 2)))
             return identify_as(object, &libc_mutex, call->word);

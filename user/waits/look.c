@@ -5,7 +5,7 @@
 
 #include "futex_ops.h"
 #include "util/notes.h"
-#include "waits/family.h"
+#include "waits/deep.h"
 #include "waits/peers.h"
 
 #define MAX_GUESTS        256
@@ -57,6 +57,7 @@ void look_deinit(struct look *look)
     g_hash_table_unref(look->by_process);
     g_hash_table_unref(look->by_tid);
     g_hash_table_unref(look->guests);
+    g_clear_pointer(&look->held_locks, g_array_unref);
     peers_destroy(look->peers);
 }
 
@@ -166,6 +167,23 @@ static bool slept_through(const struct thread_record *before, const struct threa
            process_key(before->process) == process_key(after->process);
 }
 
+void look_verify_traces(struct look *look)
+{
+    g_autoptr(GArray) records = capture_look(look->capture, 0);
+    g_autoptr(GHashTable) slept = g_hash_table_new(NULL, NULL);
+
+    each_element (const struct thread_record, record, records) {
+        struct sighting *sighting = look_thread(look, record->tid);
+
+        if (sighting && slept_through(&sighting->record, record))
+            g_hash_table_add(slept, sighting);
+    }
+    each_item (struct sighting, sighting, look->threads) {
+        if (!g_hash_table_contains(slept, sighting))
+            g_clear_pointer(&sighting->trace, trace_destroy);
+    }
+}
+
 struct trace *look_fresh_trace(struct look *look, struct sighting *sighting)
 {
     struct thread_record record = sighting->record;
@@ -265,6 +283,13 @@ static void see_process(struct look *look, struct sighting *sighting)
     }
 }
 
+/* A sleeper's holders may change under it. An idle one has none, except under --deep. */
+static bool could_change(const struct look *look, const struct wait *wait)
+{
+    return !wait->type || wait->type->class != WAIT_IDLE || wait->holders->len > 0 ||
+           look->held_locks;
+}
+
 static void see_thread(struct look *look, const struct thread_record *record)
 {
     struct sighting *sighting = look_thread(look, record->tid);
@@ -278,8 +303,7 @@ static void see_thread(struct look *look, const struct thread_record *record)
     if (!slept_through(&sighting->record, record)) {
         forget_sleep(sighting);
         sighting->still_since_ns = look->now_ns - record->asleep_ns;
-    } else if (!sighting->thread.wait.type || sighting->thread.wait.type->class != WAIT_IDLE ||
-               sighting->thread.wait.holders->len > 0) {
+    } else if (could_change(look, &sighting->thread.wait)) {
         sighting->explained = false;
         wait_clear(&sighting->thread.wait);
     }
@@ -325,6 +349,7 @@ void look_update(struct look *look, const GArray *records, uint64_t taken_ns)
             see_thread(look, record);
     }
     g_hash_table_foreach_remove(look->by_tid, was_not_seen, look);
+    deep_read_held_locks(look);
     each_item (struct sighting, sighting, look->threads) {
         if (deserves_explaining(look, sighting))
             look_explain(look, sighting);

@@ -23,7 +23,8 @@ struct sighting {
     uint64_t still_since_ns; /* it has not run since then */
     struct trace *trace;     /* use look_trace() */
     struct wait_object object;
-    bool explained; /* `thread.wait` is up to date */
+    const struct held_locks *held; /* NULL unless --deep saw it take any */
+    bool explained;                /* `thread.wait` is up to date */
 };
 
 struct look {
@@ -37,6 +38,7 @@ struct look {
     GHashTable *by_tid;     /* owns them */
     GHashTable *by_process; /* a pid to a GPtrArray of them */
     guint target_threads;
+    GArray *held_locks; /* of struct held_locks; NULL without --deep */
 
     GHashTable *guests; /* a pid to the time of its last invitation */
     bool expects_guests;
@@ -63,6 +65,8 @@ void look_invite(struct look *look, int pid);
 
 /* The stack of a thread that was asleep at the look, or NULL. It may have woken since. */
 const struct trace *look_trace(struct sighting *sighting);
+/* Looks again, and forgets each stack whose thread has run, since that may have been misread. */
+void look_verify_traces(struct look *look);
 /* A stack that the thread certainly had just now, running or not, or NULL. The caller owns it. */
 struct trace *look_fresh_trace(struct look *look, struct sighting *sighting);
 

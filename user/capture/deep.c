@@ -1,0 +1,60 @@
+#include "capture/deep.h"
+
+#include <errno.h>
+
+#include "capture/internal.h"
+
+#define DEEP_PREFIX     "deep_"
+#define DEEP_ENTRIES    65536
+#define HOLDS_PER_BATCH 1024
+
+void deep_configure(struct capture *capture, bool wanted)
+{
+    struct bpf_program *program;
+    struct bpf_map *map;
+
+    capture->bpf->rodata->tracking_holds = wanted;
+    bpf_object__for_each_program (program, capture->bpf->obj) {
+        if (g_str_has_prefix(bpf_program__name(program), DEEP_PREFIX))
+            bpf_program__set_autoload(program, wanted);
+    }
+    for (map = NULL; wanted && (map = bpf_object__next_map(capture->bpf->obj, map));) {
+        if (g_str_has_prefix(bpf_map__name(map), DEEP_PREFIX) && bpf_map__max_entries(map) > 0)
+            bpf_map__set_max_entries(map, DEEP_ENTRIES);
+    }
+}
+
+GArray *capture_held_locks(struct capture *capture)
+{
+    return capture->deep_look
+               ? read_iterator(capture, capture->deep_look, sizeof(struct held_locks))
+               : NULL;
+}
+
+bool capture_is_binary_semaphore(struct capture *capture, struct process_id process,
+                                 uint64_t address)
+{
+    struct word_key key = {process, address};
+    struct lifetime lifetime;
+
+    return bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.deep_lifetimes), &key, &lifetime) ==
+               0 &&
+           lifetime.flags & LIFETIME_BINARY;
+}
+
+void capture_take_holds(struct capture *capture, hold_visitor *visit, void *context)
+{
+    int map = bpf_map__fd(capture->bpf->maps.deep_holds);
+    g_autofree struct hold_key *keys = g_new(struct hold_key, HOLDS_PER_BATCH);
+    g_autofree struct hold_stats *stats = g_new(struct hold_stats, HOLDS_PER_BATCH);
+    uint32_t position;
+    int status = 0;
+
+    for (void *from = NULL; status == 0; from = &position) {
+        uint32_t count = HOLDS_PER_BATCH;
+
+        status = bpf_map_lookup_and_delete_batch(map, from, &position, keys, stats, &count, NULL);
+        for (uint32_t i = 0; i < count && (status == 0 || status == -ENOENT); i++)
+            visit(&keys[i], &stats[i], context);
+    }
+}

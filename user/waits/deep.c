@@ -1,0 +1,96 @@
+#include "waits/deep.h"
+
+#include "capture/deep.h"
+#include "waits/glibc.h"
+
+void deep_read_held_locks(struct look *look)
+{
+    g_clear_pointer(&look->held_locks, g_array_unref);
+    look->held_locks = capture_held_locks(look->capture);
+    if (!look->held_locks)
+        return;
+    each_item (struct sighting, sighting, look->threads)
+        sighting->held = NULL;
+    each_element (const struct held_locks, held, look->held_locks) {
+        struct sighting *sighting = look_thread(look, held->tid);
+
+        if (sighting)
+            sighting->held = held;
+    }
+}
+
+const struct held_lock *deep_held_lock(const struct sighting *sighting, uint64_t address,
+                                       uint32_t modes)
+{
+    for (uint32_t i = 0; sighting->held && i < MIN(sighting->held->count, MAX_HELD_LOCKS); i++) {
+        const struct held_lock *lock = &sighting->held->locks[i];
+
+        if (lock->address == address && modes >> lock->mode & 1)
+            return lock;
+    }
+    return NULL;
+}
+
+static bool names_thread(const struct sighting *sighting, uint64_t address)
+{
+    uint32_t owner;
+
+    return process_read(sighting->process, address, &owner, sizeof owner) &&
+           owner == sighting->record.inner_tid;
+}
+
+bool deep_has_acquired(const struct sighting *sighting, const struct held_lock *lock)
+{
+    uint64_t word = sighting_argument(sighting, 0);
+    uint64_t offset = word - lock->address;
+
+    if (lock->mode == HOLD_MUTEX || lock->mode == HOLD_WRITE)
+        return names_thread(sighting, lock->address +
+                                          (lock->mode == HOLD_MUTEX ? MUTEX_OWNER : RWLOCK_WRITER));
+    if (lock->mode == HOLD_SEMAPHORE || lock->depth > 1 || !sighting_waits_on(sighting, word))
+        return true;
+    /* It sleeps in the very call that listed the lock, unless that is a second call, to write. */
+    return lock->mode == HOLD_READ ? offset > RWLOCK_WRITER_WORD ||
+                                         deep_held_lock(sighting, lock->address, 1 << HOLD_WRITE)
+                                   : offset != 0;
+}
+
+bool deep_find_holders(struct look *look, struct sighting *waiter, enum hold_mode mode,
+                       uint32_t most)
+{
+    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    struct wait *wait = &waiter->thread.wait;
+
+    if (!look->held_locks)
+        return false;
+    each_item (const struct sighting, sighting, threads) {
+        const struct held_lock *lock = deep_held_lock(sighting, wait->address, 1 << mode);
+
+        if (lock && deep_has_acquired(sighting, lock))
+            wait_add_holder(wait, sighting->thread.tid, sighting->thread.tid);
+    }
+    if (wait->holders->len == 0 || wait->holders->len > most) {
+        g_array_set_size(wait->holders, 0);
+        return false;
+    }
+    wait->evidence = EVIDENCE_OBSERVED;
+    wait_set_reason(wait, "a probe saw %d%s take %s%s",
+                    g_array_index(wait->holders, struct holder, 0).tid,
+                    wait->holders->len > 1 ? " and others" : "", wait_noun(wait).text,
+                    mode == HOLD_READ ? " for reading" : "");
+    return true;
+}
+
+void deep_find_semaphore_holder(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+
+    if (!look->held_locks ||
+        !capture_is_binary_semaphore(look->capture, waiter->process->id, wait->address) ||
+        deep_held_lock(waiter, wait->address, 1 << HOLD_SEMAPHORE) ||
+        !deep_find_holders(look, waiter, HOLD_SEMAPHORE, 1))
+        return;
+    wait->evidence = EVIDENCE_INFERRED;
+    wait_set_reason(wait, "%s began at 1 and is used as a lock, which %d took and has not posted",
+                    wait_noun(wait).text, g_array_index(wait->holders, struct holder, 0).tid);
+}
