@@ -81,7 +81,7 @@ def watch_case(lab, build, name, *options):
         outcome = lab.run(*options, "--stall", "1h", "-d", "1", "--", *command(build, name))
     else:
         tracer = lab.watch(*options, "--stall", "400ms", "--", *command(build, name))
-        for text in (HEADLINES[kind], *(f"({thread})" for thread in CASES[name]["threads"])):
+        for text in (HEADLINES[kind], *(f"({thread}" for thread in CASES[name]["threads"])):
             tracer.wait_for(text)
         outcome = tracer.stop()
     check(outcome, name, kind)

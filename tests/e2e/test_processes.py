@@ -1,0 +1,64 @@
+"""File locks, pipes and waitpid."""
+import os
+import re
+
+import pytest
+
+from harness import functions, needs_root
+
+pytestmark = needs_root
+
+DEADLOCKS = {
+    "open_file_locks": [("child", "fcntl"), ("main", "fcntl")],
+    "fcntl_against_waitpid": [("child", "fcntl"), ("main", "waitpid")],
+    "flock_twice": [("main", "flock")],
+    "full_pipe": [("child", "pipe"), ("main", "waitpid")],
+    "unclosed_pipe": [("child", "pipe"), ("main", "waitpid")],
+    "mixed": [("child", "pipe"), ("drainer", "mutex"), ("main", "waitpid")],
+}
+
+
+def scratch(lab):
+    return {"env": {**os.environ, "SCRATCH": str(lab.folder)}}
+
+
+def members(outcome):
+    return sorted((thread["name"], thread["waits_for"]["type"])
+                  for thread in outcome.finding["threads"])
+
+
+@pytest.mark.parametrize("scenario", DEADLOCKS)
+def test_deadlock(lab, build, scenario):
+    target = lab.start(build("processes.c"), scenario, **scratch(lab))
+    outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", "1h")
+    assert (outcome.status, outcome.kinds) == (3, ["deadlock"])
+    assert members(outcome) == DEADLOCKS[scenario]
+
+
+def test_a_pipe_leads_to_a_process_outside_the_target(lab, build):
+    target = lab.start(build("processes.c"), "full_pipe").wait_for("CHILD")
+    child = re.search(r"CHILD (\d+)", target.stdout)[1]
+    outcome = lab.watch("--exit-on-deadlock", "-p", child).finish()
+    assert members(outcome) == DEADLOCKS["full_pipe"]
+    assert outcome.thread("main")["pid"] == target.pid
+    assert "full_pipe" in functions(outcome.thread("main")["stack"])
+
+
+@pytest.mark.parametrize("scenario", ["flock_with_alarm", "flock_shared_with_child",
+                                      "pipe_with_slow_reader", "self_pipe"])
+def test_a_cycle_that_can_be_broken_is_no_deadlock(lab, build, scenario):
+    outcome = lab.run("--stall", "1h", "-d", "1.2", "--", build("processes.c"), scenario,
+                      **scratch(lab))
+    assert (outcome.status, outcome.kinds) == (0, [])
+
+
+def test_time_on_a_file_lock_joins_the_profile(lab, build):
+    tracer = lab.watch("--stall", "500ms", "--", build("processes.c"), "flock_on_demand",
+                       **scratch(lab))
+    tracer.wait_for("STALL").tell()
+    outcome = tracer.finish()
+    lock = outcome.lock(str(lab.folder / "index"))
+    assert (lock["type"], lock["waits"]) == ("flock", 1)
+    assert outcome.finding["duration_ns"] <= lock["wait_ns"] <= outcome.report["duration_ns"]
+    assert "flock" in functions(lock["waiters"][0]["stack"])
+    assert "await_go" in functions(lock["holders"][0]["stack"])
