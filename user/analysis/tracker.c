@@ -15,7 +15,8 @@ struct history {
     uint64_t occurrences;
     uint64_t seen_ns;
     uint64_t described_ns;
-    guint cast; /* a hash of the threads that `current` describes */
+    guint cast;     /* a hash of the threads that `current` describes */
+    bool is_upheld; /* `current` stands until it is closed, whatever the looks show */
 };
 
 struct suspicion {
@@ -28,6 +29,7 @@ struct tracker {
     GHashTable *histories;  /* by identity */
     GHashTable *suspicions; /* by identity, from the previous look */
     GHashTable *disproved;  /* identities */
+    GHashTable *stuck;      /* tids */
     uint64_t now_ns;
     uint64_t dropped;
 };
@@ -61,6 +63,7 @@ struct tracker *tracker_create(const struct tracker_settings *settings)
     tracker->histories = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, destroy_history);
     tracker->suspicions = create_suspicions();
     tracker->disproved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    tracker->stuck = g_hash_table_new(NULL, NULL);
     return tracker;
 }
 
@@ -69,6 +72,7 @@ void tracker_destroy(struct tracker *tracker)
     g_hash_table_unref(tracker->histories);
     g_hash_table_unref(tracker->suspicions);
     g_hash_table_unref(tracker->disproved);
+    g_hash_table_unref(tracker->stuck);
     g_free(tracker);
 }
 
@@ -100,6 +104,7 @@ static void clear(const struct tracker *tracker, struct history *history)
     g_clear_pointer(&history->current, finding_unref);
     finding_unref(history->longest);
     history->longest = longest;
+    history->is_upheld = false;
 }
 
 /* The least grave, and of those the longest over, makes room. Active findings always stay. */
@@ -217,6 +222,22 @@ static enum verdict judge(struct tracker *tracker, const struct problem *problem
                                                                  : VERDICT_DISMISSED;
 }
 
+static void remember_stuck(struct tracker *tracker, const GPtrArray *problems)
+{
+    g_hash_table_remove_all(tracker->stuck);
+    each_item (const struct problem, problem, problems) {
+        each_item (const struct thread, thread, problem->members)
+            g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
+        each_item (const struct thread, thread, problem->behind)
+            g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
+    }
+}
+
+bool tracker_is_stuck(const struct tracker *tracker, int tid)
+{
+    return g_hash_table_contains(tracker->stuck, GINT_TO_POINTER(tid));
+}
+
 static uint64_t update_fatal(struct tracker *tracker, struct triage *triage)
 {
     g_autoptr(GPtrArray) suspects = triage_find_suspects(triage);
@@ -239,6 +260,7 @@ static uint64_t update_fatal(struct tracker *tracker, struct triage *triage)
     g_hash_table_unref(tracker->suspicions);
     tracker->suspicions = next;
     triage_claim(triage, standing);
+    remember_stuck(tracker, standing);
     each_item (const struct problem, problem, confirmed) {
         if (!problem_touches_target(problem))
             continue;
@@ -265,6 +287,8 @@ uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint6
         observe(tracker, problem);
     }
     each_value (struct history, history, tracker->histories) {
+        if (history->is_upheld)
+            history->seen_ns = now_ns;
         if (history->current && now_ns - history->seen_ns >= CLEAR_AFTER_NS)
             clear(tracker, history);
     }
@@ -297,6 +321,46 @@ static bool has_come_true(const struct tracker *tracker, const struct finding *o
     return false;
 }
 
+void tracker_uphold(struct tracker *tracker, const char *identity, struct finding *finding,
+                    uint64_t start_ns)
+{
+    struct history *history = history_for(tracker, identity);
+    struct finding *before = history->current;
+
+    name_set(&finding->identity, identity);
+    locate(tracker, finding);
+    finding->start_ns = start_ns;
+    history->current = finding;
+    history->is_upheld = true;
+    if (!before) {
+        history->occurrences++;
+        announce(tracker, finding, true);
+    }
+    finding_unref(before);
+}
+
+void tracker_close(struct tracker *tracker, const char *identity)
+{
+    struct history *history = g_hash_table_lookup(tracker->histories, identity);
+
+    if (history && history->current)
+        clear(tracker, history);
+}
+
+void tracker_withdraw(struct tracker *tracker, const char *identity)
+{
+    struct history *history = g_hash_table_lookup(tracker->histories, identity);
+
+    if (!history || !history->current)
+        return;
+    announce(tracker, history->current, false);
+    g_clear_pointer(&history->current, finding_unref);
+    history->is_upheld = false;
+    history->occurrences--;
+    if (!history->longest)
+        g_hash_table_remove(tracker->histories, identity);
+}
+
 void tracker_record(struct tracker *tracker, const char *identity, struct finding *finding,
                     uint64_t start_ns)
 {
@@ -304,16 +368,8 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
         finding_unref(finding);
         return;
     }
-
-    struct history *history = history_for(tracker, identity);
-
-    name_set(&finding->identity, identity);
-    locate(tracker, finding);
-    finding->start_ns = start_ns;
-    history->current = finding;
-    history->occurrences++;
-    announce(tracker, finding, true);
-    clear(tracker, history);
+    tracker_uphold(tracker, identity, finding, start_ns);
+    tracker_close(tracker, identity);
 }
 
 static struct finding *downgrade(const struct finding *finding, int tid, int releaser)

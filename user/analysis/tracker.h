@@ -37,6 +37,17 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
                     uint64_t start_ns);
 
 /*
+ * Keeps a finding that the graph of threads does not show, or brings it up to date. It is active
+ * until it is closed, or withdrawn as a part of something graver.
+ */
+void tracker_uphold(struct tracker *tracker, const char *identity, struct finding *finding,
+                    uint64_t start_ns);
+void tracker_close(struct tracker *tracker, const char *identity);
+void tracker_withdraw(struct tracker *tracker, const char *identity);
+/* Whether the last look had the thread in or behind a fatal problem, even an unconfirmed one. */
+bool tracker_is_stuck(const struct tracker *tracker, int tid);
+
+/*
  * A thread was handed the lock at `address` by `releaser`. If a finding said that it never would
  * be, that finding becomes a stall, and the lock's owner is not trusted again.
  */
