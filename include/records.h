@@ -170,6 +170,10 @@ enum record_kind {
     RECORD_SAMPLE,
     RECORD_LOCK_ORDER,
     RECORD_ORDERS_RETRACTED,
+    RECORD_SAFEPOINT,
+    RECORD_SAFEPOINT_STACK, /* a struct sample_record, as is RECORD_ERROR_STACK */
+    RECORD_RUNTIME_ERROR,
+    RECORD_ERROR_STACK,
 };
 
 struct record_header {

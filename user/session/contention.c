@@ -83,22 +83,36 @@ static void note_waiter(struct session *session, struct word *word,
                              sample->released_by);
 }
 
+static struct trace *unwind_sample(struct process *process, const struct sample_record *sample)
+{
+    struct stack_copy copy;
+
+    stack_copy_of_sample(&copy, sample);
+    return trace_unwind(process, &copy, NULL);
+}
+
+const struct stack *contention_stack_of(struct session *session, const struct sample_record *sample)
+{
+    g_autoptr(Trace) trace = unwind_sample(
+        process_table_get(&session->processes, sample->header.process, sample->header.tid), sample);
+
+    return trace_resolve(trace);
+}
+
 void contention_take_sample(struct session *session, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
     struct word *word = profile_word(session->profile, &key);
     const struct lock_identity *known = word ? word_identity(word) : NULL;
-    struct stack_copy copy;
 
     session->lost[LOSS_STACKS] += !word;
     if (!word || (sample->role == SAMPLE_HOLDER && known->certainty == CERTAINTY_FROM_STACK &&
                   known->type->class != WAIT_LOCK))
         return;
-    stack_copy_of_sample(&copy, sample);
 
     struct process *process =
         process_table_get(&session->processes, key.process, sample->header.tid);
-    g_autoptr(Trace) trace = trace_unwind(process, &copy, NULL);
+    g_autoptr(Trace) trace = unwind_sample(process, sample);
     const struct stack *stack = trace_resolve(trace);
 
     profile_add_sample(session->profile, word, sample->role, stack, sample->weight_ns,

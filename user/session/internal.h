@@ -7,6 +7,7 @@
 #include "session/launch.h"
 #include "session/orders.h"
 #include "session/probes.h"
+#include "session/runtimes.h"
 #include "session/session.h"
 #include "session/signals.h"
 #include "waits/look.h"
@@ -25,6 +26,8 @@ struct session {
     struct profile *profile;
     struct holds *holds;
     struct orders *orders;
+    struct safepoints *safepoints;
+    struct task_watch *tasks;
     GHashTable *looked_waits; /* by tid: the open waits that looks measure */
     GHashTable *departed;     /* by pid: processes that the profile mentions and the table lacks */
 
@@ -52,6 +55,9 @@ char *target_describe(const struct settings *settings, int command_pid);
 /* contention.c: from samples, kernel totals and looks to the profile. */
 void contention_init(struct session *session);
 void contention_take_sample(struct session *session, const struct sample_record *sample);
+/* The caller owns the stack. */
+const struct stack *contention_stack_of(struct session *session,
+                                        const struct sample_record *sample);
 /* After each look. `interval_ns` is the time since the one before. */
 void contention_follow_look(struct session *session, uint64_t interval_ns);
 /* Moves the totals of ended processes out of the kernel, and of others if room is short. */

@@ -65,6 +65,14 @@ static void take_record(const struct record_header *record, size_t bytes G_GNUC_
     case RECORD_ORDERS_RETRACTED:
         session->lost[LOSS_LOCK_ORDERS] += !orders_take_record(session->orders, record);
         break;
+    case RECORD_SAFEPOINT:
+    case RECORD_SAFEPOINT_STACK:
+        safepoints_take_record(session->safepoints, record);
+        break;
+    case RECORD_RUNTIME_ERROR:
+    case RECORD_ERROR_STACK:
+        runtime_errors_take_record(session, record);
+        break;
     default:
         take_process_record(session, record);
     }
@@ -90,13 +98,15 @@ static uint64_t take_look(struct session *session)
     session->threads = session->look.target_threads ?: session->threads;
 
     uint64_t confirm_in_ns = tracker_update(session->tracker, session->look.threads, taken_ns);
+    uint64_t safepoint_in_ns = safepoints_follow_look(session->safepoints);
+    uint64_t tasks_in_ns = task_watch_follow_look(session->tasks);
 
     orders_announce(session->orders, false);
     if (!session->settings->once)
         contention_follow_look(session, interval_ns);
     if (confirm_in_ns != UINT64_MAX)
         peers_forget(session->look.peers);
-    return session->look.expects_guests ? 0 : confirm_in_ns;
+    return session->look.expects_guests ? 0 : MIN(confirm_in_ns, MIN(safepoint_in_ns, tasks_in_ns));
 }
 
 static void look_and_plan(struct session *session)
@@ -191,9 +201,10 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     if (should_stop(session))
         return false;
 
+    uint64_t drain_in_ns = safepoints_plan(session->safepoints);
     uint64_t now = now_ns();
     uint64_t until_ns = MIN(session->next_look_ns, deadline_of(session));
-    uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), SAMPLER_PERIOD_NS);
+    uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), MIN(drain_in_ns, SAMPLER_PERIOD_NS));
     struct pollfd sources[] = {
         {.fd = capture_fd(session->capture), .events = POLLIN},
         {.fd = session->signals.fd, .events = POLLIN},
@@ -284,6 +295,8 @@ struct session *session_start(const struct settings *settings, finding_listener 
               settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
     session->holds = holds_create(&session->look);
     session->orders = orders_create(&session->look, session->tracker);
+    session->safepoints = safepoints_create(session);
+    session->tasks = task_watch_create(session);
     contention_init(session);
     reporting_init(session);
     if (start(session, error))
@@ -300,6 +313,8 @@ void session_destroy(struct session *session)
     signals_deinit(&session->signals);
     g_hash_table_unref(session->departed);
     g_hash_table_unref(session->looked_waits);
+    task_watch_destroy(session->tasks);
+    safepoints_destroy(session->safepoints);
     orders_destroy(session->orders);
     holds_destroy(session->holds);
     profile_destroy(session->profile);
@@ -319,6 +334,7 @@ static struct report *report_now(struct session *session, bool reset, bool last)
         take_look(session);
         capture_drain(session->capture, now_ns() + NS_PER_S);
         contention_read_open_waits(session, at_ns);
+        safepoints_read_open_waits(session->safepoints, at_ns);
     }
     orders_announce(session->orders, last);
     return reporting_make(session, at_ns, reset);

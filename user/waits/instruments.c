@@ -1,9 +1,13 @@
 #include "waits/instrument.h"
 
 #include "waits/deep.h"
+#include "waits/julia.h"
+#include "waits/safepoint.h"
 
 const struct instrument *const instruments[] = {
     &deep_instrument,
+    &safepoint_instrument,
+    &julia_throw_instrument,
     NULL,
 };
 

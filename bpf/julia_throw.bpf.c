@@ -1,0 +1,83 @@
+/* Julia's own deadlock checks throw a ConcurrencyViolationError, which a caller may swallow. */
+#include "error_records.h"
+#include "julia_objects.h"
+#include "sample.h"
+#include "target.h"
+
+#define ERROR_TYPE "ConcurrencyViolationError"
+/* The type also serves for mere misuse, such as "lock must be held". */
+#define MESSAGE_START "deadlock"
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word;
+
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}
+
+static __always_inline __u64 tag_of(__u64 object)
+{
+    return julia_tag(user_word(object - JULIA_HEADER_BYTES));
+}
+
+/* The address of the message's text, or 0 if the exception is any other. */
+static __always_inline __u64 deadlock_message(__u64 exception)
+{
+    __u64 name = user_word(user_word(tag_of(exception)));
+    char text[sizeof ERROR_TYPE];
+
+    bpf_probe_read_user(text, sizeof text, (void *)name + JULIA_SYMBOL_TEXT);
+    if (bpf_strncmp(text, sizeof text, ERROR_TYPE) != 0)
+        return 0;
+
+    __u64 message = user_word(exception);
+
+    bpf_probe_read_user(text, sizeof MESSAGE_START - 1, (void *)message + JULIA_STRING_TEXT);
+    if (tag_of(message) != JULIA_STRING_TAG ||
+        bpf_strncmp(text, sizeof MESSAGE_START - 1, MESSAGE_START) != 0)
+        return 0;
+    return message + JULIA_STRING_TEXT;
+}
+
+static __always_inline void send_stack(const struct thread_state *state)
+{
+    struct sample_record sample = {.header = {RECORD_ERROR_STACK, state->process, state->tid}};
+
+    sample_send(&sample);
+}
+
+SEC("uprobe")
+int julia_throw(struct pt_regs *context)
+{
+    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    __u64 message = state && !frozen ? deadlock_message(call_argument0(context)) : 0;
+    struct sampler *sampler = &samplers[SAMPLER_LOCKS];
+
+    if (!message)
+        return 0;
+
+    /* A program may throw it in a loop. */
+    __u32 budget = sampler->first_samples;
+
+    if (budget == 0) {
+        count_loss(KERNEL_LOSS_SAMPLES);
+        return 0;
+    }
+    sampler->first_samples = budget - 1;
+    send_stack(state);
+
+    struct error_record *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
+
+    if (!record) {
+        count_loss(KERNEL_LOSS_SAMPLES);
+        return 0;
+    }
+    record->header = (struct record_header){RECORD_RUNTIME_ERROR, state->process, state->tid};
+    record->now_ns = bpf_ktime_get_ns();
+    bpf_get_current_comm(record->name, sizeof record->name);
+    bpf_probe_read_user_str(record->message, sizeof record->message, (void *)message);
+    /* The names of JIT frames can be read only while the process lives. */
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}

@@ -1,0 +1,58 @@
+/* Time to safepoint: from a thread's request to stop the world until it has stopped. */
+#include "safepoint_records.h"
+#include "sample.h"
+#include "target.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u64);
+} safepoint_requests SEC(".maps");
+
+static __always_inline void sample_coordinator(const struct safepoint_record *record)
+{
+    struct sampler *sampler = &samplers[SAMPLER_LOCKS];
+    struct sample_record sample = {
+        .header = record->header,
+        .wait.start_ns = record->requested_ns,
+        .duration_ns = record->now_ns - record->requested_ns,
+    };
+
+    sample.header.kind = RECORD_SAFEPOINT_STACK;
+    sample.weight_ns = sampler_weigh(sampler, sample.duration_ns);
+    if (sample.weight_ns)
+        sampler_charge(sampler, 1 + sample_send(&sample) / PAGES_PER_BUDGET_UNIT);
+}
+
+SEC("uprobe")
+int safepoint_edge(struct pt_regs *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_state *state = thread_state_of(task);
+    __u64 cookie = bpf_get_attach_cookie(context);
+
+    if (!state || frozen)
+        return 0;
+
+    __u64 *requested_ns =
+        bpf_task_storage_get(&safepoint_requests, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct safepoint_record record = {
+        .header = {RECORD_SAFEPOINT, state->process, state->tid},
+        .runtime = cookie / SAFEPOINT_EDGES,
+        .edge = cookie % SAFEPOINT_EDGES,
+        .now_ns = bpf_ktime_get_ns(),
+    };
+
+    /* A collection may go round twice, and the second round has no request. */
+    if (requested_ns) {
+        record.requested_ns = *requested_ns;
+        *requested_ns = record.edge == SAFEPOINT_REQUESTED ? record.now_ns : 0;
+    }
+    /* Waking lockbpf now could take the processor from a thread that the world waits for. */
+    if (bpf_ringbuf_output(&ring, &record, sizeof record, BPF_RB_NO_WAKEUP) || !requested_ns)
+        count_loss(KERNEL_LOSS_LOCKS);
+    if (record.edge == SAFEPOINT_REACHED && record.requested_ns)
+        sample_coordinator(&record);
+    return 0;
+}

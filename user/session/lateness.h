@@ -1,0 +1,20 @@
+/* The finding on one slow safepoint. */
+#pragma once
+
+#include "waits/safepoint.h"
+
+/*
+ * Catches the late threads where they are, and describes them. `caught_ns` is when the last stack
+ * had been read: the finding is true only if the safepoint was still pending then.
+ */
+struct finding *lateness_catch(struct look *look, const struct safepoint *safepoint,
+                               uint64_t *caught_ns);
+/* For a safepoint that was over before any thread could be caught. */
+struct finding *lateness_unseen(const struct process *process);
+
+/* A copy with the time filled in. It is a lower bound unless `is_final`. */
+struct finding *lateness_timed(const struct finding *caught,
+                               const struct safepoint_runtime *runtime, uint64_t duration_ns,
+                               bool is_final);
+/* The same whenever the same code is late in the process. The caller frees it. */
+char *lateness_identity(const struct finding *caught);
