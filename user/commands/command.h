@@ -27,6 +27,7 @@ struct command {
 
 extern const struct command watch_command;
 extern const struct command top_command;
+extern const struct command agent_command;
 extern const struct command report_command;
 extern const struct command doctor_command;
 

@@ -4,7 +4,7 @@
 #include "commands/terminal.h"
 
 static const struct command *const commands[] = {
-    &watch_command, &top_command, &report_command, &doctor_command, NULL,
+    &watch_command, &top_command, &agent_command, &report_command, &doctor_command, NULL,
 };
 
 static const struct command *find_command(const char *name)

@@ -1,0 +1,202 @@
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "agent/internal.h"
+#include "agent/spool.h"
+#include "commands/terminal.h"
+
+#define MAX_WINDOW_NS (30 * NS_PER_S)
+#define MAX_ORDERS    16
+
+/* However often it is asked, the agent spends about this fraction of its time on windows. */
+#define WINDOW_COST_FACTOR 200
+#define MIN_FRESH_NS       (500 * NS_PER_MS)
+#define MAX_FRESH_NS       (10 * NS_PER_S)
+
+static void take_window(struct agent *agent, struct report *window)
+{
+    metrics_add_window(agent->metrics, window, now_ns());
+    journal_refresh(agent->journal, window);
+    window_trim(window);
+    each_element (struct order, order, agent->orders)
+        windows_add(&order->recorded, window);
+    history_add(&agent->history, window);
+}
+
+static void end_window(struct agent *agent)
+{
+    uint64_t began_ns = now_ns();
+
+    take_window(agent, session_report_and_reset(agent->session));
+
+    uint64_t cost_ns = now_ns() - began_ns;
+
+    agent->fresh_until_ns =
+        began_ns + CLAMP(cost_ns * WINDOW_COST_FACTOR, MIN_FRESH_NS, MAX_FRESH_NS);
+    agent->window_due_ns = began_ns + MAX_WINDOW_NS;
+}
+
+void agent_refresh(struct agent *agent)
+{
+    if (now_ns() >= agent->fresh_until_ns)
+        end_window(agent);
+}
+
+void agent_record(struct agent *agent, struct order order, uint64_t duration_ns)
+{
+    if (agent->orders->len == MAX_ORDERS) {
+        request_refuse(order.request, HTTP_TOO_MANY_REQUESTS,
+                       "too many recordings are under way; try again when one has ended");
+        return;
+    }
+    order.due_ns = now_ns() + duration_ns;
+    end_window(agent);
+    g_array_append_val(agent->orders, order);
+}
+
+static void answer_orders(struct agent *agent, uint64_t due_by_ns)
+{
+    for (guint i = agent->orders->len; i-- > 0;) {
+        struct order *order = &g_array_index(agent->orders, struct order, i);
+
+        if (order->due_ns > due_by_ns)
+            continue;
+        order_answer(order, order->recorded);
+        report_destroy(order->recorded);
+        g_array_remove_index(agent->orders, i);
+    }
+}
+
+static void end_period(struct agent *agent)
+{
+    const struct report *period = history_close_period(&agent->history);
+
+    agent->period_due_ns = now_ns() + agent->settings->period_ns;
+    if (agent->spool) {
+        GString *text = g_string_new(NULL);
+
+        render_json(text, period, &(struct render_options){0});
+        courier_send(agent->spool, text);
+    }
+}
+
+static uint64_t next_due_ns(const struct agent *agent)
+{
+    uint64_t due_ns = MIN(agent->window_due_ns, agent->period_due_ns);
+
+    each_element (const struct order, order, agent->orders)
+        due_ns = MIN(due_ns, order->due_ns);
+    return due_ns;
+}
+
+/* Serves one request at most, so that tracing has its turn between any two. */
+static void take_turn(struct agent *agent)
+{
+    uint64_t now = now_ns();
+
+    if (now >= next_due_ns(agent)) {
+        end_window(agent);
+        answer_orders(agent, now);
+        if (now >= agent->period_due_ns)
+            end_period(agent);
+    }
+    server_run(agent->server);
+
+    struct request *request = server_take(agent->server);
+
+    if (request) {
+        pages_serve(agent, request);
+        server_run(agent->server);
+    }
+}
+
+static int patience_ms(const struct agent *agent)
+{
+    uint64_t due_ns = next_due_ns(agent);
+    uint64_t left_ms = (due_ns - MIN(now_ns(), due_ns) + NS_PER_MS - 1) / NS_PER_MS;
+    uint64_t server_ms = server_patience_ms(agent->server);
+
+    return (int)MIN(left_ms, server_ms);
+}
+
+static void announce(const union address *address, bool has_token)
+{
+    g_autofree char *text = address_format(address);
+
+    terminal_say("serving http://%s/", text);
+    if (!has_token && !address_is_loopback(address))
+        terminal_say("anybody who reaches %s can read stacks; consider --token-file", text);
+}
+
+static int serve(struct agent *agent)
+{
+    agent->window_due_ns = now_ns() + MAX_WINDOW_NS;
+    agent->period_due_ns = now_ns() + agent->settings->period_ns;
+    while (session_step(agent->session, patience_ms(agent), server_fd(agent->server)))
+        take_turn(agent);
+    take_window(agent, session_finish(agent->session));
+    answer_orders(agent, UINT64_MAX);
+    end_period(agent);
+    return session_command_status(agent->session);
+}
+
+static bool write_log_line(const GString *line, void *context G_GNUC_UNUSED, GError **error)
+{
+    for (size_t done = 0; done < line->len;) {
+        ssize_t written = write(STDOUT_FILENO, line->str + done, line->len - done);
+
+        if (written >= 0)
+            done += written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return fail_errno(error, "cannot log findings to standard output");
+    }
+    return true;
+}
+
+/* Whatever can be refused is checked before a probe is loaded or a COMMAND runs. */
+static bool start(struct agent *agent, const struct settings *tracing, GError **error)
+{
+    const struct agent_settings *settings = agent->settings;
+    union address address = settings->address;
+
+    agent->server = server_start(&address, settings->token_file, error);
+    if (!agent->server)
+        return false;
+    if (settings->spool) {
+        agent->spool = spool_open(settings->spool, settings->spool_bytes, error);
+        if (!agent->spool)
+            return false;
+    }
+    agent->session = session_start(tracing, journal_note, agent->journal, error);
+    if (agent->session)
+        announce(&address, settings->token_file);
+    return agent->session;
+}
+
+int agent_run(const struct agent_settings *settings, const struct settings *tracing, GError **error)
+{
+    struct agent agent = {
+        .settings = settings,
+        .log = courier_create(write_log_line, NULL, NULL),
+        .metrics = metrics_create(settings->max_workloads),
+        .orders = g_array_new(false, false, sizeof(struct order)),
+    };
+
+    agent.journal = journal_create(agent.metrics, agent.log);
+    history_init(&agent.history);
+
+    int status = start(&agent, tracing, error) ? serve(&agent) : 0;
+
+    server_stop(agent.server);
+    g_clear_pointer(&agent.session, session_destroy);
+    history_deinit(&agent.history);
+    journal_destroy(agent.journal);
+    g_array_unref(agent.orders);
+    metrics_destroy(agent.metrics);
+    courier_destroy(agent.spool);
+    courier_destroy(agent.log);
+    return status;
+}

@@ -1,0 +1,234 @@
+#include "agent/history.h"
+
+#include "report/merge.h"
+
+#define MAX_LOCKS         500
+#define MAX_IDLE          50
+#define MAX_ROWS          500 /* of holds, of calls and of events */
+#define MAX_PAST_FINDINGS 100
+#define MAX_NOTES         50
+#define MAX_STACKS        100 /* of a lock's waiters, and of its holders */
+#define MAX_FRAMES        40000
+#define MAX_TOTAL_FRAMES  200000
+
+/* Keeps stacks while `*budget` frames last. The time of the rest stays, without a stack. */
+static bool fold_stacks(GArray *blames, size_t *budget)
+{
+    struct blame rest = {0};
+    guint kept = 0;
+
+    for (guint i = 0; i < blames->len; i++) {
+        struct blame *blame = &g_array_index(blames, struct blame, i);
+
+        if (kept == i && kept < MAX_STACKS && blame->stack->depth <= *budget) {
+            *budget -= blame->stack->depth;
+            kept++;
+        } else {
+            rest.wait_ns += blame->wait_ns;
+            rest.waits += blame->waits;
+        }
+    }
+    if (kept == blames->len)
+        return false;
+    rest.stack = stack_create(NULL, 0, false);
+    g_array_append_val(g_array_set_size(blames, kept), rest);
+    return true;
+}
+
+static bool trim_locks(GPtrArray *locks, guint most, size_t *budget)
+{
+    bool trimmed = locks->len > most;
+
+    g_ptr_array_set_size(locks, MIN(locks->len, most));
+    each_item (struct report_lock, lock, locks) {
+        trimmed |= fold_stacks(lock->waiters, budget);
+        trimmed |= fold_stacks(lock->holders, budget);
+    }
+    return trimmed;
+}
+
+static bool trim_rows(GArray *rows)
+{
+    bool trimmed = rows->len > MAX_ROWS;
+
+    g_array_set_size(rows, MIN(rows->len, MAX_ROWS));
+    return trimmed;
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct report_event *)right)->duration_ns,
+                   ((const struct report_event *)left)->duration_ns);
+}
+
+static void trim_events(struct report *report)
+{
+    report->lost[LOSS_EVENTS] += report->events->len - MIN(report->events->len, MAX_ROWS);
+    g_array_sort(report->events, compare_longest_first);
+    trim_rows(report->events);
+}
+
+static void trim_findings(struct report *report)
+{
+    for (guint i = report->findings->len; i-- > MAX_PAST_FINDINGS;) {
+        if (!((struct finding *)report->findings->pdata[i])->active) {
+            g_ptr_array_remove_index(report->findings, i);
+            report->lost[LOSS_FINDINGS]++;
+        }
+    }
+}
+
+/* A busy host starts thousands of processes that never wait. */
+static void drop_unmentioned_processes(struct report *report)
+{
+    g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+
+    each_item (const struct finding, finding, report->findings) {
+        each_item (const struct finding_thread, thread, finding->threads)
+            g_hash_table_add(pids, GINT_TO_POINTER(thread->pid));
+    }
+    each_item (const struct report_lock, lock, report->locks)
+        g_hash_table_add(pids, GINT_TO_POINTER(lock->pid));
+    each_item (const struct report_lock, lock, report->idle)
+        g_hash_table_add(pids, GINT_TO_POINTER(lock->pid));
+    each_element (const struct report_hold, hold, report->holds)
+        g_hash_table_add(pids, GINT_TO_POINTER(hold->pid));
+    each_element (const struct report_call, call, report->calls)
+        g_hash_table_add(pids, GINT_TO_POINTER(call->pid));
+    for (guint i = report->processes->len; i-- > 0;) {
+        int pid = g_array_index(report->processes, struct report_process, i).pid;
+
+        if (!g_hash_table_contains(pids, GINT_TO_POINTER(pid)))
+            g_array_remove_index(report->processes, i);
+    }
+}
+
+void window_trim(struct report *window)
+{
+    size_t budget = MAX_FRAMES;
+    bool trimmed = trim_locks(window->locks, MAX_LOCKS, &budget);
+
+    trimmed |= trim_locks(window->idle, MAX_IDLE, &budget);
+    trimmed |= trim_rows(window->holds);
+    trimmed |= trim_rows(window->calls);
+    trimmed |= window->notes->len > MAX_NOTES + 1;
+    trim_events(window);
+    trim_findings(window);
+    drop_unmentioned_processes(window);
+    g_ptr_array_set_size(window->notes, MIN(window->notes->len, MAX_NOTES + 1));
+    if (trimmed)
+        report_add_note(window, "The agent keeps only the largest waits and stacks, and the "
+                                "first notes. Its metrics count every wait.");
+    report_sort(window);
+}
+
+static struct report *merge_pair(const struct report *earlier, const struct report *later)
+{
+    const struct report *pair[] = {earlier, later};
+
+    return earlier ? report_merge(pair, 2) : report_merge(pair + 1, 1);
+}
+
+/* A stall that turns out to be part of a deadlock leaves the next window without a word. */
+static void end_missing_findings(struct report *sum, const struct report *latest)
+{
+    each_item (struct finding, finding, sum->findings) {
+        bool is_present = false;
+
+        each_item (const struct finding, other, latest->findings)
+            is_present |= finding_is_same(finding, other);
+        finding->active &= is_present;
+    }
+}
+
+void windows_add(struct report **sum, const struct report *window)
+{
+    g_autoptr(Report) earlier = *sum;
+
+    *sum = merge_pair(earlier, window);
+    end_missing_findings(*sum, window);
+    window_trim(*sum);
+}
+
+/* Each stack counts as one frame more, as even an empty one takes room. */
+static size_t count_frames(const GArray *blames)
+{
+    size_t frames = blames->len;
+
+    each_element (const struct blame, blame, blames)
+        frames += blame->stack->depth;
+    return frames;
+}
+
+static bool is_full(const struct report *total)
+{
+    size_t frames = 0;
+
+    each_item (const struct report_lock, lock, total->locks)
+        frames += count_frames(lock->waiters) + count_frames(lock->holders);
+    return frames > MAX_TOTAL_FRAMES;
+}
+
+/*
+ * Scrapers subtract one profile from the next, so no stack of the total may ever shrink. When it
+ * is full it starts again instead, which they take for a restart.
+ */
+static void add_to_total(struct history *history, struct report *window)
+{
+    g_autoptr(Report) earlier = history->total;
+    g_autoptr(Report) waits = report_create();
+
+    waits->host = name_ref(window->host);
+    waits->started_unix_ns = window->started_unix_ns;
+    waits->duration_ns = window->duration_ns;
+    /* Pids and addresses change with every restart of a program, and would fill it. */
+    each_item (struct report_lock, lock, window->locks) {
+        lock->pid = 0;
+        lock->address = 0;
+    }
+    g_ptr_array_unref(waits->locks);
+    waits->locks = g_ptr_array_ref(window->locks);
+    history->total = merge_pair(earlier && !is_full(earlier) ? earlier : NULL, waits);
+}
+
+void history_init(struct history *history)
+{
+    *history = (struct history){
+        .periods = g_ptr_array_new_with_free_func((GDestroyNotify)report_destroy),
+    };
+}
+
+void history_deinit(struct history *history)
+{
+    report_destroy(history->current);
+    report_destroy(history->total);
+    g_ptr_array_unref(history->periods);
+}
+
+void history_add(struct history *history, struct report *window)
+{
+    windows_add(&history->current, window);
+    add_to_total(history, window);
+    report_destroy(window);
+}
+
+const struct report *history_close_period(struct history *history)
+{
+    struct report *period = g_steal_pointer(&history->current);
+
+    if (history->periods->len == HISTORY_PERIODS)
+        g_ptr_array_remove_index(history->periods, 0);
+    g_ptr_array_add(history->periods, period);
+    return period;
+}
+
+struct report *history_recent(const struct history *history)
+{
+    struct report *recent = NULL;
+
+    each_item (const struct report, period, history->periods)
+        windows_add(&recent, period);
+    if (history->current)
+        windows_add(&recent, history->current);
+    return recent;
+}

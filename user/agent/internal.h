@@ -1,0 +1,45 @@
+/* For agent.c and pages.c only. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/history.h"
+#include "agent/journal.h"
+#include "agent/server.h"
+#include "output/render.h"
+#include "session/session.h"
+
+/* A request for a report in some form. With ?seconds=, it waits while its windows come in. */
+struct order {
+    struct request *request;
+    const char *content_type;
+    renderer *render;
+    struct render_options options;
+    uint64_t due_ns;
+    struct report *recorded; /* NULL before its first window */
+};
+
+struct agent {
+    const struct agent_settings *settings;
+    struct session *session;
+    struct server *server;
+    struct courier *log;
+    struct courier *spool; /* NULL without one */
+    struct metrics *metrics;
+    struct journal *journal;
+    struct history history;
+    GArray *orders; /* of struct order: those that wait */
+
+    uint64_t window_due_ns;
+    uint64_t fresh_until_ns;
+    uint64_t period_due_ns;
+};
+
+/* agent.c */
+/* Ends the window, unless the last one ended a moment ago. */
+void agent_refresh(struct agent *agent);
+/* Answers the order with what happens in the next `duration_ns`. */
+void agent_record(struct agent *agent, struct order order, uint64_t duration_ns);
+
+/* pages.c */
+void pages_serve(struct agent *agent, struct request *request);
+void order_answer(const struct order *order, const struct report *report);

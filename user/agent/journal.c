@@ -1,0 +1,171 @@
+#include "agent/journal.h"
+
+#include "output/json.h"
+
+#define MAX_RECENT 100
+
+struct entry {
+    uint64_t id;
+    struct finding *finding;
+    struct series *gauge;
+    uint64_t began_unix_ns;
+    uint64_t cleared_unix_ns; /* 0 while it is active */
+};
+
+struct journal {
+    struct metrics *metrics;
+    struct courier *log;
+    uint64_t last_id;
+    GPtrArray *active; /* of struct entry, oldest first */
+    GPtrArray *recent;
+};
+
+static uint64_t unix_now_ns(void)
+{
+    return g_get_real_time() * NS_PER_US;
+}
+
+static void destroy_entry(void *entry)
+{
+    finding_unref(((struct entry *)entry)->finding);
+    g_free(entry);
+}
+
+struct journal *journal_create(struct metrics *metrics, struct courier *log)
+{
+    struct journal journal = {
+        .metrics = metrics,
+        .log = log,
+        .active = g_ptr_array_new_with_free_func(destroy_entry),
+        .recent = g_ptr_array_new_with_free_func(destroy_entry),
+    };
+
+    return g_memdup2(&journal, sizeof journal);
+}
+
+void journal_destroy(struct journal *journal)
+{
+    g_ptr_array_unref(journal->active);
+    g_ptr_array_unref(journal->recent);
+    g_free(journal);
+}
+
+/* A report's finding, with times of day in place of the time since the report's start. */
+static json_t *describe(const struct entry *entry)
+{
+    json_t *object =
+        json_pack("{sI so so so}", "id", (json_int_t)entry->id, "host",
+                  json_name(g_get_host_name()), "began", json_time(entry->began_unix_ns), "cleared",
+                  entry->cleared_unix_ns ? json_time(entry->cleared_unix_ns) : json_null());
+
+    json_object_update_new(object, json_finding(entry->finding));
+    json_object_set_new(object, "active", json_boolean(!entry->cleared_unix_ns));
+    json_object_del(object, "start_ns");
+    json_object_del(object, "occurrences");
+    return object;
+}
+
+static void write_log(const struct journal *journal, const char *event, const struct entry *entry)
+{
+    g_autoptr(json_t) line = json_pack("{so ss}", "time", json_time(unix_now_ns()), "event", event);
+    GString *text = g_string_new(NULL);
+
+    json_object_update_new(line, describe(entry));
+    if (entry->cleared_unix_ns) {
+        json_object_del(line, "threads");
+        json_object_del(line, "blocked_behind");
+    }
+    json_append(text, line, false);
+    courier_send(journal->log, g_string_append_c(text, '\n'));
+}
+
+static gboolean tells_of(const void *entry, const void *finding)
+{
+    return finding_is_same(((const struct entry *)entry)->finding, finding);
+}
+
+static void replace_finding(struct entry *entry, const struct finding *finding)
+{
+    struct finding *earlier = entry->finding;
+
+    entry->finding = finding_ref(finding);
+    finding_unref(earlier);
+}
+
+static void begin(struct journal *journal, const struct finding *finding)
+{
+    struct entry entry = {
+        .id = ++journal->last_id,
+        .finding = finding_ref(finding),
+        .gauge = metrics_raise(journal->metrics, finding, now_ns()),
+        .began_unix_ns = unix_now_ns() - finding->duration_ns,
+    };
+
+    g_ptr_array_add(journal->active, g_memdup2(&entry, sizeof entry));
+    write_log(journal, "began", &entry);
+}
+
+/* The oldest of the least grave kind goes, so that a storm of stalls cannot hide a deadlock. */
+static void forget_one(GPtrArray *recent)
+{
+    struct entry *least = recent->pdata[0];
+
+    each_item (struct entry, entry, recent) {
+        if (entry->finding->kind > least->finding->kind)
+            least = entry;
+    }
+    g_ptr_array_remove(recent, least);
+}
+
+static void clear(struct journal *journal, guint index, const struct finding *finding)
+{
+    struct entry *entry = g_ptr_array_steal_index(journal->active, index);
+
+    replace_finding(entry, finding);
+    metrics_lower(g_steal_pointer(&entry->gauge), now_ns());
+    entry->cleared_unix_ns = unix_now_ns();
+    write_log(journal, "cleared", entry);
+    if (journal->recent->len == MAX_RECENT)
+        forget_one(journal->recent);
+    g_ptr_array_add(journal->recent, entry);
+}
+
+void journal_note(const struct finding *finding, void *context)
+{
+    struct journal *journal = context;
+    guint index;
+    bool is_known = g_ptr_array_find_with_equal_func(journal->active, finding, tells_of, &index);
+
+    if (finding->active && !is_known)
+        begin(journal, finding);
+    else if (!finding->active && is_known)
+        clear(journal, index, finding);
+}
+
+void journal_refresh(struct journal *journal, const struct report *window)
+{
+    guint index;
+
+    each_item (const struct finding, finding, window->findings) {
+        if (g_ptr_array_find_with_equal_func(journal->active, finding, tells_of, &index))
+            replace_finding(journal->active->pdata[index], finding);
+    }
+}
+
+static json_t *newest_first(const GPtrArray *entries)
+{
+    json_t *array = json_array();
+
+    for (guint i = entries->len; i-- > 0;)
+        json_array_append_new(array, describe(entries->pdata[i]));
+    return array;
+}
+
+void journal_write(GString *out, const struct journal *journal)
+{
+    g_autoptr(json_t) root = json_pack("{so so}", "active", newest_first(journal->active), "recent",
+                                       newest_first(journal->recent));
+
+    json_append(out, root, false);
+    g_string_append_c(out, '\n');
+}

@@ -1,0 +1,18 @@
+/* The agent's findings: those that hold now, a bounded number that are over, and the log. */
+#pragma once
+
+#include "agent/courier.h"
+#include "agent/metrics.h"
+
+struct journal;
+
+/* Both must outlive it. `log` gets a JSON line when a finding begins, and one when it clears. */
+struct journal *journal_create(struct metrics *metrics, struct courier *log);
+void journal_destroy(struct journal *journal);
+
+/* A finding_listener. */
+void journal_note(const struct finding *finding, void *journal);
+/* Takes the latest description of each active finding, whose threads may have changed. */
+void journal_refresh(struct journal *journal, const struct report *window);
+/* The document of /findings. */
+void journal_write(GString *out, const struct journal *journal);

@@ -1,0 +1,235 @@
+#include "agent/metrics.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "process/place.h"
+#include "process/procfs.h"
+
+#define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
+#define FULL_CONTAINER_ID  64
+
+enum {
+    FINDINGS_ACTIVE,
+    FINDINGS_TOTAL,
+    LOCK_WAIT,
+    SAFEPOINT,
+    CUDA_BLOCKED,
+    WORKLOAD_METRICS
+};
+
+static const struct metric_spec workload_specs[WORKLOAD_METRICS] = {
+    [FINDINGS_ACTIVE] = {"lockbpf_findings_active", METRIC_GAUGE, "Findings that hold now."},
+    [FINDINGS_TOTAL] = {"lockbpf_findings_total", METRIC_COUNTER, "Findings that have begun."},
+    [LOCK_WAIT] = {"lockbpf_lock_wait_seconds", METRIC_HISTOGRAM,
+                   "Waits for locks. The sum includes waits in progress."},
+    [SAFEPOINT] = {"lockbpf_safepoint_seconds", METRIC_HISTOGRAM, "Time to safepoint."},
+    [CUDA_BLOCKED] = {"lockbpf_cuda_blocked_seconds_total", METRIC_COUNTER,
+                      "Time that threads spent in blocking CUDA calls."},
+};
+
+struct metrics {
+    struct metric of_workloads[WORKLOAD_METRICS];
+    uint64_t lost[LOSS_KINDS];
+    uint32_t threads;
+    uint64_t started_unix_s;
+};
+
+static GString *label_of(const char *name, const char *value)
+{
+    GString *labels = g_string_new(NULL);
+
+    labels_add(labels, name, value);
+    return labels;
+}
+
+static GString *workload_labels(const struct report_process *process)
+{
+    GString *labels = label_of("command", process->command);
+    g_autofree char *unit = place_service(process->cgroup);
+    g_autofree char *container = g_strdup(process->container);
+
+    if (container && strlen(container) == FULL_CONTAINER_ID)
+        container[SHORT_CONTAINER_ID] = '\0';
+    /* `container` and `pod` are taken: Prometheus gives them to the agent's own. */
+    labels_add(labels, "unit", unit);
+    labels_add(labels, "container_id", container);
+    labels_add(labels, "pod_uid", process->pod);
+    return labels;
+}
+
+/* Every kind has a series at all times, so that a sum over a healthy fleet is 0 and not absent. */
+static void keep_zeros(struct metrics *metrics, uint64_t now_ns)
+{
+    for (int kind = 0; kind < FINDING_KINDS; kind++) {
+        g_autoptr(GString) label = label_of("kind", finding_kind_names[kind]);
+
+        metric_series(&metrics->of_workloads[FINDINGS_ACTIVE], label->str, "", now_ns);
+        metric_series(&metrics->of_workloads[FINDINGS_TOTAL], label->str, "", now_ns);
+    }
+}
+
+struct metrics *metrics_create(guint max_workloads)
+{
+    struct metrics *metrics = g_new0(struct metrics, 1);
+
+    for (int i = 0; i < WORKLOAD_METRICS; i++) {
+        guint zeros = i == FINDINGS_ACTIVE || i == FINDINGS_TOTAL ? FINDING_KINDS : 0;
+
+        metric_init(&metrics->of_workloads[i], &workload_specs[i], max_workloads + zeros);
+    }
+    metrics->started_unix_s = time(NULL);
+    keep_zeros(metrics, 0);
+    return metrics;
+}
+
+void metrics_destroy(struct metrics *metrics)
+{
+    for (int i = 0; i < WORKLOAD_METRICS; i++)
+        metric_deinit(&metrics->of_workloads[i]);
+    g_free(metrics);
+}
+
+struct series *metrics_raise(struct metrics *metrics, const struct finding *finding,
+                             uint64_t now_ns)
+{
+    g_autoptr(GString) kind = label_of("kind", finding_kind_names[finding->kind]);
+    g_autoptr(GString) workload = workload_labels(&(struct report_process){
+        .command = finding->command,
+        .cgroup = finding->cgroup,
+        .container = finding->container,
+        .pod = finding->pod,
+    });
+    struct series *gauge =
+        metric_series(&metrics->of_workloads[FINDINGS_ACTIVE], kind->str, workload->str, now_ns);
+
+    metric_series(&metrics->of_workloads[FINDINGS_TOTAL], kind->str, workload->str, now_ns)
+        ->value++;
+    gauge->value++;
+    return gauge;
+}
+
+void metrics_lower(struct series *gauge, uint64_t now_ns)
+{
+    gauge->value--;
+    gauge->touched_ns = now_ns;
+}
+
+struct tally {
+    struct metrics *metrics;
+    GHashTable *processes; /* of the window, by pid */
+    uint64_t now_ns;
+};
+
+static struct series *series_for(const struct tally *tally, int metric, int pid, name_t command)
+{
+    const struct report_process *process =
+        g_hash_table_lookup(tally->processes, GINT_TO_POINTER(pid));
+    g_autoptr(GString) labels =
+        workload_labels(process ?: &(struct report_process){.command = command});
+
+    return metric_series(&tally->metrics->of_workloads[metric], "", labels->str, tally->now_ns);
+}
+
+static void add_lock(const struct tally *tally, const struct report_lock *lock)
+{
+    int metric = strcmp(lock->type, "safepoint") == 0 ? SAFEPOINT : LOCK_WAIT;
+    struct series *series = series_for(tally, metric, lock->pid, lock->command);
+
+    series->value += (double)lock->wait_ns / NS_PER_S;
+    /* A wait is in every window that it spans, and is counted in the one where it ends. */
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+        series->histogram[i] += lock->histogram[i] - lock->unfinished[i];
+}
+
+void metrics_add_window(struct metrics *metrics, const struct report *window, uint64_t now_ns)
+{
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    struct tally tally = {metrics, processes, now_ns};
+
+    keep_zeros(metrics, now_ns);
+    for (int i = 0; i < WORKLOAD_METRICS; i++)
+        metric_expire(&metrics->of_workloads[i], now_ns);
+    each_element (struct report_process, process, window->processes)
+        g_hash_table_insert(processes, GINT_TO_POINTER(process->pid), process);
+    each_item (const struct report_lock, lock, window->locks)
+        add_lock(&tally, lock);
+    each_element (const struct report_call, call, window->calls)
+        series_for(&tally, CUDA_BLOCKED, call->pid, NULL)->value +=
+            (double)call->time_ns / NS_PER_S;
+    for (int i = 0; i < LOSS_KINDS; i++)
+        metrics->lost[i] += window->lost[i];
+    metrics->threads = window->threads;
+}
+
+static void write_loss(GString *out, const char *name, const char *what, uint64_t count)
+{
+    g_autoptr(GString) label = label_of("what", what);
+
+    metric_write_value(out, name, label->str, (double)count);
+}
+
+static void write_losses(GString *out, const struct metrics *metrics, struct unwritten unwritten)
+{
+    static const struct metric_spec spec = {"lockbpf_lost_total", METRIC_COUNTER,
+                                            "Data that lockbpf had to drop."};
+
+    metric_write_header(out, &spec);
+    for (int i = 0; i < LOSS_KINDS; i++)
+        write_loss(out, spec.name, loss_kinds[i].key, metrics->lost[i]);
+    write_loss(out, spec.name, "log_lines", unwritten.log_lines);
+    write_loss(out, spec.name, "spooled_reports", unwritten.reports);
+}
+
+static double own_cpu_seconds(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / NS_PER_S;
+}
+
+static double own_resident_bytes(void)
+{
+    g_autofree char *kibibytes = procfs_status(getpid(), "VmRSS");
+
+    return kibibytes ? 1024.0 * atoi(kibibytes) : 0;
+}
+
+/* The names that begin with process_ are those of Prometheus's own client libraries. */
+static void write_own_state(GString *out, const struct metrics *metrics)
+{
+    g_autoptr(GArray) files = procfs_list("/proc/%d/fd", getpid());
+    const struct {
+        struct metric_spec spec;
+        double value;
+        const char *labels;
+    } values[] = {
+        {{"lockbpf_build_info", METRIC_GAUGE, "The agent's version."},
+         .value = 1,
+         .labels = "version=\"" LOCKBPF_VERSION "\""},
+        {{"lockbpf_threads", METRIC_GAUGE, "Threads at the last look that saw any."},
+         .value = metrics->threads},
+        {{"process_cpu_seconds_total", METRIC_COUNTER, "The agent's processor time."},
+         .value = own_cpu_seconds()},
+        {{"process_resident_memory_bytes", METRIC_GAUGE, "The agent's resident memory."},
+         .value = own_resident_bytes()},
+        {{"process_open_fds", METRIC_GAUGE, "The agent's open descriptors."}, .value = files->len},
+        {{"process_start_time_seconds", METRIC_GAUGE, "When the agent started."},
+         .value = (double)metrics->started_unix_s},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        metric_write_header(out, &values[i].spec);
+        metric_write_value(out, values[i].spec.name, values[i].labels ?: "", values[i].value);
+    }
+}
+
+void metrics_write(GString *out, const struct metrics *metrics, struct unwritten unwritten)
+{
+    for (int i = 0; i < WORKLOAD_METRICS; i++)
+        metric_write(out, &metrics->of_workloads[i]);
+    write_losses(out, metrics, unwritten);
+    write_own_state(out, metrics);
+}

@@ -1,0 +1,147 @@
+/* What the agent serves. */
+#include "agent/internal.h"
+#include "output/escape.h"
+
+#define MAX_SECONDS 600
+
+#define CONTENT_HTML    "text/html; charset=utf-8"
+#define CONTENT_JSON    "application/json"
+#define CONTENT_METRICS "text/plain; version=0.0.4; charset=utf-8"
+#define CONTENT_PPROF   "application/octet-stream"
+#define CONTENT_SVG     "image/svg+xml"
+
+typedef void page_writer(GString *out, struct agent *agent);
+
+/* A page has either a writer, or a renderer for a report. */
+struct page {
+    const char *path;
+    const char *about; /* NULL to leave it out of the index */
+    const char *content_type;
+    page_writer *write;
+    renderer *render;
+    enum view view;
+    bool is_cumulative; /* without ?seconds=, it covers all time, as Go's profiles do */
+    bool is_public;     /* it needs no token */
+};
+
+static page_writer write_index;
+
+static void write_health(GString *out, struct agent *agent G_GNUC_UNUSED)
+{
+    g_string_append(out, "ok\n");
+}
+
+static void write_metrics(GString *out, struct agent *agent)
+{
+    agent_refresh(agent);
+    metrics_write(out, agent->metrics,
+                  (struct unwritten){courier_losses(agent->log), courier_losses(agent->spool)});
+}
+
+static void write_findings(GString *out, struct agent *agent)
+{
+    agent_refresh(agent);
+    journal_write(out, agent->journal);
+}
+
+static const struct page pages[] = {
+    {"/", NULL, CONTENT_HTML, .write = write_index},
+    {"/findings", "current and recent findings, with stacks", CONTENT_JSON,
+     .write = write_findings},
+    {"/report.txt", "the last few minutes, to read", CONTENT_TEXT, .render = render_text},
+    {"/report", "the same, for lockbpf report", CONTENT_JSON, .render = render_json},
+    {"/flamegraph.svg", "who waited; with ?view=holders, who made them wait", CONTENT_SVG,
+     .render = render_flamegraph},
+    {"/debug/pprof/mutex", "holders, for pprof", CONTENT_PPROF, .render = render_pprof,
+     .view = VIEW_HOLDERS, .is_cumulative = true},
+    {"/debug/pprof/block", "waiters, for pprof", CONTENT_PPROF, .render = render_pprof,
+     .view = VIEW_WAITERS, .is_cumulative = true},
+    {"/metrics", "for Prometheus", CONTENT_METRICS, .write = write_metrics},
+    {"/healthz", "answers while tracing goes on", CONTENT_TEXT, .write = write_health,
+     .is_public = true},
+    {0},
+};
+
+static void write_index(GString *out, struct agent *agent G_GNUC_UNUSED)
+{
+    g_autofree char *plain_host = escape_plain(g_get_host_name());
+    g_autofree char *host = g_markup_escape_text(plain_host, -1);
+
+    g_string_append_printf(out,
+                           "<!DOCTYPE html>\n<title>lockbpf on %s</title>\n"
+                           "<h1>lockbpf " LOCKBPF_VERSION " on %s</h1>\n<ul>\n",
+                           host, host);
+    /* The links are relative, so that they work behind a proxy. */
+    for (const struct page *page = pages; page->path; page++) {
+        if (page->about)
+            g_string_append_printf(out, "<li><a href=\".%s\">%s</a>: %s\n", page->path, page->path,
+                                   page->about);
+    }
+    g_string_append(out, "</ul>\n<p>With ?seconds=10, a report or a profile covers the next ten "
+                         "seconds.\n");
+}
+
+void order_answer(const struct order *order, const struct report *report)
+{
+    GString *body = g_string_new(NULL);
+
+    order->render(body, report, &order->options);
+    request_answer(order->request, HTTP_OK, order->content_type, body);
+}
+
+static bool parse_view(const char *text, enum view *view)
+{
+    for (*view = 0; *view < VIEWS; (*view)++) {
+        if (strcmp(text, view_names[*view]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void answer_from_history(struct agent *agent, const struct order *order, bool cumulative)
+{
+    agent_refresh(agent);
+
+    g_autoptr(Report) recent = cumulative ? NULL : history_recent(&agent->history);
+
+    order_answer(order, recent ?: agent->history.total);
+}
+
+static void serve_report(struct agent *agent, const struct page *page, struct request *request)
+{
+    struct order order = {request, page->content_type, page->render, .options.view = page->view};
+    const char *view = request_argument(request, "view");
+    const char *seconds = request_argument(request, "seconds");
+    guint64 count;
+
+    if (view && !parse_view(view, &order.options.view))
+        request_refuse(request, HTTP_BAD_REQUEST, "view must be waiters, holders or all");
+    else if (!seconds)
+        answer_from_history(agent, &order, page->is_cumulative);
+    else if (g_ascii_string_to_unsigned(seconds, 10, 1, MAX_SECONDS, &count, NULL))
+        agent_record(agent, order, count * NS_PER_S);
+    else
+        request_refuse(request, HTTP_BAD_REQUEST,
+                       "seconds must be a whole number from 1 to " G_STRINGIFY(MAX_SECONDS));
+}
+
+void pages_serve(struct agent *agent, struct request *request)
+{
+    const struct page *page = pages;
+
+    while (page->path && strcmp(page->path, request_path(request)) != 0)
+        page++;
+    if (!page->is_public && !request_is_authorised(request)) {
+        request_refuse(request, HTTP_UNAUTHORIZED,
+                       "send the agent's token as `Authorization: Bearer TOKEN`");
+    } else if (!page->path) {
+        request_refuse(request, HTTP_NOT_FOUND, "there is no such page; / lists them");
+    } else if (page->render) {
+        serve_report(agent, page, request);
+    } else {
+        GString *body = g_string_new(NULL);
+
+        page->write(body, agent);
+        request_answer(request, HTTP_OK, page->content_type, body);
+    }
+}

@@ -1,0 +1,195 @@
+#include "agent/server.h"
+
+#include <microhttpd.h>
+
+#define MAX_CONNECTIONS 128
+#define IDLE_TIMEOUT_S  10
+#define MAX_PATIENCE_MS 1000
+#define MAX_TOKEN_BYTES 4096
+#define BEARER          "Bearer "
+
+struct server {
+    struct MHD_Daemon *daemon;
+    char *token_digest; /* NULL without a token */
+    GQueue waiting;     /* of struct request, each with its connection suspended */
+};
+
+struct request {
+    struct server *server;
+    struct MHD_Connection *connection;
+    const char *path;
+    enum http_status status;
+    struct MHD_Response *response;
+};
+
+/* Digests are compared in place of tokens, so that the time this takes gives nothing away. */
+static char *digest_of(const char *token)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
+}
+
+static char *read_token_digest(const char *path, GError **error)
+{
+    g_autoptr(FILE) file = fopen(path, "re");
+    char token[MAX_TOKEN_BYTES + 1] = "";
+    size_t bytes = file ? fread(token, 1, MAX_TOKEN_BYTES, file) : 0;
+
+    if (!file || ferror(file))
+        fail_errno(error, "cannot read the token file %s", path);
+    else if (bytes == MAX_TOKEN_BYTES || strlen(token) != bytes || !*g_strstrip(token) ||
+             strpbrk(token, "\r\n"))
+        fail(error, "%s must hold a token on one line; make one with `openssl rand -hex 32`", path);
+    else
+        return digest_of(token);
+    return NULL;
+}
+
+static void set_response(struct request *request, enum http_status status, const char *content_type,
+                         GString *body)
+{
+    size_t bytes = body->len;
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
+        bytes, g_string_free(body, false), g_free);
+
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+    if (status == HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status == HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    request->status = status;
+    request->response = response;
+}
+
+/* Called for the headers, for each piece of a body, at the end, and again after an answer. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method,
+                                  const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
+                                  size_t *body_bytes, void **state)
+{
+    struct server *server = context;
+    struct request *request = *state;
+
+    if (!request) {
+        *state = request = g_new(struct request, 1);
+        *request = (struct request){.server = server, .connection = connection, .path = path};
+        if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
+            return MHD_YES;
+        set_response(request, HTTP_METHOD_NOT_ALLOWED, CONTENT_TEXT,
+                     g_string_new("only GET and HEAD are served\n"));
+    }
+    if (request->response)
+        return MHD_queue_response(connection, request->status, request->response);
+    if (*body_bytes > 0)
+        return MHD_NO;
+    MHD_suspend_connection(connection);
+    g_queue_push_tail(&server->waiting, request);
+    return MHD_YES;
+}
+
+static void on_completion(void *context G_GNUC_UNUSED,
+                          struct MHD_Connection *connection G_GNUC_UNUSED, void **state,
+                          enum MHD_RequestTerminationCode reason G_GNUC_UNUSED)
+{
+    g_autofree struct request *request = g_steal_pointer(state);
+
+    if (request && request->response)
+        MHD_destroy_response(request->response);
+}
+
+struct server *server_start(union address *address, const char *token_file, GError **error)
+{
+    g_autofree char *digest = token_file ? read_token_digest(token_file, error) : NULL;
+    int listener = token_file && !digest ? -1 : address_listen(address, error);
+
+    if (listener < 0)
+        return NULL;
+
+    g_autofree struct server *server = g_new0(struct server, 1);
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completion, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
+                         server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon) {
+        fail_errno(error, "cannot start the HTTP server");
+        return NULL;
+    }
+    server->token_digest = g_steal_pointer(&digest);
+    return g_steal_pointer(&server);
+}
+
+void server_stop(struct server *server)
+{
+    if (!server)
+        return;
+    /* The last answers go out. No connection may be suspended when the daemon stops. */
+    server_run(server);
+    for (struct request *request; (request = server_take(server));)
+        request_refuse(request, HTTP_UNAVAILABLE, "the agent is stopping");
+    MHD_stop_daemon(server->daemon);
+    g_free(server->token_digest);
+    g_free(server);
+}
+
+int server_fd(const struct server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+int server_patience_ms(const struct server *server)
+{
+    MHD_UNSIGNED_LONG_LONG timeout_ms = MAX_PATIENCE_MS;
+
+    MHD_get_timeout(server->daemon, &timeout_ms);
+    return server->waiting.length > 0 ? 0 : (int)MIN(timeout_ms, MAX_PATIENCE_MS);
+}
+
+void server_run(struct server *server)
+{
+    MHD_run(server->daemon);
+}
+
+struct request *server_take(struct server *server)
+{
+    return g_queue_pop_head(&server->waiting);
+}
+
+const char *request_path(const struct request *request)
+{
+    return request->path;
+}
+
+const char *request_argument(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+bool request_is_authorised(const struct request *request)
+{
+    const char *header = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+                                                     MHD_HTTP_HEADER_AUTHORIZATION);
+    bool is_bearer = header && g_ascii_strncasecmp(header, BEARER, strlen(BEARER)) == 0;
+    g_autofree char *digest = is_bearer ? digest_of(header + strlen(BEARER)) : NULL;
+
+    return !request->server->token_digest || g_strcmp0(digest, request->server->token_digest) == 0;
+}
+
+void request_answer(struct request *request, enum http_status status, const char *content_type,
+                    GString *body)
+{
+    set_response(request, status, content_type, body);
+    MHD_resume_connection(request->connection);
+}
+
+void request_refuse(struct request *request, enum http_status status, const char *reason)
+{
+    request_answer(request, status, CONTENT_TEXT, g_string_append_c(g_string_new(reason), '\n'));
+}

@@ -1,0 +1,81 @@
+#include "agent/spool.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Such names sort by age. */
+#define NAME_FORMAT  "lockbpf-%Y%m%dT%H%M%S.%fZ.json"
+#define NAME_PATTERN "lockbpf-????????T??????.??????Z.json"
+
+/* Stacks reveal a program's insides. */
+#define FOLDER_MODE 0750
+#define FILE_MODE   0640
+
+struct spool {
+    char *folder;
+    uint64_t max_bytes;
+};
+
+static void destroy_spool(void *spool)
+{
+    g_free(((struct spool *)spool)->folder);
+    g_free(spool);
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)right, *(char *const *)left);
+}
+
+static GPtrArray *list_reports(const struct spool *spool)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) folder = g_dir_open(spool->folder, 0, NULL);
+
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        if (g_pattern_match_simple(NAME_PATTERN, name))
+            g_ptr_array_add(paths, g_build_filename(spool->folder, name, NULL));
+    }
+    g_ptr_array_sort(paths, compare_newest_first);
+    return paths;
+}
+
+static bool make_room(const struct spool *spool, uint64_t bytes, GError **error)
+{
+    g_autoptr(GPtrArray) paths = list_reports(spool);
+    struct stat status;
+
+    each_item (const char, path, paths) {
+        bytes += lstat(path, &status) == 0 ? status.st_size : 0;
+        if (bytes > spool->max_bytes && unlink(path) != 0)
+            return fail_errno(error, "cannot remove %s to make room in the spool", path);
+    }
+    return true;
+}
+
+static bool store(const GString *report, void *context, GError **error)
+{
+    const struct spool *spool = context;
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *name = g_date_time_format(now, NAME_FORMAT);
+    g_autofree char *path = g_build_filename(spool->folder, name, NULL);
+
+    if (report->len > spool->max_bytes)
+        return fail(error, "a report of %zu bytes does not fit into the spool; raise --spool-size",
+                    report->len);
+    return make_room(spool, report->len, error) &&
+           g_file_set_contents_full(path, report->str, (gssize)report->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, FILE_MODE, error);
+}
+
+struct courier *spool_open(const char *folder, uint64_t max_bytes, GError **error)
+{
+    if (g_mkdir_with_parents(folder, FOLDER_MODE) != 0 || eaccess(folder, R_OK | W_OK) != 0) {
+        fail_errno(error, "--spool needs a folder to write in, and cannot use %s", folder);
+        return NULL;
+    }
+
+    struct spool spool = {g_strdup(folder), max_bytes};
+
+    return courier_create(store, g_memdup2(&spool, sizeof spool), destroy_spool);
+}

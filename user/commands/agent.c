@@ -1,0 +1,82 @@
+/* `lockbpf agent TARGET`: watches for as long as it runs, and serves what it sees. */
+#include "agent/agent.h"
+#include "commands/command.h"
+#include "commands/tracing.h"
+
+#define MAX_WORKLOADS 100000
+
+#define SETTING(member) offsetof(struct agent_settings, member)
+
+struct agent_arguments {
+    struct settings tracing;
+    struct agent_settings agent;
+};
+
+static bool parse_size(void *field, const char *text, GError **error)
+{
+    static const char units[] = "KMG";
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text[digits] && !text[digits + 1] ? strchr(units, text[digits]) : NULL;
+    g_autofree char *number = g_strndup(text, digits);
+    guint64 count;
+
+    if (!unit || !g_ascii_string_to_unsigned(number, 10, 1, UINT32_MAX, &count, NULL))
+        return fail_usage(error, "'%s' is not a size; write one like 500K, 256M or 2G", text);
+    *(uint64_t *)field = count << 10 * (unit - units + 1);
+    return true;
+}
+
+static bool parse_workloads(void *field, const char *text, GError **error)
+{
+    return g_ascii_string_to_unsigned(text, 10, 0, MAX_WORKLOADS, field, NULL) ||
+           fail_usage(error, "'%s' is not a number from 0 to %d", text, MAX_WORKLOADS);
+}
+
+static int run_agent(void *data, const struct operands *operands, GError **error)
+{
+    struct agent_arguments *arguments = data;
+
+    if (!tracing_choose_target(&arguments->tracing, operands, error))
+        return STATUS_USAGE;
+    return agent_run(&arguments->agent, &arguments->tracing, error);
+}
+
+static const struct option_spec agent_specs[] = {
+    {0, "listen", "ADDR:PORT", address_parse, SETTING(address), .help = "serve HTTP here",
+     .initial = "127.0.0.1:9464"},
+    {0, "token-file", "FILE", option_text, SETTING(token_file),
+     .help = "require the bearer token in FILE"},
+    {0, "max-workloads", "N", parse_workloads, SETTING(max_workloads),
+     .help = "label sets in each metric", .initial = "50"},
+    {0, "spool", "PATH", option_text, SETTING(spool),
+     .help = "save a report in this folder every period"},
+    {0, "spool-size", "SIZE", parse_size, SETTING(spool_bytes),
+     .help = "remove the oldest reports beyond SIZE", .initial = "256M"},
+    {0, "period", "T", option_duration, SETTING(period_ns), .help = "what each report covers",
+     .initial = "1m"},
+    {0},
+};
+
+static const struct option_group agent_options = {.title = "Agent:", .options = agent_specs};
+
+static const struct option_use agent_uses[] = {
+    {&target_options, offsetof(struct agent_arguments, tracing)},
+    {&tracing_options, offsetof(struct agent_arguments, tracing)},
+    {&agent_options, offsetof(struct agent_arguments, agent)},
+    {0},
+};
+
+const struct command agent_command = {
+    .name = "agent",
+    .usage = "TARGET",
+    .summary = "monitor for Prometheus and pprof",
+    .epilogue = "Examples:\n"
+                "  sudo lockbpf agent --all --spool /var/lib/lockbpf\n"
+                "  curl localhost:9464/findings\n"
+                "  go tool pprof 'http://localhost:9464/debug/pprof/mutex?seconds=10'\n"
+                "\n"
+                "A JSON line goes to standard output when a finding begins, and when it clears.\n",
+    .options = agent_uses,
+    .size = sizeof(struct agent_arguments),
+    .run = run_agent,
+};
