@@ -86,6 +86,31 @@ const struct stack *jit_frames(struct process *process, const struct jit_code *c
     return stack_ref(code->frames);
 }
 
+static bool is_runtime(const struct frame *frame)
+{
+    /* Julia's system image is mostly Base. */
+    static const char *const files[] = {"julia",     "sys.so",        "java",
+                                        "libjli.so", HOTSPOT_LIBRARY, NULL};
+
+    return frame->module &&
+           (g_str_has_prefix(frame->module, "libjulia") || g_strv_contains(files, frame->module));
+}
+
+void jit_fade_runtime(struct frame *frames, size_t depth)
+{
+    bool has_program = false;
+
+    for (const struct frame *frame = frames; frame < frames + depth; frame++) {
+        bool is_generated = !frame->module && frame->function;
+
+        has_program |= !(frame->flags & FRAME_SYSTEM) &&
+                       (is_generated || (frame->file && g_str_has_suffix(frame->file, ".jl") &&
+                                         !is_runtime(frame)));
+    }
+    for (struct frame *frame = frames; has_program && frame < frames + depth; frame++)
+        frame->flags |= is_runtime(frame) ? FRAME_SYSTEM : 0;
+}
+
 void jit_code_name(struct jit_code *code, uint64_t address, const char *function, const char *file,
                    uint32_t line, uint32_t flags)
 {

@@ -19,6 +19,12 @@ const struct jit_code *jit_code_at(struct process *process, uint64_t address);
 const struct stack *jit_frames(struct process *process, const struct jit_code *code,
                                const struct registers *registers, struct stack_copy *copy);
 
+/*
+ * In a stack that has a Julia or Java program's own code, marks the runtime's frames as
+ * FRAME_SYSTEM. In any other they are all that there is to see.
+ */
+void jit_fade_runtime(struct frame *frames, size_t depth);
+
 /* The sources. Each completes `code`, or returns false and leaves it alone. */
 bool julia_code_at(struct process *process, uint64_t address, struct jit_code *code);
 bool hotspot_code_at(struct process *process, uint64_t address, struct jit_code *code);

@@ -24,6 +24,9 @@ static const struct julia_release releases[] = {
                 [JULIA_TASK_WAITERS] = 24,
                 [JULIA_TASK_STATE] = 96,
                 [JULIA_TASK_CONTEXT] = 152,
+                [JULIA_INSTANCE_CODE] = 48,
+                [JULIA_CODE_NEXT] = 8,
+                [JULIA_CODE_ADAPTER] = 80,
                 [JULIA_GC_COLLECTIONS] = 88,
                 [JULIA_GC_TIME_TO_SAFEPOINT] = 128,
             },
@@ -47,6 +50,9 @@ static const struct julia_release releases[] = {
                 [JULIA_TASK_WAITERS] = 24,
                 [JULIA_TASK_STATE] = 56,
                 [JULIA_TASK_CONTEXT] = 192,
+                [JULIA_INSTANCE_CODE] = 32,
+                [JULIA_CODE_NEXT] = 16,
+                [JULIA_CODE_ADAPTER] = 112,
                 [JULIA_GC_COLLECTIONS] = 88,
                 [JULIA_GC_TIME_TO_SAFEPOINT] = 128,
             },
@@ -69,6 +75,9 @@ static const struct {
     {JULIA_TASK_WAITERS, "_jl_task_t.donenotify"},
     {JULIA_TASK_STATE, "_jl_task_t._state"},
     {JULIA_TASK_CONTEXT, "_jl_task_t.ctx"},
+    {JULIA_INSTANCE_CODE, "_jl_method_instance_t.cache"},
+    {JULIA_CODE_NEXT, "_jl_code_instance_t.next"},
+    {JULIA_CODE_ADAPTER, "_jl_code_instance_t.invoke"},
     {JULIA_GC_COLLECTIONS, "jl_gc_num_t.pause"},
     {JULIA_GC_TIME_TO_SAFEPOINT, "jl_gc_num_t.total_time_to_safepoint"},
 };
@@ -249,8 +258,8 @@ void julia_tidy_frame(struct frame *frame)
 
     if (!symbol)
         return;
-    /* The system image is mostly Base, and a jfptr only adapts a calling convention. */
-    if (g_strcmp0(frame->module, "sys.so") == 0 || g_str_has_prefix(symbol, "jfptr_"))
+    /* Such a function only adapts a calling convention. */
+    if (g_str_has_prefix(symbol, "jfptr_"))
         frame->flags |= FRAME_SYSTEM;
     frame->function = source_name(symbol);
     name_unref(symbol);

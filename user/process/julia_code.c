@@ -4,6 +4,7 @@
 
 #define MAX_TREE_DEPTH   64
 #define MAX_MODULE_DEPTH 8
+#define MAX_COMPILATIONS 16
 
 /* The registry begins with two of libstdc++'s maps, each from a start to a size and more. */
 #define REGISTRY_SECTIONS 0
@@ -87,6 +88,22 @@ static bool is_in_base(const struct julia *julia, uint64_t at)
     return false;
 }
 
+/* A method's code may come with a second function, which unboxes the arguments and calls it. */
+static bool is_adapter(const struct julia *julia, const struct map_node *node)
+{
+    const struct process *process = julia->process;
+    uint64_t compiled = node->method.instance;
+
+    if (!julia->build->release->registers_instances)
+        compiled = peek_word(process, julia_field(julia, compiled, JULIA_INSTANCE_CODE));
+    for (int i = 0; compiled && i < MAX_COMPILATIONS; i++) {
+        if (peek_word(process, julia_field(julia, compiled, JULIA_CODE_ADAPTER)) == node->start)
+            return true;
+        compiled = peek_word(process, julia_field(julia, compiled, JULIA_CODE_NEXT));
+    }
+    return false;
+}
+
 /* The registry knows no lines, so the place is that of the method's definition. */
 static bool name_method(const struct julia *julia, uint64_t instance, uint64_t address,
                         struct jit_code *code)
@@ -125,7 +142,7 @@ bool julia_code_at(struct process *process, uint64_t address, struct jit_code *c
     uint64_t registry = find_registry(process);
 
     if (find_node(process, registry + REGISTRY_METHODS, address, &node) &&
-        address - node.start < node.method.bytes)
+        address - node.start < node.method.bytes && !is_adapter(&julia, &node))
         return name_method(&julia, node.method.instance, address, code);
 
     /* The rest adapts one calling convention to another. */

@@ -192,6 +192,7 @@ const struct stack *trace_resolve(const struct trace *trace)
 
     for (size_t i = 0; i < trace->depth; i++)
         append_frames(frames, &trace->frames[i], signal_name);
+    jit_fade_runtime((struct frame *)frames->data, frames->len);
 
     const struct stack *stack =
         stack_create((const struct frame *)frames->data, frames->len, trace->truncated);

@@ -1,6 +1,7 @@
 #include "session/lateness.h"
 
 #include "analysis/describe.h"
+#include "process/peek.h"
 #include "util/duration.h"
 
 #define MAX_CAUGHT 16 /* catching a thread that runs takes a moment of its own */
@@ -9,6 +10,16 @@ struct haul {
     const struct safepoint *safepoint;
     struct trace *traces[MAX_CAUGHT];
 };
+
+void lateness_prepare(const struct process *process, const struct safepoint_runtime *runtime)
+{
+    for (const char *const *name = runtime->libraries; *name; name++) {
+        const struct module *module = peek_module(process, *name);
+
+        if (module)
+            site_frames(site_get(module->image, module->start - module->bias, SITE_EXACT));
+    }
+}
 
 static void portray(const struct thread *thread, struct finding_thread *portrait, void *context)
 {

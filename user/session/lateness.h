@@ -3,6 +3,8 @@
 
 #include "waits/safepoint.h"
 
+/* Loads the runtime's symbols ahead of need, since that takes longer than most threads are late. */
+void lateness_prepare(const struct process *process, const struct safepoint_runtime *runtime);
 /*
  * Catches the late threads where they are, and describes them. `caught_ns` is when the last stack
  * had been read: the finding is true only if the safepoint was still pending then.

@@ -281,6 +281,8 @@ static void follow_process(struct safepoints *safepoints, const struct process *
     struct session *session = safepoints->session;
     struct world *world = world_for(safepoints, process->id);
 
+    if (!session->settings->once)
+        lateness_prepare(process, safepoint->runtime);
     if (safepoint->late->len == 0)
         return;
 

@@ -118,6 +118,7 @@ const struct safepoint_runtime hotspot_safepoints = {
     .coordinator_asleep = "stopping the world",
     .pending = "a safepoint is pending",
     .unsafe = "neither blocked nor in native code",
+    .libraries = {"libc.so", HOTSPOT_LIBRARY},
     .read = read_safepoint,
     .explain = explain_lateness,
     .find_edges = find_edges,

@@ -175,6 +175,7 @@ const struct safepoint_runtime julia_safepoints = {
     .coordinator_asleep = "the collector, asleep",
     .pending = "a collection is pending",
     .unsafe = "not GC-safe",
+    .libraries = {"libc.so", JULIA_LIBRARY, "sys.so"},
     .read = read_safepoint,
     .explain = explain_lateness,
     .find_edges = find_edges,

@@ -33,8 +33,9 @@ struct safepoint_runtime {
     const char *goal;      /* what late threads have to reach */
     const char *coordinator_spinning;
     const char *coordinator_asleep;
-    const char *pending; /* a clause of the evidence */
-    const char *unsafe;  /* what the runtime's tables call a late thread */
+    const char *pending;      /* a clause of the evidence */
+    const char *unsafe;       /* what the runtime's tables call a late thread */
+    const char *libraries[4]; /* how the names begin of those that its stacks pass through */
 
     /* Fills in `coordinator`, `late` and `parked`. False if the process has no such runtime. */
     bool (*read)(struct look *look, const GPtrArray *threads, struct safepoint *safepoint);
