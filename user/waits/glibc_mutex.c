@@ -1,6 +1,7 @@
 /* Mutexes of every kind, and joins. */
 #include "futex_ops.h"
 #include "util/notes.h"
+#include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
 #include "waits/owners.h"
@@ -61,33 +62,68 @@ void glibc_find_mutex_holder(struct look *look, struct sighting *waiter)
         wait_set_reason(wait, "%s names no valid owner", wait_noun(wait).text);
 }
 
+static bool is_inheriting_mutex(const struct sighting *waiter, uint64_t address,
+                                struct mutex *mutex)
+{
+    return read_mutex(waiter->process, address, mutex) && mutex->kind & KIND_INHERIT;
+}
+
+/* The function that was refused has a register of its own on the mutex, or on its kind. */
+static uint64_t find_mutex_in_registers(struct sighting *waiter, struct mutex *mutex)
+{
+    g_autoptr(GArray) frames = inference_frame_registers(waiter);
+    const struct trace *trace = look_trace(waiter);
+
+    for (guint i = 0; i + 1 < frames->len && i < libc_count_frames(trace); i++) {
+        const struct registers *own = &g_array_index(frames, struct registers, i);
+
+        for (int number = 0; number < REGISTER_COUNT; number++) {
+            uint64_t value = own->value[number];
+
+            if (!inference_is_own_register(&trace->frames[i], number) ||
+                value == own[1].value[number])
+                continue;
+            if (is_inheriting_mutex(waiter, value, mutex))
+                return value;
+            if (is_inheriting_mutex(waiter, value - offsetof(struct mutex, kind), mutex))
+                return value - offsetof(struct mutex, kind);
+        }
+    }
+    return 0;
+}
+
+/* Under --deep, it is the last lock that the thread asked for. */
+static uint64_t find_mutex_asked_for(const struct sighting *waiter, struct mutex *mutex)
+{
+    uint32_t count = waiter->held ? MIN(waiter->held->count, MAX_HELD_LOCKS) : 0;
+    const struct held_lock *last = count ? &waiter->held->locks[count - 1] : NULL;
+
+    return last && !deep_has_acquired(waiter, last) &&
+                   is_inheriting_mutex(waiter, last->address, mutex)
+               ? last->address
+               : 0;
+}
+
 void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
 {
     struct wait *wait = &waiter->thread.wait;
-    g_autoptr(GArray) frames = inference_frame_registers(waiter);
-    const struct trace *trace = look_trace(waiter);
     struct mutex mutex;
+    uint64_t asked_for = find_mutex_asked_for(waiter, &mutex);
+    uint64_t address = asked_for ?: find_mutex_in_registers(waiter, &mutex);
 
-    /* The function of libc that was refused still has the mutex's address in a register. */
-    for (guint i = 0; i < frames->len && i < libc_count_frames(trace); i++) {
-        for (int number = 0; number < REGISTER_COUNT; number++) {
-            uint64_t address = g_array_index(frames, struct registers, i).value[number];
-
-            if (!inference_is_own_register(&trace->frames[i], number) ||
-                !read_mutex(waiter->process, address, &mutex) || !(mutex.kind & KIND_INHERIT))
-                continue;
-            wait->address = address;
-            name_unref(wait->name);
-            wait->name = process_name_at(waiter->process, address);
-            resolve(look, waiter, &mutex);
-            wait->evidence = EVIDENCE_INFERRED;
-            wait_set_reason(wait, "the kernel refused %d the mutex that its registers point to%s%s",
-                            waiter->thread.tid, wait->reason ? ", and " : "", wait->reason ?: "");
-            return;
-        }
+    if (!address) {
+        wait_set_reason(wait, "the kernel refused a priority-inheritance mutex, whose owner is "
+                              "dead or in a cycle, and glibc put the thread to sleep for good");
+        return;
     }
-    wait_set_reason(wait, "the kernel refused a priority-inheritance mutex, whose owner is dead "
-                          "or in a cycle, and glibc put the thread to sleep for good");
+    wait->address = address;
+    name_unref(wait->name);
+    wait->name = process_name_at(waiter->process, address);
+    resolve(look, waiter, &mutex);
+    wait->evidence = asked_for ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
+    wait_set_reason(wait, "the kernel refused %d the mutex that %s%s%s", waiter->thread.tid,
+                    asked_for ? "it asked for last" : "its registers point to",
+                    wait->reason ? ", and " : "", wait->reason ?: "");
 }
 
 /* The kernel itself will wake this word when the thread exits. */
