@@ -34,6 +34,7 @@ struct session {
     uint64_t started_ns;
     uint64_t next_look_ns;
     uint64_t look_cost_ns;
+    unsigned looks;
     uint64_t tidied_ns;
     uint32_t threads;
     bool interrupted;

@@ -15,6 +15,7 @@
 #define PATIENCE_NS         (50 * NS_PER_MS)
 #define DRAIN_SLICE_NS      (50 * NS_PER_MS)
 #define TIDY_PERIOD_NS      NS_PER_S
+#define ONCE_MIN_LOOKS      6
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
 static void probe_process(struct session *session, struct process *process, bool was_running)
@@ -109,12 +110,31 @@ static uint64_t take_look(struct session *session)
     return session->look.expects_guests ? 0 : MIN(confirm_in_ns, MIN(safepoint_in_ns, tasks_in_ns));
 }
 
+/* --once looks again for as long as it takes to confirm a deadlock, and no longer. */
+static void plan_once(struct session *session, uint64_t again_in_ns)
+{
+    uint64_t elapsed_ns = session->look.now_ns - session->started_ns;
+    /* A lock wait that is still young may be part of a deadlock that formed just now. */
+    uint64_t ripe_in_ns =
+        elapsed_ns < FATAL_AFTER_NS ? look_time_to_ripen(&session->look, FATAL_AFTER_NS) : 0;
+
+    session->looks++;
+    if (again_in_ns == UINT64_MAX) {
+        session->over = ripe_in_ns == 0;
+        session->next_look_ns = now_ns() + MIN(ripe_in_ns, FAST_LOOK_PERIOD_NS);
+    } else if (elapsed_ns > ONCE_LIMIT_NS && session->looks >= ONCE_MIN_LOOKS) {
+        session->over = true;
+        notes_add(session->notes, "Threads seemed to wait in a cycle but kept waking. Watch for a "
+                                  "few seconds, without --once, to tell whether they are stuck.");
+    }
+}
+
 static void look_and_plan(struct session *session)
 {
-    uint64_t began_ns = now_ns();
+    uint64_t began_ns = thread_cpu_ns();
     uint64_t again_in_ns = take_look(session);
-    uint64_t cost_ns = now_ns() - began_ns;
-    /* One slow look has loaded symbols or lost the processor; two are the size of the target. */
+    uint64_t cost_ns = thread_cpu_ns() - began_ns;
+    /* One costly look has loaded symbols; two show the size of the target. */
     uint64_t usual_ns = MIN(cost_ns, session->look_cost_ns);
     uint64_t period_ns =
         g_hash_table_size(session->looked_waits) > 0 ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
@@ -122,22 +142,8 @@ static void look_and_plan(struct session *session)
     period_ns = CLAMP(usual_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
     session->look_cost_ns = cost_ns;
     session->next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
-    if (!session->settings->once)
-        return;
-
-    /* A lock wait that is still young may be a deadlock that formed just now. */
-    uint64_t ripe_in_ns = look_time_to_ripen(&session->look, FATAL_AFTER_NS);
-
-    if (again_in_ns == UINT64_MAX && ripe_in_ns > 0 &&
-        began_ns < session->started_ns + FATAL_AFTER_NS)
-        session->next_look_ns = now_ns() + MIN(ripe_in_ns, FAST_LOOK_PERIOD_NS);
-    else if (again_in_ns == UINT64_MAX)
-        session->over = true;
-    else if (began_ns > session->started_ns + ONCE_LIMIT_NS + 4 * usual_ns)
-        session->over = true;
-    if (session->over && again_in_ns != UINT64_MAX)
-        notes_add(session->notes, "Threads seemed to wait in a cycle but kept waking. Watch for a "
-                                  "few seconds, without --once, to tell whether they are stuck.");
+    if (session->settings->once)
+        plan_once(session, again_in_ns);
 }
 
 static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *time_ns)

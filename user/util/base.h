@@ -58,6 +58,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* CLOCK_MONOTONIC, which is also the clock of the BPF programs. */
 uint64_t now_ns(void);
+/* The processor time that the calling thread has used. */
+uint64_t thread_cpu_ns(void);
 
 /*
  * Errors are one line for a person: the cause, then the remedy. These return false, so that
