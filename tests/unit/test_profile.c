@@ -1,0 +1,159 @@
+#include "unit.h"
+
+#include "analysis/profile.h"
+
+static const struct wait_type rwlock = {"rwlock", WAIT_LOCK};
+
+static struct word *word_at(struct profile *profile, uint64_t address)
+{
+    struct word *word = profile_word(profile, &(struct word_key){{1, 1}, address});
+
+    word_identify(word, &(struct lock_identity){&rwlock, 0x100, .certainty = CERTAINTY_FROM_STACK});
+    return word;
+}
+
+static void sample(struct profile *profile, enum sample_role role, uint64_t pc, uint64_t weight_ns)
+{
+    const struct stack *stack = stack_create(&(struct frame){.offset = pc}, 1, false);
+
+    profile_add_sample(profile, word_at(profile, 0x108), role, stack, weight_ns, weight_ns);
+    stack_unref(stack);
+}
+
+static struct wait_totals waits_of(uint64_t count, uint64_t each_ns)
+{
+    struct wait_totals totals = {count * each_ns, each_ns, {0}};
+
+    totals.histogram[histogram_bucket(each_ns)] = count;
+    return totals;
+}
+
+static struct report *report_of(struct profile *profile, bool reset)
+{
+    struct report *report = report_create();
+
+    report->duration_ns = NS_PER_S;
+    profile_report(profile, 0, reset, report);
+    report_sort(report);
+    return report;
+}
+
+static void assert_blame(const GArray *blames, guint index, uint64_t pc, uint64_t wait_ns)
+{
+    const struct blame *blame = &g_array_index(blames, struct blame, index);
+
+    assert_int_equal(blame->stack->depth ? blame->stack->frames[0].offset : 0, pc);
+    assert_int_equal(blame->wait_ns, wait_ns);
+}
+
+UNIT_TEST(samples_are_scaled_to_the_exact_total)
+{
+    struct profile *profile = profile_create();
+    struct wait_totals totals = waits_of(100, 4000);
+
+    sample(profile, SAMPLE_WAITER, 0xa, 30);
+    sample(profile, SAMPLE_WAITER, 0xb, 10);
+    sample(profile, SAMPLE_HOLDER, 0xc, 7);
+    word_read_totals(word_at(profile, 0x108), &totals, 100000);
+
+    g_autoptr(Report) report = report_of(profile, false);
+    const struct report_lock *lock = report->locks->pdata[0];
+
+    assert_blame(lock->waiters, 0, 0xa, 300000);
+    assert_blame(lock->waiters, 1, 0xb, 100000);
+    assert_blame(lock->holders, 0, 0xc, 300000);
+    assert_blame(lock->holders, 1, 0, 100000);
+    profile_destroy(profile);
+}
+
+UNIT_TEST(the_words_of_one_lock_add_up)
+{
+    struct profile *profile = profile_create();
+    struct wait_totals readers = waits_of(3, 1000);
+    struct wait_totals writers = waits_of(2, 50000);
+
+    word_settle(word_at(profile, 0x108), &readers, 0);
+    word_read_totals(word_at(profile, 0x108), &readers, 0);
+    word_read_totals(word_at(profile, 0x10c), &writers, 0);
+
+    g_autoptr(Report) report = report_of(profile, false);
+    const struct report_lock *lock = report->locks->pdata[0];
+
+    assert_int_equal(report->locks->len, 1);
+    assert_int_equal(lock->waits, 8);
+    assert_int_equal(lock->max_wait_ns, 50000);
+    assert_blame(lock->waiters, 0, 0, 106000);
+    profile_destroy(profile);
+}
+
+UNIT_TEST(a_wait_that_spans_two_reports_is_split_between_them)
+{
+    struct profile *profile = profile_create();
+    struct wait_totals finished = waits_of(1, 9000);
+
+    word_read_open_wait(word_at(profile, 0x108), 4000, NULL, NULL);
+
+    g_autoptr(Report) first = report_of(profile, true);
+
+    word_read_totals(word_at(profile, 0x108), &finished, 0);
+
+    g_autoptr(Report) second = report_of(profile, true);
+
+    word_read_totals(word_at(profile, 0x108), &finished, 0);
+
+    g_autoptr(Report) third = report_of(profile, true);
+
+    assert_int_equal(((struct report_lock *)first->locks->pdata[0])->wait_ns, 4000);
+    assert_int_equal(((struct report_lock *)second->locks->pdata[0])->wait_ns, 5000);
+    assert_int_equal(third->locks->len, 0);
+    profile_destroy(profile);
+}
+
+UNIT_TEST(the_longest_events_are_kept_and_the_rest_counted)
+{
+    enum {
+        EVENTS = 50000
+    };
+    struct profile *profile = profile_create();
+    uint64_t longest = 0;
+
+    for (uint64_t i = 0; i < EVENTS; i++)
+        profile_add_event(profile, &(struct report_event){.duration_ns = i * 7919 % EVENTS});
+
+    g_autoptr(Report) report = report_of(profile, false);
+
+    each_element (const struct report_event, event, report->events)
+        longest += event->duration_ns >= EVENTS - 1000;
+    assert_int_equal(longest, 1000);
+    assert_true(report->events->len < EVENTS / 2);
+    assert_int_equal(report->events->len + report->lost[LOSS_EVENTS], EVENTS);
+    profile_destroy(profile);
+}
+
+UNIT_TEST(a_queue_integrates_its_waiters_even_as_the_clock_wraps)
+{
+    static const uint64_t starts[] = {1 << 20, (1ULL << 54) - 6400};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        uint64_t start = starts[i];
+        uint64_t queue = -queue_step(start) - queue_step(start + 6400);
+
+        assert_int_equal(queue_waiters(queue), 2);
+        assert_int_equal(queue_between(0, queue_waited(queue, start + 12800)), 12800 + 6400);
+        queue += queue_step(start + 12800) + queue_step(start + 19200);
+        assert_int_equal(queue_between(0, queue_waited(queue, 0)), 2 * 12800);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(samples_are_scaled_to_the_exact_total),
+        cmocka_unit_test(the_words_of_one_lock_add_up),
+        cmocka_unit_test(a_wait_that_spans_two_reports_is_split_between_them),
+        cmocka_unit_test(the_longest_events_are_kept_and_the_rest_counted),
+        cmocka_unit_test(a_queue_integrates_its_waiters_even_as_the_clock_wraps),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
