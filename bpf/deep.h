@@ -24,7 +24,7 @@ __u64 lifetime_of(const struct process_id *process, __u64 address);
 int lifetime_begin(const struct process_id *process, __u64 address, __u32 flags);
 int lifetime_end(const struct process_id *process, __u64 address);
 /* Ends the lifetimes inside a block that is being given to free(). */
-int lifetimes_end_in_block(const struct process_id *process, __u64 block);
+int lifetimes_end_in_block(const struct process_id *process, __u64 start);
 /* The flags of a lifetime that has begun, else 0. */
 __u32 lifetime_flags(const struct process_id *process, __u64 address);
 

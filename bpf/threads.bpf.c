@@ -101,6 +101,7 @@ static __always_inline void find_forkers(struct task_struct *task, struct thread
         if (thread_pointer(task) != record->thread_pointer || task->flags & PF_EXITING)
             return;
         record->forkers[i] = inner_tid(task);
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
         if (record->forkers[i] == 1 || BPF_CORE_READ_BITFIELD(task->signal, is_child_subreaper))
             return;
         if (task->pid != task->tgid || !(task->flags & PF_FORKNOEXEC)) {

@@ -28,6 +28,8 @@ lint-c: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES) $(PROGRAM_FI
 
 TIDY := clang-tidy --quiet
 TIDY_QUIETLY := -fno-caret-diagnostics
+# Programs to trace stand alone, and gcc builds them.
+PROGRAM_FLAGS = $(USER_FLAGS) -Wno-missing-prototypes -Wno-macro-redefined -Wno-unknown-attributes
 
 $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES)): tidy/%: $(SKELETON)
 	@$(TIDY) $* -- $(USER_FLAGS) $(TIDY_QUIETLY)
@@ -36,5 +38,5 @@ $(addprefix tidy/,$(BPF_SOURCES)): tidy/%:
 	@$(TIDY) $* -- $(BPF_FLAGS) $(TIDY_QUIETLY)
 
 $(addprefix tidy/,$(PROGRAM_FILES)): tidy/%:
-	@$(TIDY) $* -- $(if $(filter %.cpp,$*),-std=c++17,$(USER_FLAGS) -Wno-missing-prototypes) \
+	@$(TIDY) $* -- $(if $(filter %.cpp,$*),-std=c++17,$(PROGRAM_FLAGS)) \
 	    -Wall -Wextra $(TIDY_QUIETLY)

@@ -165,8 +165,9 @@ class Lab:
 class Builder:
     """Compiles the sources under tests/programs, each once for a set of flags."""
 
-    COMPILERS = {".c": ["gcc", "-O2", "-g", "-pthread"], ".cpp": ["g++", "-O2", "-g", "-pthread"],
-                 ".rs": ["rustc", "-O", "-g"]}
+    FLAGS = ["-O2", "-g", "-pthread", "-Wall", "-Wextra", "-Werror"]
+    COMPILERS = {".c": ["gcc", *FLAGS], ".cpp": ["g++", *FLAGS],
+                 ".rs": ["rustc", "-O", "-g", "-D", "warnings"]}
 
     def __init__(self, folder):
         self.folder = folder

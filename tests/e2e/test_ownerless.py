@@ -82,8 +82,8 @@ def test_a_barrier_stalls_and_is_no_contention(lab, build):
 
 
 def test_one_thread_never_deadlocks_on_a_semaphore(lab, build):
-    outcome = lab.run("--deep", "--stall", "100ms", "-d", "1.5", "--", build("ownerless.cpp", "-O2"),
-                      "semaphore_taken_twice")
+    outcome = lab.run("--deep", "--stall", "100ms", "-d", "1.5", "--",
+                      build("ownerless.cpp", "-O2"), "semaphore_taken_twice")
     assert (outcome.status, outcome.kinds) == (0, [])
 
 

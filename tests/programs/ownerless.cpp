@@ -197,7 +197,7 @@ KEEP void stamp(int)
 // The zone file is a FIFO, so that the signal surely comes while glibc holds its time-zone lock.
 static void time_zone_in_handler()
 {
-    std::string zone = std::string(getenv("SCRATCH")) + "/zone";
+    std::string zone = std::string(getenv("SCRATCH") ?: ".") + "/zone";
 
     mkfifo(zone.c_str(), 0600);
     setenv("TZ", zone.c_str(), 1);

@@ -99,10 +99,11 @@ static void run_coroutine()
     static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
 
     for (;;) {
-        pthread_once_t once = PTHREAD_ONCE_INIT;
+        static pthread_once_t onces[ROUNDS];
+        pthread_once_t *once = &onces[turns];
 
         turns += pthread_rwlock_tryrdlock(&shared) == 0;
-        pthread_once(&once, [] { swapcontext(&coroutines[current], &scheduler); });
+        pthread_once(once, [] { swapcontext(&coroutines[current], &scheduler); });
         pthread_rwlock_unlock(&shared);
     }
 }

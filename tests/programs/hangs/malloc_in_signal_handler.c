@@ -14,7 +14,7 @@ void *volatile block, *volatile fence, *volatile report;
 
 __attribute__((noinline)) void write_crash_report(int signo)
 {
-    report = malloc(BLOCK);
+    report = malloc(BLOCK); /* NOLINT(bugprone-signal-handler): the fault under test */
     _exit(128 + signo);
 }
 
