@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from fleet import bank, cgroup  # noqa: F401 (fixtures)
 from harness import Builder, Lab
 from julias import julia  # noqa: F401 (a fixture)
 
