@@ -2,6 +2,7 @@
  * The hot path: exact totals for each futex word, and sampled stacks of waiters and wakers.
  * A waiter is sampled as its wait ends and a waker after its wake, so never while it has the lock.
  */
+#include "calls.h"
 #include "sample.h"
 #include "target.h"
 #include "words.h"
@@ -11,6 +12,14 @@
 #define LOCK_WORDS_BYTES 16
 #define CONDVAR_BYTES    48
 
+/* By process: the words that its runtime waits on again and again, until it is woken. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, struct process_id);
+    __type(value, struct address_range);
+} retried_words SEC(".maps");
+
 static __always_inline struct sampler *sampler_for(__u64 address)
 {
     return &samplers[address & WORD_IDLE ? SAMPLER_IDLE : SAMPLER_LOCKS];
@@ -19,9 +28,18 @@ static __always_inline struct sampler *sampler_for(__u64 address)
 static __always_inline void begin_wait(struct thread_state *state, __u64 address, __u32 op,
                                        __u32 value)
 {
+    if (state->calls.innermost.flags & CALL_BLOCKS &&
+        word_address(address, op, value) & WORD_IDLE &&
+        call_is_under_way(&state->calls.innermost,
+                          user_sp(task_registers(bpf_get_current_task_btf())))) {
+        state->phase = PHASE_OUTSIDE; /* this is how the call passes its time */
+        return;
+    }
+
     __u64 now = bpf_ktime_get_ns();
 
-    if (now - state->interrupted_ns > RETRY_GAP_NS || (state->wait.address & ~WORD_IDLE) != address)
+    /* A condition variable moves its waiters between two neighbouring words. */
+    if (now - state->interrupted_ns > RETRY_GAP_NS || state->wait.address / 8 != address / 8)
         state->retrying_since_ns = now;
     word_join(state, &state->wait, address, op, value, now);
     state->phase = PHASE_WAITING;
@@ -79,6 +97,18 @@ static __noinline void sample_waiter(const struct thread_state *state, struct wo
     sample_stack(&sample, state, sampler_for(state->wait.address));
 }
 
+/* The length of the wait that this sleep ends, or 0 if the wait will go on. */
+static __always_inline __u64 whole_wait(const struct thread_state *state, long result, __u64 now)
+{
+    const struct address_range *retried = NULL;
+
+    if (result == -ETIMEDOUT || state->retrying_since_ns != state->wait.start_ns)
+        retried = bpf_map_lookup_elem(&retried_words, &state->process);
+    if (!retried || state->wait.address - retried->start >= retried->bytes)
+        return now - state->wait.start_ns;
+    return result == -ETIMEDOUT ? 0 : now - state->retrying_since_ns;
+}
+
 static __always_inline void end_wait(struct thread_state *state, long result)
 {
     __u64 now = bpf_ktime_get_ns();
@@ -94,15 +124,8 @@ static __always_inline void end_wait(struct thread_state *state, long result)
         return;
     }
     word_leave(word, &state->wait, now);
-    __sync_fetch_and_add(&word->totals.wait_ns, duration);
-    __sync_fetch_and_add(&word->totals.histogram[histogram_bucket(duration)], 1);
-    for (int tries = 0; tries < 3; tries++) {
-        __u64 longest = word->totals.max_wait_ns;
-
-        if (duration <= longest ||
-            __sync_val_compare_and_swap(&word->totals.max_wait_ns, longest, duration) == longest)
-            break;
-    }
+    state->calls.innermost.excluded_ns += duration;
+    totals_add(&word->totals, duration, whole_wait(state, result, now));
 
     struct sampler *sampler = sampler_for(state->wait.address);
     __u64 weight = sampler_weigh(sampler, duration);

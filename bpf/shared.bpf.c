@@ -1,4 +1,4 @@
-#include "shared.h"
+#include "budget.h"
 
 /* The kernel offers the helpers that read a task only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -6,6 +6,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 struct threads_map threads SEC(".maps");
 struct words_map words SEC(".maps");
 struct ring_map ring SEC(".maps");
+struct ledgers_map ledgers SEC(".maps");
 
 const volatile __u32 target_kind;
 const volatile __u64 target_cgroup;

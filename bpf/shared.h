@@ -33,6 +33,7 @@ struct thread_state {
     __u64 blame_ns;               /* the weight of the wake in progress */
     __u64 retrying_since_ns;
     __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
+    struct thread_calls calls;
 
     /* For --deep: the lock of its last take, the condition variable that it takes it through, and
      * when it last woke from either. */

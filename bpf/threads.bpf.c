@@ -125,6 +125,19 @@ static __always_inline void describe_sleep(struct task_struct *task, struct thre
         record->syscall = SYSCALL_FUTEX;
 }
 
+/* A thread that a timeout has woken is in its wait until it gets a processor, however long. */
+static __always_inline void find_futex_word(struct task_struct *task, struct thread_record *record)
+{
+    struct pt_regs *regs = task_registers(task);
+    int syscall = record->state == RUN_STATE_RUNNING ? syscall_in_progress(regs) : record->syscall;
+
+    if (syscall != SYSCALL_FUTEX || !futex_op_waits(syscall_argument1(regs)))
+        return;
+    record->futex_word = syscall_argument0(regs);
+    if (record->state == RUN_STATE_RUNNING)
+        copy_registers(&record->registers, regs);
+}
+
 /* A wait that began before we came counts from now, unless it ends while we claim it. */
 static __always_inline void claim_wait(struct task_struct *task, struct thread_state *state)
 {
@@ -196,12 +209,14 @@ int look(struct bpf_iter__task *context)
     BPF_CORE_READ_STR_INTO(&record->name, task, comm);
     if (record->state != RUN_STATE_RUNNING)
         describe_sleep(task, record);
+    find_futex_word(task, record);
     if (task->group_leader->flags & PF_FORKNOEXEC)
         record->flags |= THREAD_FORKED;
     if (task->pid == task->tgid && task->flags & PF_FORKNOEXEC)
         find_forkers(task, record);
     if (state) {
         record->flags |= THREAD_TARGET;
+        record->calls = state->calls;
         describe_wait(task, state, record);
     }
     bpf_seq_write(context->meta->seq, record, sizeof *record);

@@ -70,6 +70,22 @@ static __always_inline void word_leave(struct word_stats *word, const struct fut
         __sync_fetch_and_add(&word->queue, queue_step(now));
 }
 
+/* Adds time, and counts the wait of `whole_ns` that it ends, unless that is 0. */
+static __always_inline void totals_add(struct wait_totals *totals, __u64 time_ns, __u64 whole_ns)
+{
+    __sync_fetch_and_add(&totals->wait_ns, time_ns);
+    if (!whole_ns)
+        return;
+    __sync_fetch_and_add(&totals->histogram[histogram_bucket(whole_ns)], 1);
+    for (int tries = 0; tries < 3; tries++) {
+        __u64 longest = totals->max_wait_ns;
+
+        if (whole_ns <= longest ||
+            __sync_val_compare_and_swap(&totals->max_wait_ns, longest, whole_ns) == longest)
+            break;
+    }
+}
+
 /* A timed wait that a stop or a debugger interrupted goes on as restart_syscall. */
 static __always_inline bool restarts_futex(const struct task_struct *task,
                                            const struct pt_regs *regs)

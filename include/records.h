@@ -1,6 +1,7 @@
 /* The records and map values that the BPF programs and user space share. */
 #pragma once
 
+#include "call_records.h"
 #include "histogram.h"
 #include "registers.h"
 
@@ -58,6 +59,19 @@ struct word_stats {
     struct wait_totals totals; /* of waits that have ended */
 };
 
+/* Of one function in one process, under the address CALL_WORD. */
+struct call_stats {
+    __u64 count;
+    __u64 untimed; /* those whose end was not seen */
+    __u64 time_ns;
+    struct wait_totals own; /* less the futex waits and the calls inside them */
+};
+
+struct address_range {
+    __u64 start;
+    __u64 bytes;
+};
+
 /*
  * A word's queue is one integer, so that one atomic addition keeps it whole. The low 16 bits count
  * the waiters. The rest is the sum of all end times less all start times, in ticks of 64 ns.
@@ -104,6 +118,7 @@ struct futex_wait {
 enum sampler_class {
     SAMPLER_LOCKS,
     SAMPLER_IDLE,
+    SAMPLER_CALLS,
     SAMPLER_CLASSES
 };
 
@@ -151,9 +166,12 @@ struct thread_record {
     __u64 asleep_ns;      /* a lower bound */
     __u64 thread_pointer; /* pthread_self() */
     __u64 exit_word;      /* the futex word that the kernel wakes when it exits */
+    __u64
+        futex_word; /* that it waits on, even if it is about to run; then `registers` is set too */
     __u64 cgroup_id;
     __u64 retrying_since_ns; /* when it began to wait on this word, through timeouts and signals */
     struct futex_wait wait;  /* start_ns is 0 unless a wait is open */
+    struct thread_calls calls;
     /* In a forked process's first thread: the inner tids that it had before each fork. */
     __u32 forkers[MAX_FORKERS];
     char name[TASK_NAME_BYTES];
@@ -208,6 +226,7 @@ struct mapping_record {
 enum sample_role {
     SAMPLE_WAITER,
     SAMPLE_HOLDER,
+    SAMPLE_CALL,
     SAMPLE_ACQUISITION,
 };
 

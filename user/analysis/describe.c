@@ -153,7 +153,7 @@ static const char *choose_hint(const struct problem *problem, const struct findi
     if (first->waits_for.held_by->len > 0)
         return "the holder's stack shows what keeps the lock. Move that work outside it.";
     if (member(problem, 0)->wait.type->class == WAIT_RENDEZVOUS)
-        return NULL;
+        return member(problem, 0)->wait.hint;
     return "the holder is unknown, so this may be a deadlock. Compare it with the other stalls.";
 }
 

@@ -27,6 +27,8 @@ struct word {
     struct wait_totals settled;
     uint64_t unblamed_ns;
     shares_t *samples[2]; /* by enum sample_role */
+    shares_t *seen_holders;
+    uint64_t seen_ns; /* their weight */
     struct reading *reading;
 };
 
@@ -42,10 +44,12 @@ struct profile {
 /* A lock of the report, while its words are being added up. */
 struct draft {
     struct word_key key; /* with the lock's address */
+    name_t name;         /* of a wait that has no address */
     const struct wait_type *type;
     struct report_lock *lock;
     shares_t *waiters;
     shares_t *holders;
+    shares_t *seen_holders;
 };
 
 static guint hash_key(const void *data)
@@ -74,6 +78,7 @@ static void destroy_word(void *data)
     name_unref(word->identity.name);
     name_unref(word->identity.command);
     shares_clear(&word->samples[SAMPLE_WAITER]);
+    shares_clear(&word->seen_holders);
     shares_clear(&word->samples[SAMPLE_HOLDER]);
     forget_reading(word);
     g_free(word);
@@ -135,18 +140,31 @@ void word_identify(struct word *word, const struct lock_identity *identity)
     name_ref(identity->command);
 }
 
+static void add_share(struct profile *profile, shares_t **shares, const struct stack *stack,
+                      uint64_t weight_ns, double waits)
+{
+    profile->lost[LOSS_TRUNCATED_STACKS] += stack->truncated;
+    if (profile->frames >= MAX_PROFILE_FRAMES && !shares_contain(*shares, stack)) {
+        profile->lost[LOSS_STACKS]++;
+        stack = profile->unknown;
+    }
+    if (shares_add(shares, stack, weight_ns, waits))
+        profile->frames += stack->depth;
+}
+
 void profile_add_sample(struct profile *profile, struct word *word, enum sample_role role,
                         const struct stack *stack, uint64_t weight_ns, uint64_t duration_ns)
 {
     double waits = duration_ns && weight_ns > duration_ns ? (double)weight_ns / duration_ns : 1;
 
-    profile->lost[LOSS_TRUNCATED_STACKS] += stack->truncated;
-    if (profile->frames >= MAX_PROFILE_FRAMES && !shares_contain(word->samples[role], stack)) {
-        profile->lost[LOSS_STACKS]++;
-        stack = profile->unknown;
-    }
-    if (shares_add(&word->samples[role], stack, weight_ns, waits))
-        profile->frames += stack->depth;
+    add_share(profile, &word->samples[role], stack, weight_ns, waits);
+}
+
+void profile_add_seen_holder(struct profile *profile, struct word *word, const struct stack *stack,
+                             uint64_t weight_ns)
+{
+    add_share(profile, &word->seen_holders, stack, weight_ns, 1);
+    word->seen_ns += weight_ns;
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -270,19 +288,26 @@ static void share_out(const struct profile *profile, const struct word *word, do
     shares_add_scaled(&draft->holders, word->samples[SAMPLE_HOLDER], total_ns - unblamed_ns,
                       profile->unknown);
     shares_add_scaled(&draft->holders, present_holders, unblamed_ns, profile->unknown);
+    if (word->seen_holders)
+        shares_add_scaled(&draft->seen_holders, word->seen_holders, (double)word->seen_ns,
+                          profile->unknown);
     shares_clear(&present_holders);
 }
 
 static gboolean drafts_equal(const void *left, const void *right)
 {
-    return keys_equal(left, right) &&
-           ((const struct draft *)left)->type == ((const struct draft *)right)->type;
+    const struct draft *a = left;
+    const struct draft *b = right;
+
+    return keys_equal(a, b) && a->type == b->type && a->name == b->name;
 }
 
 static struct draft *draft_for(GHashTable *drafts, const struct word *word, struct report *report)
 {
     const struct lock_identity *identity = &word->identity;
-    struct draft wanted = {{word->key.process, identity->address}, .type = identity->type};
+    struct draft wanted = {{word->key.process, identity->address},
+                           .name = identity->address ? NULL : identity->name,
+                           .type = identity->type};
     struct draft *draft = g_hash_table_lookup(drafts, &wanted);
 
     if (draft)
@@ -306,9 +331,11 @@ static void finish_draft(void *data)
 
     shares_apportion(draft->waiters, lock->wait_ns, lock->waits, lock->waiters);
     if (draft->type->class == WAIT_LOCK)
-        shares_apportion(draft->holders, lock->wait_ns, lock->waits, lock->holders);
+        shares_apportion(draft->seen_holders ?: draft->holders, lock->wait_ns, lock->waits,
+                         lock->holders);
     shares_clear(&draft->waiters);
     shares_clear(&draft->holders);
+    shares_clear(&draft->seen_holders);
     g_free(draft);
 }
 
@@ -343,7 +370,8 @@ static void start_over(struct word *word, uint64_t reported_ns)
     word->settled.max_wait_ns = 0;
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
         word->settled.histogram[i] = -word->reading->totals.histogram[i];
-    word->unblamed_ns = 0;
+    word->unblamed_ns = word->seen_ns = 0;
+    shares_clear(&word->seen_holders);
     shares_clear(&word->samples[SAMPLE_WAITER]);
     shares_clear(&word->samples[SAMPLE_HOLDER]);
 }

@@ -38,6 +38,9 @@ void word_identify(struct word *word, const struct lock_identity *identity);
 /* `duration_ns` is that of the sampled wait, or 0 if it is not known. */
 void profile_add_sample(struct profile *profile, struct word *word, enum sample_role role,
                         const struct stack *stack, uint64_t weight_ns, uint64_t duration_ns);
+/* A holder as a look saw it. A lock that has any of these is blamed on them alone. */
+void profile_add_seen_holder(struct profile *profile, struct word *word, const struct stack *stack,
+                             uint64_t weight_ns);
 /* Takes over the event's names. When there are too many events, the shortest go. */
 void profile_add_event(struct profile *profile, const struct report_event *event);
 

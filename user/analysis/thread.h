@@ -30,6 +30,7 @@ struct wait {
     bool timed;             /* it will end by itself */
     uint64_t waited_ns;     /* a lower bound */
     bool measured_by_looks; /* no probe measures it, so the looks add it to the profile */
+    bool blamed_by_looks;   /* where its holder lets go says nothing of what kept it */
 
     GArray *holders;         /* of struct holder, groups together; may be empty */
     bool holders_only_delay; /* they are in its way without holding it, as a queued writer is */

@@ -45,6 +45,9 @@ typedef void word_visitor(const struct word_key *key, const struct word_stats *s
 /* Visits every futex word. Those that `evict` chooses are removed, and start again from zero. */
 void capture_read_words(struct capture *capture, word_filter *evict, word_visitor *visit,
                         void *context);
+/* Has a run of timeouts on these words, and the wait that ends it, counted as one wait. */
+void capture_join_retries(struct capture *capture, struct process_id process,
+                          struct address_range words);
 /* Whether the table of words is filling up. */
 bool capture_words_crowded(const struct capture *capture);
 

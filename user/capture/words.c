@@ -12,6 +12,7 @@ static const struct {
 } budgets[SAMPLER_CLASSES] = {
     [SAMPLER_LOCKS] = {96, 64},
     [SAMPLER_IDLE] = {24, 32},
+    [SAMPLER_CALLS] = {24, 0},
 };
 
 void sampling_init(struct capture *capture)
@@ -65,6 +66,12 @@ void capture_read_words(struct capture *capture, word_filter *evict, word_visito
             visit(&keys[i], &stats[i], evicted, context);
         }
     }
+}
+
+void capture_join_retries(struct capture *capture, struct process_id process,
+                          struct address_range words)
+{
+    bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.retried_words), &process, &words, BPF_ANY);
 }
 
 bool capture_words_crowded(const struct capture *capture)

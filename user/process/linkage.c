@@ -73,7 +73,7 @@ void linkage_destroy(struct linkage *linkage)
     g_free(linkage);
 }
 
-bool image_export(struct image *image, const char *name, struct symbol *symbol)
+static GHashTable *exports_of(struct image *image)
 {
     struct linkage *linkage = linkage_of(image);
 
@@ -81,8 +81,19 @@ bool image_export(struct image *image, const char *name, struct symbol *symbol)
         linkage->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
         read_exports(image->file.elf, linkage->exports);
     }
+    return linkage->exports;
+}
 
-    const struct symbol *found = g_hash_table_lookup(linkage->exports, name);
+void image_each_export(struct image *image,
+                       void (*visit)(const struct symbol *export, void *context), void *context)
+{
+    each_value (const struct symbol, export, exports_of(image))
+        visit(export, context);
+}
+
+bool image_export(struct image *image, const char *name, struct symbol *symbol)
+{
+    const struct symbol *found = g_hash_table_lookup(exports_of(image), name);
 
     if (found)
         *symbol = *found;

@@ -34,7 +34,9 @@ struct process {
     GArray *modules;          /* of struct module, by start */
     unsigned modules_version; /* changes whenever they do */
     unsigned probed_version;  /* as of which they have their uprobes */
-    GData *attachments;       /* whatever other parts keep for the process, until it is destroyed */
+    /* Since when all of each account's uprobes have been on; 0 while they are not. */
+    uint64_t probed_since_ns[PROBE_ACCOUNTS];
+    GData *attachments; /* whatever other parts keep for the process, until it is destroyed */
 };
 
 struct process *process_create(struct process_id id, struct image_cache *images);

@@ -53,6 +53,7 @@ static bool step_to_caller(struct unwinder *unwinder, const struct rule *rule)
 
 static void add_frame(struct unwinder *unwinder, struct trace_frame frame)
 {
+    frame.sp = unwinder->registers.value[REGISTER_SP];
     g_array_append_val(unwinder->frames, frame);
     if (unwinder->frame_registers)
         g_array_append_val(unwinder->frame_registers, unwinder->registers);

@@ -7,9 +7,10 @@
 #define MAX_TRACE_DEPTH 1024
 
 struct trace_frame {
-    struct site *site;             /* NULL outside every module */
-    uint64_t pc;                   /* in the process; 0 for a tail call */
-    const struct stack *generated; /* outside every module: what its runtime calls it, or NULL */
+    struct site *site; /* NULL outside every module */
+    uint64_t pc;       /* in the process; 0 for a tail call */
+    uint64_t sp;
+    const struct stack *generated; /* what its runtime calls it, or NULL */
 };
 
 /* It keeps its images open. */

@@ -1,14 +1,27 @@
 #include "session/probes.h"
 
+#include "analysis/budget.h"
+#include "capture/calls.h"
 #include "process/procfs.h"
 #include "session/libraries.h"
 #include "util/notes.h"
+
+#define BUDGET_PERIOD_NS (20 * NS_PER_MS)
 
 /* One instrument in one image of one process. */
 struct attachment {
     const struct instrument *instrument;
     struct image *image;
-    struct uprobes *uprobes; /* NULL if the kernel refused them */
+    struct uprobes *uprobes; /* NULL if the kernel refused them, or they came off */
+    uint64_t since_ns;
+};
+
+/* The probes of one pid. They outlast an exec. */
+struct probed {
+    int pid;
+    GArray *attachments;
+    bool has_ledger;
+    struct budget budget;
 };
 
 struct probes {
@@ -16,7 +29,8 @@ struct probes {
     struct capture *capture;
     struct process_table *processes;
     GPtrArray *notes;
-    GHashTable *attached; /* a pid to a GArray of struct attachment; it outlasts an exec */
+    GHashTable *attached; /* a pid to its struct probed */
+    uint64_t settled_ns;
 };
 
 struct probes *probes_create(const struct settings *settings, struct capture *capture,
@@ -24,76 +38,89 @@ struct probes *probes_create(const struct settings *settings, struct capture *ca
 {
     struct probes *probes = g_new(struct probes, 1);
 
-    *probes =
-        (struct probes){settings, capture, processes, notes,
-                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    *probes = (struct probes){settings, capture, processes, notes, g_hash_table_new(NULL, NULL), 0};
     return probes;
 }
 
-static void detach(struct probes *probes, const GArray *attachments)
+static void take_off(struct probes *probes, struct attachment *attachment)
 {
-    each_element (struct attachment, attachment, attachments) {
-        if (attachment->uprobes)
-            capture_detach_uprobes(probes->capture, attachment->uprobes);
+    if (attachment->uprobes)
+        capture_detach_uprobes(probes->capture, g_steal_pointer(&attachment->uprobes));
+}
+
+static void destroy_probed(struct probes *probes, struct probed *probed)
+{
+    each_element (struct attachment, attachment, probed->attachments) {
+        take_off(probes, attachment);
         image_unref(attachment->image);
     }
+    if (probed->has_ledger)
+        capture_drop_ledger(probes->capture, probed->pid);
+    g_array_unref(probed->attachments);
+    g_free(probed);
 }
 
 void probes_destroy(struct probes *probes)
 {
-    each_value (const GArray, attachments, probes->attached)
-        detach(probes, attachments);
+    each_value (struct probed, probed, probes->attached)
+        destroy_probed(probes, probed);
     g_hash_table_unref(probes->attached);
     g_free(probes);
 }
 
 void probes_forget(struct probes *probes, int pid)
 {
-    const GArray *attachments = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(pid));
+    struct probed *probed = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(pid));
 
-    if (attachments)
-        detach(probes, attachments);
+    if (probed)
+        destroy_probed(probes, probed);
     g_hash_table_remove(probes->attached, GINT_TO_POINTER(pid));
+}
+
+static struct probed *probed_of(struct probes *probes, int pid)
+{
+    struct probed *probed = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(pid));
+
+    if (!probed) {
+        probed = g_new0(struct probed, 1);
+        probed->pid = pid;
+        probed->attachments = g_array_new(false, false, sizeof(struct attachment));
+        g_hash_table_insert(probes->attached, GINT_TO_POINTER(pid), probed);
+    }
+    return probed;
 }
 
 static const GArray *choice_of(const struct probes *probes, const struct instrument *instrument,
                                struct image *image)
 {
-    GArray *chosen = g_datalist_get_data(image_attachments(image), instrument->program);
+    const char *key = instrument->covers ?: instrument->program;
+    GArray *chosen = g_datalist_get_data(image_attachments(image), key);
 
     if (!chosen) {
         chosen = g_array_new(false, false, sizeof(struct uprobe));
         instrument->choose(image, !capture_has_multi_links(probes->capture), chosen);
-        g_datalist_set_data_full(image_attachments(image), instrument->program, chosen,
+        g_datalist_set_data_full(image_attachments(image), key, chosen,
                                  (GDestroyNotify)g_array_unref);
     }
     return chosen;
 }
 
-/* Returns whether the probes are new. */
-static bool attach(struct probes *probes, int pid, const struct instrument *instrument,
-                   struct image *image)
+static void put_on(struct probes *probes, struct probed *probed, struct attachment *attachment)
 {
-    GArray *attachments = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(pid));
-    const GArray *chosen = choice_of(probes, instrument, image);
+    const struct instrument *instrument = attachment->instrument;
+    struct image *image = attachment->image;
+    int pid = probed->pid;
     g_autoptr(GError) error = NULL;
 
-    if (chosen->len == 0)
-        return false;
-    if (!attachments) {
-        attachments = g_array_new(false, false, sizeof(struct attachment));
-        g_hash_table_insert(probes->attached, GINT_TO_POINTER(pid), attachments);
-    }
-    each_element (const struct attachment, known, attachments) {
-        if (known->instrument == instrument && known->image == image)
-            return false;
-    }
-
-    struct attachment attachment = {instrument, image_ref(image),
-                                    capture_attach_uprobes(probes->capture, instrument->program,
-                                                           pid, image_fd(image), chosen, &error)};
-
-    g_array_append_val(attachments, attachment);
+    if (instrument->account && !probed->has_ledger)
+        probed->has_ledger = capture_write_ledger(probes->capture, pid, &(struct probe_ledger){0});
+    if (instrument->account && !probed->has_ledger)
+        fail(&error, "too many processes are probed to keep each to its budget");
+    else
+        attachment->uprobes =
+            capture_attach_uprobes(probes->capture, instrument->program, pid, image_fd(image),
+                                   choice_of(probes, instrument, image), &error);
+    attachment->since_ns = now_ns();
     if (error && procfs_is_alive(pid))
         notes_add(probes->notes, "The %s probes are missing from %s: %s.", instrument->title,
                   image_name(image), error->message);
@@ -102,7 +129,51 @@ static bool attach(struct probes *probes, int pid, const struct instrument *inst
                   "The %s probes cannot fire in pid %d, whose first thread has "
                   "exited.",
                   instrument->title, pid);
+    if (instrument->frugal_note && !capture_has_multi_links(probes->capture))
+        notes_add(
+            probes->notes,
+            "Without multi-uprobe links, which this kernel lacks, few probes are affordable: %s.",
+            instrument->frugal_note);
+}
+
+/* Returns whether the probes are new. */
+static bool attach(struct probes *probes, int pid, const struct instrument *instrument,
+                   struct image *image)
+{
+    if (choice_of(probes, instrument, image)->len == 0)
+        return false;
+
+    struct probed *probed = probed_of(probes, pid);
+
+    each_element (const struct attachment, known, probed->attachments) {
+        if (known->instrument == instrument && known->image == image)
+            return false;
+    }
+
+    struct attachment attachment = {.instrument = instrument, .image = image_ref(image)};
+
+    if (!budget_is_closed(&probed->budget, instrument->account))
+        put_on(probes, probed, &attachment);
+    g_array_append_val(probed->attachments, attachment);
     return true;
+}
+
+/* Tells the families what they may conclude when a probe has not fired. */
+static void publish(const struct probes *probes, struct process *process)
+{
+    const struct probed *probed =
+        g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));
+    uint64_t since_ns[PROBE_ACCOUNTS] = {0};
+
+    if (!probed)
+        return;
+    each_element (const struct attachment, attachment, probed->attachments) {
+        uint64_t *latest_ns = &since_ns[attachment->instrument->account];
+
+        *latest_ns = MAX(*latest_ns, attachment->uprobes ? attachment->since_ns : UINT64_MAX);
+    }
+    for (int i = 0; i < PROBE_ACCOUNTS; i++)
+        process->probed_since_ns[i] = since_ns[i] == UINT64_MAX ? 0 : since_ns[i];
 }
 
 static void attach_all(struct probes *probes, int pid, struct image *image, bool was_running)
@@ -140,4 +211,57 @@ void probes_follow(struct probes *probes, struct process *process, bool was_runn
     process->probed_version = process->modules_version;
     each_element (const struct module, module, process->modules)
         attach_all(probes, process->id.pid, module->image, was_running);
+    publish(probes, process);
+}
+
+static void bring_back(struct probes *probes, struct probed *probed, enum probe_account account,
+                       struct probe_ledger *ledger)
+{
+    ledger->resumed_ns[account] = now_ns();
+    capture_write_ledger(probes->capture, probed->pid, ledger);
+    each_element (struct attachment, attachment, probed->attachments) {
+        if (attachment->instrument->account == account)
+            put_on(probes, probed, attachment);
+    }
+}
+
+static void keep_budget(struct probes *probes, struct probed *probed, const char *command)
+{
+    struct probe_ledger ledger;
+
+    if (!capture_read_ledger(probes->capture, probed->pid, &ledger))
+        return;
+    budget_settle(&probed->budget, &ledger, now_ns());
+    each_element (struct attachment, attachment, probed->attachments) {
+        const struct instrument *instrument = attachment->instrument;
+
+        if (instrument->comes_back && budget_reopen(&probed->budget, instrument->account, now_ns()))
+            bring_back(probes, probed, instrument->account, &ledger);
+        if (!budget_is_closed(&probed->budget, instrument->account))
+            continue;
+        take_off(probes, attachment);
+        /* For as long as they are off, since each report starts its notes afresh. */
+        notes_add(probes->notes,
+                  "The probes on %s cost %s (pid %d) more than %d%% of its time and were taken "
+                  "off%s. Counts and times there are incomplete.",
+                  instrument->covers, command, probed->pid, BUDGET_PERCENT,
+                  instrument->comes_back ? ", to be tried again now and then" : "");
+    }
+}
+
+void probes_keep_budget(struct probes *probes)
+{
+    if (g_hash_table_size(probes->attached) == 0 ||
+        now_ns() < probes->settled_ns + BUDGET_PERIOD_NS)
+        return;
+    probes->settled_ns = now_ns();
+    each_value (struct process, process, probes->processes->processes) {
+        struct probed *probed =
+            g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));
+
+        if (!probed || !probed->has_ledger || process->ended_ns)
+            continue;
+        keep_budget(probes, probed, process->command);
+        publish(probes, process);
+    }
 }

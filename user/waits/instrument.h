@@ -13,6 +13,12 @@ struct instrument {
      * this order. `frugal` is set on kernels where only about twenty are affordable.
      */
     void (*choose)(struct image *image, bool frugal, GArray *probes);
+    const char *frugal_note; /* a clause on what is lost that way, or NULL */
+
+    /* What its program gives budget_charge(). Over budget, the probes come off with a note. */
+    enum probe_account account;
+    const char *covers; /* for that note: "CUDA's synchronize calls" */
+    bool comes_back;    /* findings depend on them, so they are tried again after a pause */
 };
 
 /* Ends with NULL. */

@@ -1,0 +1,65 @@
+/* What the BPF programs and user space share about timed calls, and about what uprobes cost. */
+#pragma once
+
+#include <linux/types.h>
+
+/* ---- The probe budget ---- */
+
+/* The probes that are charged to one account come off together. */
+enum probe_account {
+    ACCOUNT_NONE, /* they were asked for, and stay whatever they cost */
+    ACCOUNT_CUDA_SYNCHRONIZE,
+    ACCOUNT_CUDA_MEMORY,
+    ACCOUNT_CUDA_LAUNCH,
+    ACCOUNT_CUDA_SETUP,
+    PROBE_ACCOUNTS
+};
+
+/* Most of a hit's cost lies outside its program, so it is estimated, for a slow virtual machine. */
+#define EMULATED_HIT_NS 2500
+#define STEPPED_HIT_NS  10000
+
+/* One for each probed process. */
+struct probe_ledger {
+    __u64 spent_ns[PROBE_ACCOUNTS];
+    __u64 resumed_ns[PROBE_ACCOUNTS]; /* when probes that had come off were last put back */
+};
+
+/* ---- Calls ---- */
+
+enum call_flag {
+    CALL_RETURNS = 1 << 0,  /* the probe is at a return; otherwise at the entry */
+    CALL_STEPPED = 1 << 1,  /* the kernel single-steps its instruction */
+    CALL_JUMPS_ON = 1 << 2, /* the function may end by jumping to another */
+    CALL_BLOCKS = 1 << 3,   /* it is there to wait, so idle futex waits inside it are part of it */
+};
+
+union call_cookie {
+    __u64 value;
+    struct {
+        __u16 function;
+        __u8 account;
+        __u8 flags;
+        __u32 pushed; /* from the stack pointer to the return address */
+    };
+};
+
+/* A call whose entry was seen and whose end was not. It may be over nevertheless. */
+struct open_call {
+    __u64 start_ns; /* 0 if there is none */
+    __u64 slot;     /* where its return address is on the stack */
+    __u64 return_address;
+    __u64 excluded_ns; /* spent in futex waits and inner calls, which the profile has already */
+    __u16 function;
+    __u8 account;
+    __u8 flags;
+    __u32 depth; /* the number of open calls around it */
+};
+
+struct thread_calls {
+    struct open_call innermost;
+    __u64 probed_ns; /* when the thread last hit an entry or a return */
+};
+
+/* With a function's number, the address under which the profile keeps its calls. */
+#define CALL_WORD (1ULL << 62)
