@@ -43,7 +43,8 @@ static void identify(struct word *word, struct process *process, const struct fu
     struct lock_identity identity = {
         .type = &object.kind->type,
         .address = object.address,
-        .name = process ? process_name_at(process, object.address) : NULL,
+        .name =
+            name_new(object.name) ?: (process ? process_name_at(process, object.address) : NULL),
         .command = process ? process->command : NULL,
         .certainty = certainty,
     };
@@ -301,10 +302,25 @@ static gboolean close_if_over(void *tid, void *value, void *context)
     return true;
 }
 
+/* Each waiter that a look finds blames the holder for the time since the look before. */
+static void blame_holder(struct session *session, const struct sighting *waiter,
+                         uint64_t interval_ns)
+{
+    struct word_key key = {waiter->record.process, waiter->record.wait.address};
+    struct word *word = key.address ? profile_word(session->profile, &key) : NULL;
+    const struct stack *holder = word ? holder_stack(&session->look, &waiter->thread.wait) : NULL;
+
+    if (holder)
+        profile_add_seen_holder(session->profile, word, holder, interval_ns);
+    stack_unref(holder);
+}
+
 void contention_follow_look(struct session *session, uint64_t interval_ns)
 {
     g_hash_table_foreach_remove(session->looked_waits, close_if_over, session);
     each_item (struct sighting, sighting, session->look.threads) {
+        if (sighting->thread.wait.blamed_by_looks)
+            blame_holder(session, sighting, interval_ns);
         if (!sighting->thread.wait.measured_by_looks || !sighting->thread.is_target)
             continue;
 

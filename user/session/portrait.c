@@ -7,12 +7,14 @@
 
 static const struct stack *read_stack(struct look *look, struct sighting *sighting)
 {
-    if (sighting->trace && look->now_ns - sighting->still_since_ns >= LONG_SLEEP_NS)
-        return trace_resolve(sighting->trace);
+    bool is_settled = sighting->trace && look->now_ns - sighting->still_since_ns >= LONG_SLEEP_NS;
+    g_autoptr(Trace) fresh = is_settled ? NULL : look_fresh_trace(look, sighting);
+    struct trace *trace = is_settled ? sighting->trace : fresh;
 
-    g_autoptr(Trace) trace = look_fresh_trace(look, sighting);
-
-    return trace ? trace_resolve(trace) : NULL;
+    if (!trace)
+        return NULL;
+    families_annotate(sighting, trace);
+    return trace_resolve(trace);
 }
 
 static name_t describe_activity(const struct sighting *sighting, const struct stack *stack)
@@ -20,7 +22,7 @@ static name_t describe_activity(const struct sighting *sighting, const struct st
     size_t own = stack ? stack_first_own(stack) : 0;
     name_t called = own > 0 ? stack->frames[own - 1].function : NULL;
 
-    if (sighting->record.state == RUN_STATE_RUNNING)
+    if (sighting->record.state == RUN_STATE_RUNNING && !sighting->record.futex_word)
         return name_new("running");
     if (sighting->record.state == RUN_STATE_STOPPED)
         return name_new("stopped by a signal or a debugger");
@@ -36,6 +38,7 @@ static void portray(const struct thread *thread, struct finding_thread *portrait
 
     look_explain(&session->look, sighting);
     portrait->stack = read_stack(&session->look, sighting);
+    portrait->call = families_name_call(portrait->stack);
     portrait->doing = describe_activity(sighting, portrait->stack);
     session->lost[LOSS_TRUNCATED_STACKS] += !portrait->stack || portrait->stack->truncated;
 }

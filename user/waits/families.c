@@ -9,8 +9,9 @@
 #define OWN_FRAME_BYTES 512
 
 static const struct wait_family *const families[] = {
-    &libc_family,  &languages_family, &file_locks_family,
-    &pipes_family, &children_family,  &safepoint_family,
+    &cpython_family, /* before libc, to which the GIL is a condition variable */
+    &libc_family,    &languages_family, &file_locks_family,
+    &pipes_family,   &children_family,  &safepoint_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
@@ -31,7 +32,7 @@ struct wait_object families_identify_futex(struct process *process, const struct
     bool is_lock = futex_op_locks(call->op) ||
                    (call->value == 2 && call->word - call->stack_pointer >= OWN_FRAME_BYTES);
 
-    return (struct wait_object){is_lock ? &unknown_lock : &unknown_wait, call->word};
+    return (struct wait_object){is_lock ? &unknown_lock : &unknown_wait, call->word, NULL};
 }
 
 bool families_explain_syscall(struct look *look, struct sighting *waiter)
@@ -49,6 +50,23 @@ void families_survey(struct look *look, const GPtrArray *threads)
         if (families[i]->survey)
             families[i]->survey(look, threads);
     }
+}
+
+void families_annotate(const struct sighting *sighting, struct trace *trace)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        if (families[i]->annotate)
+            families[i]->annotate(sighting, trace);
+    }
+}
+
+name_t families_name_call(const struct stack *stack)
+{
+    name_t call = NULL;
+
+    for (size_t i = 0; stack && !call && i < G_N_ELEMENTS(families); i++)
+        call = families[i]->name_call ? families[i]->name_call(stack) : NULL;
+    return name_ref(call);
 }
 
 void wait_write_text(struct wait *wait, int waiter_tid, const char *detail)

@@ -37,9 +37,15 @@ struct wait_family {
      * the wait and the `progress` of any of them, asleep or not, from what a runtime's tables say.
      */
     void (*survey)(struct look *look, const GPtrArray *threads);
+    /* Names the frames that an interpreter runs, in a trace that the thread has just had. */
+    void (*annotate)(const struct sighting *sighting, struct trace *trace);
+    /* The library call that a finding should name for a thread with this stack, which owns it. */
+    name_t (*name_call)(const struct stack *stack);
 };
 
 extern const struct wait_family children_family;
+extern const struct wait_family cpython_family;
+extern const struct wait_family cuda_family;
 extern const struct wait_family file_locks_family;
 extern const struct wait_family languages_family;
 extern const struct wait_family libc_family;
@@ -50,11 +56,14 @@ struct wait_object families_identify_futex(struct process *process, const struct
                                            const struct trace *trace);
 bool families_explain_syscall(struct look *look, struct sighting *waiter);
 void families_survey(struct look *look, const GPtrArray *threads);
+void families_annotate(const struct sighting *sighting, struct trace *trace);
+/* May be NULL, as may `stack`. The caller owns it. */
+name_t families_name_call(const struct stack *stack);
 
 static inline bool identify_as(struct wait_object *object, const struct wait_kind *kind,
                                uint64_t address)
 {
-    *object = (struct wait_object){kind, address};
+    *object = (struct wait_object){kind, address, NULL};
     return true;
 }
 

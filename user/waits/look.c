@@ -235,7 +235,8 @@ static void explain_futex(struct look *look, struct sighting *sighting)
 
     wait_begin(wait, &kind->type, (uint64_t)process_key(sighting->process->id),
                sighting->object.address);
-    wait->name = process_name_at(sighting->process, wait->address);
+    wait->name =
+        name_new(sighting->object.name) ?: process_name_at(sighting->process, wait->address);
     wait->timed = sighting_argument(sighting, 3) != 0;
     wait->waited_ns = look_time_waited(look, sighting);
     if (kind->find_holders)

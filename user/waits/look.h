@@ -12,6 +12,7 @@ struct wait_kind;
 struct wait_object {
     const struct wait_kind *kind;
     uint64_t address;
+    const char *name; /* if there is a better one than its symbol */
 };
 
 /* One thread. It lasts from look to look, and keeps what it has learnt while the thread sleeps. */

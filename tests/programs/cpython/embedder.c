@@ -1,0 +1,69 @@
+/*
+ * usage: embedder LIBPYTHON MODE [CODE]
+ * Loads a shared libpython late, as a plugin host does. It needs none of Python's headers.
+ *   run      runs CODE
+ *   retake   takes the GIL a second time
+ *   lend     has one thread hold the GIL through a state that the first thread made, while the
+ *            first joins a third that wants the GIL. That is slow, and no deadlock. The holder
+ *            sleeps in hold() if there is CODE to define it, and else in C.
+ */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CALL(result, name) ((result(*)())dlsym(RTLD_DEFAULT, #name))
+
+static const char *code;
+static sem_t taken;
+
+static void *borrower(void *state)
+{
+    CALL(void, PyEval_RestoreThread)(state);
+    sem_post(&taken);
+    if (code)
+        CALL(int, PyRun_SimpleString)("hold()");
+    else
+        pause();
+    return NULL;
+}
+
+static void *latecomer(void *nothing)
+{
+    pthread_setname_np(pthread_self(), "latecomer");
+    CALL(int, PyGILState_Ensure)();
+    return nothing;
+}
+
+static void lend(void)
+{
+    void *state = CALL(void *, PyThreadState_New)(CALL(void *, PyInterpreterState_Main)());
+    pthread_t thread;
+
+    CALL(int, PyRun_SimpleString)(code ?: "");
+    sem_init(&taken, 0, 0);
+    CALL(void *, PyEval_SaveThread)();
+    pthread_create(&thread, NULL, borrower, state);
+    sem_wait(&taken);
+    pthread_create(&thread, NULL, latecomer, NULL);
+    pthread_join(thread, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3 || !dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL)) {
+        fprintf(stderr, "%s\n", dlerror() ?: "usage: embedder LIBPYTHON MODE [CODE]");
+        return 2;
+    }
+    code = argv[3];
+    CALL(void, Py_Initialize)();
+    if (strcmp(argv[2], "run") == 0)
+        return CALL(int, PyRun_SimpleString)(code);
+    if (strcmp(argv[2], "retake") == 0)
+        CALL(void, PyEval_RestoreThread)(CALL(void *, PyThreadState_Get)());
+    else
+        lend();
+    return 0;
+}

@@ -1,0 +1,66 @@
+"""Healthy uses of the GIL. Runs the one named until a line comes in."""
+import ctypes
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+drops_gil, keeps_gil = ctypes.CDLL(None), ctypes.PyDLL(None)
+mutex = ctypes.create_string_buffer(40)
+over = threading.Event()
+
+
+def compute():
+    sum(number * number for number in range(1000))
+
+
+def hog():
+    keeps_gil.usleep(300_000)
+    time.sleep(0.01)
+
+
+def tick():
+    time.sleep(0.001)
+
+
+def compute_under_mutex():
+    drops_gil.pthread_mutex_lock(mutex)
+    compute()
+    drops_gil.pthread_mutex_unlock(mutex)
+
+
+def try_mutex_keeping_gil():
+    """For a second this is gil_vs_mutex.py, but it gives up."""
+    deadline = (ctypes.c_long * 2)(int(time.time()) + 2, 0)
+    if keeps_gil.pthread_mutex_timedlock(mutex, deadline) == 0:
+        keeps_gil.pthread_mutex_unlock(mutex)
+    time.sleep(0.01)
+
+
+def idle():
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(compute)
+        over.wait()
+
+
+WORKLOADS = {
+    "busy": [compute, compute, compute_under_mutex, compute_under_mutex],
+    "idle": [idle, tick],
+    "hog": [hog, tick],
+    "backoff": [compute_under_mutex, try_mutex_keeping_gil],
+}
+
+
+def repeat(step):
+    while not over.is_set():
+        step()
+
+
+threads = [threading.Thread(target=repeat, args=[step]) for step in WORKLOADS[sys.argv[1]]]
+for thread in threads:
+    thread.start()
+print("READY", flush=True)
+sys.stdin.readline()
+over.set()
+for thread in threads:
+    thread.join()
