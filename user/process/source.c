@@ -257,9 +257,9 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 
 static bool is_system_code(const struct image *image, const char *function)
 {
-    static const char *const modules[] = {"libc.so",    "libc-2.",  "ld-",
-                                          "libpthread", "libgcc_s", "libstdc++",
-                                          "libc++",     "[vdso]",   NULL};
+    static const char *const modules[] = {"libc.so",    "libc-2.",   "ld-",    "libpthread",
+                                          "libgcc_s",   "libstdc++", "libc++", "[vdso]",
+                                          "libcuda.so", "libcufft",  NULL};
     static const char *const languages[] = {
         "std::",    "<std::",      "core::",    "<core::", "alloc::",
         "<alloc::", "__gnu_cxx::", "__gthread", NULL};

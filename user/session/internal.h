@@ -3,6 +3,7 @@
 
 #include "analysis/profile.h"
 #include "analysis/tracker.h"
+#include "session/calls.h"
 #include "session/holds.h"
 #include "session/launch.h"
 #include "session/orders.h"
@@ -28,6 +29,7 @@ struct session {
     struct orders *orders;
     struct safepoints *safepoints;
     struct task_watch *tasks;
+    GHashTable *calls;        /* see calls.h */
     GHashTable *looked_waits; /* by tid: the open waits that looks measure */
     GHashTable *departed;     /* by pid: processes that the profile mentions and the table lacks */
 

@@ -136,6 +136,7 @@ struct report *reporting_make(struct session *session, uint64_t at_ns, bool rese
     tracker_report(session->tracker, session->window_ns, reset, report);
     profile_report(session->profile, session->window_ns, reset, report);
     holds_report(session->holds, session->window_ns, at_ns, reset, report);
+    calls_report(session, reset, report);
     add_processes(session, report);
     add_notes(session, report);
     report_sort(report);

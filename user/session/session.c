@@ -49,6 +49,8 @@ static void take_sample(struct session *session, const struct sample_record *sam
     if (sample->role == SAMPLE_ACQUISITION)
         sites_take_sample(process_table_get(&session->processes, header->process, header->tid),
                           sample);
+    else if (sample->role == SAMPLE_CALL)
+        calls_take_sample(session, sample);
     else
         contention_take_sample(session, sample);
 }
@@ -170,6 +172,8 @@ static void tidy(struct session *session)
     holds_collect(session->holds);
     if (any_ended || capture_words_crowded(session->capture))
         contention_settle(session, before_ns);
+    if (any_ended)
+        calls_settle(session, before_ns);
     g_hash_table_foreach_remove(session->processes.processes, has_ended_before, &before_ns);
     image_cache_sweep(session->processes.images);
 }
@@ -199,6 +203,7 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     session->interrupted |= signals_take(&session->signals);
     launch_poll(&session->launch);
     capture_adapt(session->capture);
+    probes_keep_budget(session->probes);
     if (now_ns() >= session->next_look_ns)
         look_and_plan(session);
     if (drained && (now_ns() >= session->tidied_ns + TIDY_PERIOD_NS ||
@@ -304,6 +309,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
     session->safepoints = safepoints_create(session);
     session->tasks = task_watch_create(session);
     contention_init(session);
+    session->calls = calls_create();
     reporting_init(session);
     if (start(session, error))
         return session;
@@ -319,6 +325,7 @@ void session_destroy(struct session *session)
     signals_deinit(&session->signals);
     g_hash_table_unref(session->departed);
     g_hash_table_unref(session->looked_waits);
+    g_hash_table_unref(session->calls);
     task_watch_destroy(session->tasks);
     safepoints_destroy(session->safepoints);
     orders_destroy(session->orders);
@@ -337,9 +344,11 @@ static struct report *report_now(struct session *session, bool reset, bool last)
 
     if (!session->settings->once) {
         contention_read_totals(session, at_ns);
+        calls_read_totals(session);
         take_look(session);
         capture_drain(session->capture, now_ns() + NS_PER_S);
         contention_read_open_waits(session, at_ns);
+        calls_read_open(session, at_ns);
         safepoints_read_open_waits(session->safepoints, at_ns);
     }
     orders_announce(session->orders, last);

@@ -10,8 +10,8 @@
 
 static const struct wait_family *const families[] = {
     &cpython_family, /* before libc, to which the GIL is a condition variable */
-    &libc_family,    &languages_family, &file_locks_family,
-    &pipes_family,   &children_family,  &safepoint_family,
+    &libc_family,     &languages_family, &file_locks_family, &pipes_family,
+    &children_family, &cuda_family,      &safepoint_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
