@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from altered import altered
 from environments import environment
 from harness import PROGRAMS
 
@@ -17,9 +18,13 @@ class Julia:
     version: str
     folder: Path
 
-    @property
-    def runtime(self):
-        return (self.folder / "lib" / "julia" / "libjulia-internal.so").resolve()
+    def library(self, name):
+        return (self.folder / "lib" / "julia" / name).resolve()
+
+    def stripped(self, folder):
+        """Copies without debug information, for with_copies()."""
+        return [altered(self.library(name), folder, "--strip-debug")
+                for name in ("libjulia-internal.so", "libjulia-codegen.so")]
 
     def command(self, script, *arguments, threads=3):
         # From 1.12 on, there would be an interactive thread as well.

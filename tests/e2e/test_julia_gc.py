@@ -1,6 +1,9 @@
 """A driver's lock against Julia's collector, as in CUDA.jl #2261. The driver is a stand-in."""
+import json
+
 import pytest
 
+from altered import altered, overwrite, with_copies
 from harness import functions, needs_root
 
 pytestmark = needs_root
@@ -69,3 +72,96 @@ def test_a_gc_safe_call_raises_no_alarm(lab, build, julia):
     outcome = lab.run("--safepoint", "1m", "--", *incident(julia, build, "fixed"))
     assert (outcome.status, outcome.kinds) == (0, [])
     assert "finished" in outcome.stdout
+
+
+def safepoints(outcome):
+    return outcome.lock("Julia GC")
+
+
+def start_watched(lab, command, *options):
+    target = lab.start(*command).wait_for("LOADED")
+    tracer = lab.watch("-p", target.pid, *options)
+    target.tell()
+    return target, tracer
+
+
+def test_times_a_slow_safepoint_as_julia_does(lab, build, julia):
+    target, tracer = start_watched(lab, incident(julia, build, "slow", wait=True))
+    own_ns = int(target.finish().stdout.split()[-1])
+    outcome = tracer.finish()
+    assert (outcome.status, set(outcome.kinds)) == (0, {"safepoint"})
+    longest_ns = max(finding["duration_ns"] for finding in outcome.report["findings"])
+    assert longest_ns == pytest.approx(own_ns, rel=0.05)
+    lock = safepoints(outcome)
+    assert (lock["type"], lock["max_wait_ns"]) == ("safepoint", longest_ns)
+    assert sum(bucket["waits"] for bucket in lock["histogram"]) == lock["waits"] >= 2
+    assert "ijl_gc_collect" in functions(lock["waiters"][0]["stack"])
+    assert any(event["type"] == "safepoint" and event["duration_ns"] == longest_ns
+               for event in outcome.report["events"])
+
+
+def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
+    target, tracer = start_watched(lab, incident(julia, build, "late", wait=True))
+    tracer.wait_for("in drv_await_input")
+    target.tell()
+    assert "finished" in target.finish().stdout
+    outcome = tracer.finish()
+    finding = next(finding for finding in outcome.report["findings"]
+                   if "drv_await_input" in finding["summary"])
+    assert (finding["kind"], finding["active"], finding["occurrences"]) == ("safepoint", False, 1)
+    assert in_order(finding["threads"][0]["stack"], "drv_await_input", "late_unsafe", "waiter")
+    assert "make the call to drv_await_input GC-safe" in finding["hint"]
+    assert any("drv_await_input" in functions(blame["stack"])
+               for blame in safepoints(outcome)["holders"])
+
+
+def test_a_loop_without_a_safepoint_is_no_deadlock(lab, julia):
+    target = lab.start(*julia.command("spin.jl", threads=2)).wait_for("READY")
+    outcome = lab.look_until(target.pid, lambda seen: "in spin" in seen.stdout)
+    assert (outcome.status, outcome.kinds) == (0, ["safepoint"])
+    assert outcome.finding["active"]
+    assert [functions(thread["stack"])[0] for thread in outcome.finding["threads"]] == ["spin"]
+    assert "GC.safepoint()" in outcome.finding["hint"]
+
+
+def test_a_busy_healthy_julia_raises_no_alarm(lab, julia):
+    target, tracer = start_watched(lab, julia.command("healthy.jl"), "--safepoint", "1m",
+                                   "--stall", "1m")
+    target.wait_for("BUSY")
+    for _ in range(5):
+        assert lab.run("--once", "-p", target.pid, "--safepoint", "1m").kinds == []
+    target.tell()
+    own = json.loads(target.wait_for("DONE").stdout.splitlines()[-2])
+    idle = lab.run("--once", "-p", target.pid)
+    outcome = tracer.stop()
+    assert (outcome.kinds, idle.kinds) == ([], [])
+    assert not any("not read" in note for note in outcome.report["notes"] + idle.report["notes"])
+    assert safepoints(outcome)["waits"] == own["collections"]
+    target.tell()
+    assert target.finish().status == 0
+
+
+def test_without_debug_information(lab, build, julia, tmp_path):
+    outcome = look_at_hung(lab, with_copies(julia.stripped(tmp_path),
+                                            incident(julia, build, "hang")))
+    check_deadlock(outcome, "hang")
+    assert not any(frame.get("file") for thread in outcome.finding["threads"]
+                   for frame in thread["stack"] if frame["function"] == "ijl_gc_collect")
+
+
+@pytest.mark.parametrize("julia", ["1.12"], indirect=True)
+@pytest.mark.parametrize("options, minor, said", [
+    (["--strip-debug"], 99, "runs Julia 1.99, but lockbpf does not know that version"),
+    (["--strip-all"], None, "lacks the symbols"),
+    # It passes for 1.10, whose threads are laid out differently.
+    (["--strip-debug", "--redefine-sym", "safepoint_cond_end=safepoint_cond"], 10, "not laid out"),
+], ids=["unknown_version", "no_symbols", "other_layout"])
+def test_says_what_it_cannot_read(lab, build, julia, tmp_path, options, minor, said):
+    pair = altered(julia.library("libjulia-internal.so"), tmp_path, *options)
+    if minor:
+        overwrite(pair[0], "ijl_ver_minor", 1, bytes([minor]))  # mov $minor, %eax
+    target = lab.start(*with_copies([pair], incident(julia, build, "hang"))).wait_for("READY")
+    outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", "400ms")
+    assert outcome.kinds == ["stall"]
+    assert any(said in note and "the waits of its tasks were not read" in note
+               for note in outcome.report["notes"]), outcome.stdout

@@ -1,0 +1,95 @@
+"""Time to safepoint in a real JVM, against the JVM's own log."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from altered import altered, with_copies
+from harness import DEADLINE, PROGRAMS, functions, needs_root
+
+pytestmark = needs_root
+
+JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+LIBRARY = JDK / "lib" / "server" / "libjvm.so"
+SLOW = ["-XX:+UseSerialGC", "-Xbatch", "-XX:CompileCommand=dontinline,SlowSafepoint::spin",
+        "SlowSafepoint"]
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    if not (JDK / "bin" / "javac").exists():
+        pytest.skip("OpenJDK 17 is not installed")
+    classes = tmp_path_factory.mktemp("classes")
+    subprocess.run([JDK / "bin" / "javac", "-d", classes, *(PROGRAMS / "hotspot").glob("*.java")],
+                   check=True)
+    return [JDK / "bin" / "java", "-cp", classes, "-Xlog:safepoint"]
+
+
+def logged_times(target):
+    """Each time to safepoint since the program was told to start."""
+    log = target.stdout.split("LOADED")[1]
+    return [int(ns) for ns in re.findall(r"Reaching safepoint: (\d+) ns", log)]
+
+
+def slowest(outcome):
+    return max(outcome.report["findings"], key=lambda finding: finding["duration_ns"])
+
+
+def test_names_the_late_thread(lab, java):
+    target = lab.start(*java, *SLOW).wait_for("LOADED")
+    tracer = lab.watch("-p", target.pid, "--stall", "1m")
+    target.tell()
+    assert target.finish().status == 0
+    outcome = tracer.finish()
+    assert (outcome.status, set(outcome.kinds)) == (0, {"safepoint"})
+    finding = slowest(outcome)
+    assert finding["duration_ns"] == pytest.approx(max(logged_times(target)), rel=0.05)
+    assert outcome.lock("HotSpot")["max_wait_ns"] == finding["duration_ns"]
+    assert [thread["name"] for thread in finding["threads"]] == ["spinner"]
+    stack = functions(finding["threads"][0]["stack"])
+    assert stack[:2] == ["SlowSafepoint.spin", "SlowSafepoint.work"]
+    assert {"java.lang.Thread.run", "JavaCalls::call_helper"} <= set(stack)
+    assert "VM Thread" in [thread["name"] for thread in finding["blocked_behind"]]
+    assert "UseCountedLoopSafepoints" in finding["hint"]
+
+
+@pytest.mark.parametrize("collector", ["G1", "Serial"])
+def test_a_busy_healthy_jvm_raises_no_alarm(lab, java, collector):
+    target = lab.start(*java, f"-XX:+Use{collector}GC", "-Xmx64m", "Healthy").wait_for("LOADED")
+    assert lab.run("--once", "-p", target.pid).kinds == []
+    tracer = lab.watch("-p", target.pid, "--safepoint", "1m", "--stall", "1m")
+    target.tell()
+    assert target.finish().status == 0
+    outcome = tracer.finish()
+    assert outcome.kinds == []
+    # The log starts a moment before the probes, and lacks the safepoint in which the JVM exits.
+    assert outcome.lock("HotSpot")["waits"] == pytest.approx(len(logged_times(target)), rel=0.05)
+
+
+def test_says_what_it_cannot_read(lab, java, tmp_path):
+    pair = altered(LIBRARY, tmp_path, "--strip-all", "--remove-section", ".note.gnu.build-id",
+                   "--remove-section", ".gnu_debuglink")
+    target = lab.start(*with_copies([pair], [*java, "Healthy"])).wait_for("LOADED")
+    outcome = lab.run("--once", "-p", target.pid)
+    assert outcome.kinds == []
+    assert any("runs HotSpot 17" in note and "lacks the symbols" in note
+               for note in outcome.report["notes"])
+
+
+def test_an_unknown_jvm_is_named_from_its_perf_map(lab, java, tmp_path):
+    copy = tmp_path / LIBRARY.name
+    copy.write_bytes(LIBRARY.read_bytes().replace(b"_thread_state\0", b"_thread_phase\0"))
+    command = with_copies([(copy, LIBRARY)], [*java, "-XX:+PreserveFramePointer", "Healthy"])
+    target = lab.start(*command).wait_for("LOADED")
+    try:
+        subprocess.run([JDK / "bin" / "jcmd", str(target.pid), "Compiler.perfmap"], check=True,
+                       capture_output=True, timeout=DEADLINE)
+        tracer = lab.watch("-p", target.pid, "--safepoint", "1m", "--stall", "1m")
+        outcome = tracer.stop()
+    finally:
+        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+    assert any("does not know that version" in note for note in outcome.report["notes"])
+    seen = {function for lock in outcome.report["idle"] for blame in lock["waiters"]
+            for function in functions(blame["stack"])}
+    assert "Interpreter" in seen and "java.lang.Thread.run" not in seen

@@ -1,0 +1,32 @@
+// A counted int loop has no safepoint poll under SerialGC, so System.gc() waits for it.
+// It starts when it has read a line. Run it with -Xbatch, so that spin() is compiled by then.
+public class SlowSafepoint {
+    static volatile long sink;
+    static volatile boolean started;
+
+    static long spin(int rounds) {
+        long x = 1;
+        for (int i = 0; i < rounds; i++)
+            x = x * x + (x >>> 7) + i;
+        return x;
+    }
+
+    static void work() {
+        started = true;
+        sink = spin(Integer.MAX_VALUE - 1);
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        for (int i = 0; i < 20000; i++)
+            sink = spin(2000);
+        Thread spinner = new Thread(SlowSafepoint::work, "spinner");
+        System.out.println("LOADED");
+        System.in.read();
+        spinner.start();
+        while (!started)
+            Thread.yield();
+        System.out.println("READY");
+        while (spinner.isAlive())
+            System.gc();
+    }
+}
