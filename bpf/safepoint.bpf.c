@@ -49,10 +49,12 @@ int safepoint_edge(struct pt_regs *context)
         record.requested_ns = *requested_ns;
         *requested_ns = record.edge == SAFEPOINT_REQUESTED ? record.now_ns : 0;
     }
+    if (record.edge == SAFEPOINT_CALLED_OFF && !record.requested_ns)
+        return 0;
     /* Waking lockbpf now could take the processor from a thread that the world waits for. */
     if (bpf_ringbuf_output(&ring, &record, sizeof record, BPF_RB_NO_WAKEUP) || !requested_ns)
         count_loss(KERNEL_LOSS_LOCKS);
-    if (record.edge == SAFEPOINT_REACHED && record.requested_ns)
+    if (record.edge != SAFEPOINT_REQUESTED && record.requested_ns)
         sample_coordinator(&record);
     return 0;
 }

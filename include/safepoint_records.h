@@ -7,6 +7,7 @@
 enum safepoint_edge {
     SAFEPOINT_REQUESTED, /* several threads may ask at once, and only one goes on to the next */
     SAFEPOINT_REACHED,
+    SAFEPOINT_CALLED_OFF, /* reached too, if the runtime went past the previous edge; optional */
     SAFEPOINT_EDGES
 };
 

@@ -100,6 +100,12 @@ def test_times_a_slow_safepoint_as_julia_does(lab, build, julia):
                for event in outcome.report["events"])
 
 
+def test_times_a_collection_that_is_called_off(lab, build, julia):
+    target, tracer = start_watched(lab, incident(julia, build, "disable", wait=True))
+    own_ns = int(target.finish().stdout.split()[-1])
+    assert safepoints(tracer.finish())["max_wait_ns"] == pytest.approx(own_ns, rel=0.05)
+
+
 def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
     target, tracer = start_watched(lab, incident(julia, build, "late", wait=True))
     tracer.wait_for("in drv_await_input")
@@ -136,7 +142,8 @@ def test_a_busy_healthy_julia_raises_no_alarm(lab, julia):
     outcome = tracer.stop()
     assert (outcome.kinds, idle.kinds) == ([], [])
     assert not any("not read" in note for note in outcome.report["notes"] + idle.report["notes"])
-    assert safepoints(outcome)["waits"] == own["collections"]
+    # A collection that is called off has its time to safepoint too.
+    assert own["collections"] <= safepoints(outcome)["waits"] <= own["collections"] * 1.1
     target.tell()
     assert target.finish().status == 0
 

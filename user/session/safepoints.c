@@ -214,7 +214,7 @@ void safepoints_take_record(struct safepoints *safepoints, const struct record_h
         return;
     }
     world->runtime = safepoint_runtime_at(record->runtime);
-    if (record->edge == SAFEPOINT_REACHED)
+    if (record->edge != SAFEPOINT_REQUESTED)
         take_arrival(safepoints->session, world, record);
     else
         g_hash_table_insert(world->requests, GUINT_TO_POINTER(header->tid), (void *)record->now_ns);

@@ -162,9 +162,11 @@ static bool find_edges(struct image *image, struct symbol edges[SAFEPOINT_EDGES]
 {
     const struct julia_build *build = julia_build_of(image);
 
+    /* If a thread has disabled the GC meanwhile, the world is stopped and nothing is collected. */
     return build && !build->obstacle &&
            image_symbol_named(image, "jl_safepoint_start_gc", &edges[SAFEPOINT_REQUESTED]) &&
-           image_symbol_named(image, "_jl_gc_collect", &edges[SAFEPOINT_REACHED]);
+           image_symbol_named(image, "_jl_gc_collect", &edges[SAFEPOINT_REACHED]) &&
+           image_symbol_named(image, "jl_safepoint_end_gc", &edges[SAFEPOINT_CALLED_OFF]);
 }
 
 const struct safepoint_runtime julia_safepoints = {

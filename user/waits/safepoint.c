@@ -176,16 +176,19 @@ const struct wait_family safepoint_family = {.survey = survey};
 
 static void choose_probes(struct image *image, bool frugal G_GNUC_UNUSED, GArray *probes)
 {
-    struct symbol edges[SAFEPOINT_EDGES];
     uint32_t pushed;
 
     for (uint32_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        struct symbol edges[SAFEPOINT_EDGES] = {0};
+
         if (!runtimes[i]->find_edges(image, edges))
             continue;
         /* The end goes first, so that no safepoint is seen to begin and never to end. */
-        for (int edge = SAFEPOINT_EDGES - 1; edge >= 0; edge--)
-            instrument_add(probes, image, probe_point_of_entry(image, &edges[edge], 0, &pushed),
-                           i * SAFEPOINT_EDGES + edge);
+        for (int edge = SAFEPOINT_EDGES - 1; edge >= 0; edge--) {
+            if (edges[edge].size)
+                instrument_add(probes, image, probe_point_of_entry(image, &edges[edge], 0, &pushed),
+                               i * SAFEPOINT_EDGES + edge);
+        }
     }
 }
 

@@ -31,7 +31,7 @@ function main()
     before = Base.gc_num()
     GC.enable(true)
     workers = [Threads.@spawn work(step) for step in steps]
-    while Base.gc_num().pause - before.pause < 200
+    while Base.gc_num().pause - before.pause < 50
         sleep(0.05)
     end
     println("BUSY"); flush(stdout); readline()
