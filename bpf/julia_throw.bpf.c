@@ -1,4 +1,5 @@
 /* Julia's own deadlock checks throw a ConcurrencyViolationError, which a caller may swallow. */
+#include "budget.h"
 #include "error_records.h"
 #include "julia_objects.h"
 #include "sample.h"
@@ -54,6 +55,8 @@ int julia_throw(struct pt_regs *context)
     __u64 message = state && !frozen ? deadlock_message(call_argument0(context)) : 0;
     struct sampler *sampler = &samplers[SAMPLER_LOCKS];
 
+    if (state)
+        budget_charge(state, ACCOUNT_JULIA_THROW, EMULATED_HIT_NS);
     if (!message)
         return 0;
 

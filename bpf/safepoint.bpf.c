@@ -1,7 +1,10 @@
 /* Time to safepoint: from a thread's request to stop the world until it has stopped. */
+#include "budget.h"
 #include "safepoint_records.h"
 #include "sample.h"
 #include "target.h"
+
+#define REACHED_HIT_NS STEPPED_HIT_NS /* it may copy a stack */
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -43,10 +46,15 @@ int safepoint_edge(struct pt_regs *context)
         .edge = cookie % SAFEPOINT_EDGES,
         .now_ns = bpf_ktime_get_ns(),
     };
+    const struct probe_ledger *ledger =
+        budget_charge(state, ACCOUNT_SAFEPOINTS,
+                      record.edge == SAFEPOINT_REACHED ? REACHED_HIT_NS : EMULATED_HIT_NS);
 
-    /* A collection may go round twice, and the second round has no request. */
+    /* A collection may go round twice, and the second round has no request. One from before the
+     * probes were last off has been answered unseen. */
     if (requested_ns) {
-        record.requested_ns = *requested_ns;
+        if (ledger && *requested_ns >= ledger->resumed_ns[ACCOUNT_SAFEPOINTS])
+            record.requested_ns = *requested_ns;
         *requested_ns = record.edge == SAFEPOINT_REQUESTED ? record.now_ns : 0;
     }
     if (record.edge == SAFEPOINT_CALLED_OFF && !record.requested_ns)

@@ -29,6 +29,7 @@ static void portray(const struct thread *thread, struct finding_thread *portrait
     if (g_ptr_array_find(caught->safepoint->late, thread, &index) && index < MAX_CAUGHT &&
         caught->traces[index])
         portrait->stack = trace_resolve(caught->traces[index]);
+    portrait->call = families_name_call(portrait->stack);
 }
 
 static struct finding *create_finding(const struct process *process)

@@ -231,19 +231,27 @@ static bool needs_catching(const struct episode *episode, const struct safepoint
            safepoint->late->len < episode->caught->threads->len;
 }
 
+/* 0 if unknown. A request may have been answered while the probes were off. */
+static uint64_t request_of(const struct world *world, const struct sighting *coordinator)
+{
+    uint64_t probed_ns = coordinator->process->probed_since_ns[ACCOUNT_SAFEPOINTS];
+    uint64_t requested_ns =
+        (uint64_t)g_hash_table_lookup(world->requests, GINT_TO_POINTER(coordinator->thread.tid));
+
+    return probed_ns && requested_ns >= probed_ns ? requested_ns : 0;
+}
+
 static void see_episode(struct session *session, struct world *world,
                         const struct safepoint *safepoint)
 {
     struct episode *episode = &world->episode;
     int coordinator = safepoint->coordinator->thread.tid;
-    uint64_t requested_ns =
-        (uint64_t)g_hash_table_lookup(world->requests, GINT_TO_POINTER(coordinator));
 
     if (episode->serial && episode->serial != safepoint->serial)
         end_episode(session, world, episode->seen_ns);
     episode->serial = safepoint->serial;
     episode->coordinator = coordinator;
-    episode->start_ns = requested_ns ?: safepoint->since_ns;
+    episode->start_ns = request_of(world, safepoint->coordinator) ?: safepoint->since_ns;
     episode->seen_ns = MAX(session->look.now_ns, episode->start_ns);
     if (!needs_catching(episode, safepoint, now_ns() - episode->start_ns,
                         session->settings->safepoint_ns))

@@ -16,4 +16,7 @@ const struct instrument julia_throw_instrument = {
     .title = "Julia exception",
     .program = "julia_throw",
     .choose = choose_probe,
+    .account = ACCOUNT_JULIA_THROW,
+    .covers = "Julia's exceptions",
+    .comes_back = true,
 };

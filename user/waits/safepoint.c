@@ -196,4 +196,7 @@ const struct instrument safepoint_instrument = {
     .title = "safepoint",
     .program = "safepoint_edge",
     .choose = choose_probes,
+    .account = ACCOUNT_SAFEPOINTS,
+    .covers = "safepoints",
+    .comes_back = true,
 };
