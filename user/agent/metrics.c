@@ -6,6 +6,7 @@
 
 #include "process/place.h"
 #include "process/procfs.h"
+#include "waits/cuda.h"
 
 #define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
 #define FULL_CONTAINER_ID  64
@@ -124,10 +125,14 @@ struct tally {
 
 static struct series *series_for(const struct tally *tally, int metric, int pid, name_t command)
 {
-    const struct report_process *process =
+    const struct report_process *listed =
         g_hash_table_lookup(tally->processes, GINT_TO_POINTER(pid));
-    g_autoptr(GString) labels =
-        workload_labels(process ?: &(struct report_process){.command = command});
+    struct report_process process = listed ? *listed : (struct report_process){0};
+
+    /* A pid is listed under the program that it ran last, which need not be the one that waited. */
+    process.command = command ?: process.command;
+
+    g_autoptr(GString) labels = workload_labels(&process);
 
     return metric_series(&tally->metrics->of_workloads[metric], "", labels->str, tally->now_ns);
 }
@@ -143,6 +148,14 @@ static void add_lock(const struct tally *tally, const struct report_lock *lock)
         series->histogram[i] += lock->histogram[i] - lock->unfinished[i];
 }
 
+static void add_call(const struct tally *tally, const struct report_call *call)
+{
+    int function = cuda_function_named(call->function);
+
+    if (function != CUDA_NO_FUNCTION && cuda_function_blocks(function))
+        series_for(tally, CUDA_BLOCKED, call->pid, NULL)->value += (double)call->time_ns / NS_PER_S;
+}
+
 void metrics_add_window(struct metrics *metrics, const struct report *window, uint64_t now_ns)
 {
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
@@ -156,8 +169,7 @@ void metrics_add_window(struct metrics *metrics, const struct report *window, ui
     each_item (const struct report_lock, lock, window->locks)
         add_lock(&tally, lock);
     each_element (const struct report_call, call, window->calls)
-        series_for(&tally, CUDA_BLOCKED, call->pid, NULL)->value +=
-            (double)call->time_ns / NS_PER_S;
+        add_call(&tally, call);
     for (int i = 0; i < LOSS_KINDS; i++)
         metrics->lost[i] += window->lost[i];
     metrics->threads = window->threads;

@@ -38,6 +38,8 @@ static int run_agent(void *data, const struct operands *operands, GError **error
 
     if (!tracing_choose_target(&arguments->tracing, operands, error))
         return STATUS_USAGE;
+    /* A host has thousands of idle threads, and only --deep can find a deadlock among them. */
+    arguments->tracing.spares_idle = !arguments->tracing.deep;
     return agent_run(&arguments->agent, &arguments->tracing, error);
 }
 

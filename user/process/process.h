@@ -23,6 +23,7 @@ struct process {
     uint32_t inner_pid; /* in its own PID namespace */
     uint64_t seen_ns;
     uint64_t ended_ns; /* when it exited or called exec; 0 while it lives */
+    bool was_replaced; /* it ended by calling exec */
 
     /* The inner tids under which its first thread may hold locks from before a fork. */
     uint32_t forkers[MAX_FORKERS];

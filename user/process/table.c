@@ -81,6 +81,7 @@ static void begin_process(struct process_table *table, const struct process_reco
     if (parent && parent != process) {
         process->root = process->root ?: root_ref(parent->root);
         parent->ended_ns = now_ns();
+        parent->was_replaced = true;
     }
 }
 

@@ -233,7 +233,7 @@ static void read_open_futex_wait(struct session *session, struct sighting *sight
 void contention_read_open_waits(struct session *session, uint64_t at_ns)
 {
     each_item (struct sighting, sighting, session->look.threads) {
-        if (sighting->record.wait.start_ns)
+        if (sighting->record.wait.start_ns && !look_spares(&session->look, sighting))
             look_explain(&session->look, sighting);
     }
     look_verify_traces(&session->look);

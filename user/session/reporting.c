@@ -50,7 +50,7 @@ static struct report_process entry_for(const struct process *process)
 
 void reporting_remember(struct session *session, const struct process *process)
 {
-    if (!process->ended_ns)
+    if (!process->ended_ns || process->was_replaced)
         return;
 
     struct report_process entry = report_process_copy(entry_for(process));
@@ -82,7 +82,7 @@ static void add_process(struct report *report, GHashTable *listed, struct report
     }
 }
 
-/* A pid that has called exec is in the table twice, and the program that it ran last goes first. */
+/* A pid that was used again is in the table twice, and its latest process goes first. */
 static int compare_processes(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left;
@@ -98,7 +98,7 @@ static void add_processes(const struct session *session, struct report *report)
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
 
     each_value (struct process, process, session->processes.processes) {
-        if (process->is_target)
+        if (process->is_target && !process->was_replaced)
             g_ptr_array_add(targets, process);
     }
     g_ptr_array_sort(targets, compare_processes);

@@ -304,6 +304,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
     process_table_init(&session->processes, session->notes);
     look_init(&session->look, NULL, &session->processes, session->notes,
               settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
+    session->look.spares_idle = settings->spares_idle;
     session->holds = holds_create(&session->look);
     session->orders = orders_create(&session->look, session->tracker);
     session->safepoints = safepoints_create(session);
@@ -345,7 +346,7 @@ static struct report *report_now(struct session *session, bool reset, bool last)
     if (!session->settings->once) {
         contention_read_totals(session, at_ns);
         calls_read_totals(session);
-        take_look(session);
+        look_and_plan(session);
         capture_drain(session->capture, now_ns() + NS_PER_S);
         contention_read_open_waits(session, at_ns);
         calls_read_open(session, at_ns);

@@ -13,6 +13,7 @@ struct settings {
     bool once; /* look at what is blocked now; attach nothing */
     bool deep;
     bool exit_on_deadlock;
+    bool spares_idle; /* threads parked on condition variables and semaphores are only sampled */
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t stall_ns;
     uint64_t safepoint_ns;

@@ -327,6 +327,13 @@ static gboolean was_not_seen(void *tid G_GNUC_UNUSED, void *sighting, void *look
     return ((struct sighting *)sighting)->seen_ns != ((struct look *)look)->now_ns;
 }
 
+bool look_spares(const struct look *look, const struct sighting *sighting)
+{
+    return look->spares_idle && sighting->record.syscall == SYS_futex &&
+           (sighting_argument(sighting, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+           (uint32_t)sighting_argument(sighting, 2) == 0;
+}
+
 /* Pools of threads that poll a condition variable would cost a stack each at every look. */
 static bool deserves_explaining(const struct look *look, const struct sighting *sighting)
 {
@@ -335,7 +342,8 @@ static bool deserves_explaining(const struct look *look, const struct sighting *
                       sighting_argument(sighting, 3) != 0;
 
     return sighting->record.syscall != SYS_futex ||
-           (!polls_idly && look_time_waited(look, sighting) >= look->patience_ns);
+           (!polls_idly && !look_spares(look, sighting) &&
+            look_time_waited(look, sighting) >= look->patience_ns);
 }
 
 void look_update(struct look *look, const GArray *records, uint64_t taken_ns)

@@ -33,6 +33,7 @@ struct look {
     struct process_table *processes;
     GPtrArray *notes;
     uint64_t patience_ns; /* shorter futex waits are explained only on demand */
+    bool spares_idle;     /* and so are those of look_spares(), however long */
 
     uint64_t now_ns;
     GPtrArray *threads;     /* of struct sighting; none that has exited */
@@ -54,6 +55,9 @@ void look_deinit(struct look *look);
 void look_update(struct look *look, const GArray *records, uint64_t taken_ns);
 /* Works out the thread's wait, however short it has been. */
 void look_explain(struct look *look, struct sighting *sighting);
+
+/* Whether the thread is parked as glibc's idle threads are, and the look leaves such alone. */
+bool look_spares(const struct look *look, const struct sighting *sighting);
 
 struct sighting *look_thread(const struct look *look, int tid);
 /* The process's sightings, or NULL if the look has none. */
