@@ -63,6 +63,12 @@ def test_a_reader_is_inferred(lab, build, julia):
                    "inferred")
 
 
+def test_a_gc_callback_wants_the_lock(lab, build, julia):
+    threads = by_wait(look_at_hung(lab, incident(julia, build, "callback")).finding)
+    assert set(threads) == {"rwlock", "pause"}
+    assert in_order(threads["rwlock"]["stack"], "drv_take_lock", "ijl_gc_collect")
+
+
 def test_hangs_while_we_watch(lab, build, julia):
     outcome = lab.run("--exit-on-deadlock", "--", *incident(julia, build, "hang"))
     check_deadlock(outcome, "hang")
@@ -146,6 +152,11 @@ def test_a_busy_healthy_julia_raises_no_alarm(lab, julia):
     assert own["collections"] <= safepoints(outcome)["waits"] <= own["collections"] * 1.1
     target.tell()
     assert target.finish().status == 0
+
+
+def test_deep_leaves_julia_unharmed(lab, build, julia):
+    outcome = lab.run("--deep", "--safepoint", "1m", "--", *incident(julia, build, "fixed"))
+    assert outcome.status == 0 and "finished" in outcome.stdout
 
 
 def test_without_debug_information(lab, build, julia, tmp_path):

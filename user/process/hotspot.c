@@ -123,14 +123,20 @@ static bool is_known(int version)
     return false;
 }
 
-/* False while the library's initialisers have yet to fill in the tables' descriptions. */
+/* The library's initialisers fill in the tables' descriptions, and an exit takes them away. */
+static bool is_described(const struct reader *reader)
+{
+    struct symbol table;
+
+    return !image_export(reader->library->image, "gHotSpotVMStructs", &table) ||
+           exported(reader, "gHotSpotVMLongConstantEntryArrayStride");
+}
+
 static bool read_description(struct reader *reader)
 {
     struct hotspot *hotspot = reader->hotspot;
-    struct symbol table;
 
-    if (image_export(reader->library->image, "gHotSpotVMStructs", &table) &&
-        !exported(reader, "gHotSpotVMLongConstantEntryArrayStride"))
+    if (!is_described(reader))
         return false;
     read_fields(reader);
     read_sizes(reader);
@@ -145,9 +151,7 @@ static bool read_description(struct reader *reader)
         hotspot->obstacle = "lockbpf does not know that version";
     else
         hotspot->has_variables = find_variables(reader->library, hotspot);
-
-    /* The process may have ended under us. */
-    return !reader->found || version;
+    return is_described(reader);
 }
 
 const struct hotspot *hotspot_of(struct process *process)

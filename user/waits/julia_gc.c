@@ -10,6 +10,9 @@
 #define GC_STATE_UNSAFE  0
 #define GC_STATE_WAITING 1 /* parked, or the collector */
 
+#define MAX_STACKS_READ                                                                            \
+    16 /* at one look; threads on their way to park will have parked by the next */
+
 enum role {
     ROLE_NONE,
     ROLE_GATHERING,
@@ -44,6 +47,8 @@ static struct sighting *find_gatherer(struct look *look, const struct julia *jul
                                       const struct safepoint *safepoint,
                                       const GPtrArray *candidates)
 {
+    int stacks = 0;
+
     each_item (struct sighting, sighting, candidates) {
         if (sighting->thread.tid == safepoint->coordinator_tid)
             return sighting;
@@ -52,6 +57,8 @@ static struct sighting *find_gatherer(struct look *look, const struct julia *jul
         if (sighting->record.state != RUN_STATE_RUNNING &&
             !sleeps_on(julia, sighting, JULIA_GATHERING))
             continue;
+        if (stacks++ == MAX_STACKS_READ)
+            break;
 
         g_autoptr(Trace) trace = look_fresh_trace(look, sighting);
 
