@@ -113,7 +113,7 @@ static bool start(struct capture *capture, const struct capture_settings *settin
                     "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
                     "Try `lockbpf doctor`, or LOCKBPF_DEBUG=1 for details",
                     strerror(errno));
-    sampling_init(capture);
+    sampling_init(capture, settings->spares_idle);
     capture->ring =
         ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), hand_over, capture, NULL);
     if (!capture->ring)

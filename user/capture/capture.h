@@ -9,7 +9,8 @@ struct capture;
 struct capture_settings {
     enum target_kind target;
     uint64_t cgroup_id;
-    bool profiling; /* otherwise only looks are possible, and nothing is attached */
+    bool profiling;   /* otherwise only looks are possible, and nothing is attached */
+    bool spares_idle; /* few idle waits are sampled */
     bool deep;
 };
 

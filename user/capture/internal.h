@@ -24,7 +24,7 @@ struct capture {
     uint64_t words_evicted;
 };
 
-void sampling_init(struct capture *capture);
+void sampling_init(struct capture *capture, bool spares_idle);
 /* Before the programs are loaded. */
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);

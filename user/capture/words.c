@@ -5,6 +5,8 @@
 
 #define WORDS_PER_BATCH 1024
 
+#define SPARING_IDLE_BUDGET 4
+
 /* Samples in each SAMPLER_PERIOD_NS. */
 static const struct {
     uint32_t by_duration;
@@ -15,12 +17,13 @@ static const struct {
     [SAMPLER_CALLS] = {24, 0},
 };
 
-void sampling_init(struct capture *capture)
+void sampling_init(struct capture *capture, bool spares_idle)
 {
     for (int i = 0; i < SAMPLER_CLASSES; i++) {
         capture->bpf->bss->samplers[i] = (struct sampler){
             .threshold_ns = SAMPLER_MIN_THRESHOLD_NS,
-            .budget = budgets[i].by_duration,
+            .budget =
+                spares_idle && i == SAMPLER_IDLE ? SPARING_IDLE_BUDGET : budgets[i].by_duration,
             .first_samples = budgets[i].first,
         };
     }

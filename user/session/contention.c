@@ -232,11 +232,15 @@ static void read_open_futex_wait(struct session *session, struct sighting *sight
 
 void contention_read_open_waits(struct session *session, uint64_t at_ns)
 {
+    bool has_traces = false;
+
     each_item (struct sighting, sighting, session->look.threads) {
         if (sighting->record.wait.start_ns && !look_spares(&session->look, sighting))
             look_explain(&session->look, sighting);
+        has_traces |= sighting->record.wait.start_ns && sighting->trace;
     }
-    look_verify_traces(&session->look);
+    if (has_traces)
+        look_verify_traces(&session->look);
     each_item (struct sighting, sighting, session->look.threads) {
         if (sighting->record.wait.start_ns && sighting->record.wait.start_ns < at_ns)
             read_open_futex_wait(session, sighting, at_ns);

@@ -42,8 +42,9 @@ static bool check_cgroup(const char *path, uint64_t *id, GError **error)
 
 bool target_check(const struct settings *settings, struct capture_settings *capture, GError **error)
 {
-    *capture = (struct capture_settings){TARGET_TREES, .profiling = !settings->once,
-                                         .deep = settings->deep};
+    *capture =
+        (struct capture_settings){TARGET_TREES, .profiling = !settings->once,
+                                  .spares_idle = settings->spares_idle, .deep = settings->deep};
     for (guint i = 0; settings->pids && i < settings->pids->len; i++) {
         if (!check_pid(g_array_index(settings->pids, int, i), error))
             return false;
