@@ -157,18 +157,34 @@ static const char *choose_hint(const struct problem *problem, const struct findi
     return "the holder is unknown, so this may be a deadlock. Compare it with the other stalls.";
 }
 
+/* A set of tids. It spares each of a crowd of waiters a pass over all the others. */
+static GHashTable *holders_in(const struct problem *problem)
+{
+    GHashTable *holders = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < problem->waiters; i++) {
+        each_element (const struct holder, holder, member(problem, i)->wait.holders)
+            g_hash_table_add(holders, GINT_TO_POINTER(holder->tid));
+    }
+    return holders;
+}
+
 struct finding *problem_describe(const struct problem *problem,
                                  const struct portraitist *portraitist)
 {
     struct finding *finding = finding_create(problem->kind);
+    g_autoptr(GHashTable) holders = holders_in(problem);
 
     finding->pid = member(problem, 0)->pid;
     finding->command = name_ref(member(problem, 0)->command);
     for (guint i = 0; i < problem->waiters; i++)
         finding->evidence = MAX(finding->evidence, member(problem, i)->wait.evidence);
-    each_item (const struct thread, thread, problem->members)
-        add_holdings(problem, thread, portraitist,
-                     thread_describe(finding->threads, thread, portraitist));
+    each_item (const struct thread, thread, problem->members) {
+        struct finding_thread *portrait = thread_describe(finding->threads, thread, portraitist);
+
+        if (g_hash_table_contains(holders, GINT_TO_POINTER(thread->tid)))
+            add_holdings(problem, thread, portraitist, portrait);
+    }
     each_item (const struct thread, thread, problem->behind)
         thread_describe(finding->blocked_behind, thread, portraitist);
     finding->summary = summarise(problem);

@@ -1,10 +1,12 @@
 #include "waits/family.h"
 
 #include "futex_ops.h"
+#include "util/notes.h"
 #include "waits/glibc.h"
 #include "waits/safepoint.h"
 
-#define MAX_LISTED_HOLDERS 4
+#define MAX_LISTED_HOLDERS  4
+#define MAX_PROCESS_HOLDERS 200000 /* in one look, since they grow as waiters times threads */
 /* No other thread could be using a lock in the waiter's own innermost frames. */
 #define OWN_FRAME_BYTES 512
 
@@ -119,6 +121,14 @@ void wait_add_process(struct look *look, struct wait *wait, int pid, int group)
 {
     const GPtrArray *threads = look_threads_of(look, pid);
 
+    look->process_holders += threads ? threads->len : 1;
+    if (look->process_holders > MAX_PROCESS_HOLDERS) {
+        /* A group that lacked some of its threads could close a false cycle. */
+        g_array_set_size(wait->holders, 0);
+        notes_add(look->notes, "So many threads wait on pipes, file locks and children that some "
+                               "of these waits were not followed to their holders.");
+        return;
+    }
     look_invite(look, pid);
     if (!threads) {
         wait_add_holder(wait, pid, group);

@@ -5,6 +5,7 @@
 
 #include "futex_ops.h"
 #include "util/notes.h"
+#include "waits/crowds.h"
 #include "waits/deep.h"
 #include "waits/peers.h"
 
@@ -47,6 +48,7 @@ void look_init(struct look *look, struct capture *capture, struct process_table 
         .by_tid = g_hash_table_new_full(NULL, NULL, NULL, destroy_sighting),
         .by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .guests = g_hash_table_new(NULL, NULL),
+        .crowds = crowds_create(),
         .peers = peers_create(),
     };
 }
@@ -57,6 +59,7 @@ void look_deinit(struct look *look)
     g_hash_table_unref(look->by_process);
     g_hash_table_unref(look->by_tid);
     g_hash_table_unref(look->guests);
+    g_hash_table_unref(look->crowds);
     g_clear_pointer(&look->held_locks, g_array_unref);
     peers_destroy(look->peers);
 }
@@ -240,7 +243,7 @@ static void explain_futex(struct look *look, struct sighting *sighting)
     wait->timed = sighting_argument(sighting, 3) != 0;
     wait->waited_ns = look_time_waited(look, sighting);
     if (kind->find_holders)
-        kind->find_holders(look, sighting);
+        crowds_find_holders(look, sighting);
 }
 
 void look_explain(struct look *look, struct sighting *sighting)
@@ -350,9 +353,11 @@ void look_update(struct look *look, const GArray *records, uint64_t taken_ns)
 {
     look->now_ns = taken_ns;
     look->target_threads = 0;
+    look->process_holders = 0;
     look->expects_guests = false;
     g_ptr_array_set_size(look->threads, 0);
     g_hash_table_remove_all(look->by_process);
+    g_hash_table_remove_all(look->crowds);
     each_element (const struct thread_record, record, records) {
         if (record->state != RUN_STATE_EXITED)
             see_thread(look, record);

@@ -41,6 +41,8 @@ struct look {
     GHashTable *by_process; /* a pid to a GPtrArray of them */
     guint target_threads;
     GArray *held_locks; /* of struct held_locks; NULL without --deep */
+    GHashTable *crowds;
+    size_t process_holders; /* the threads that wait_add_process() was asked to add */
 
     GHashTable *guests; /* a pid to the time of its last invitation */
     bool expects_guests;
