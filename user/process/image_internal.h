@@ -65,6 +65,10 @@ Elf *image_debug_file(struct image *image);
 bool debug_file_open(const struct image *image, const void *id, size_t id_bytes, const char *path,
                      struct elf_file *file);
 
+/* symbols.c. As image_function_at(), by the unwind information alone. */
+struct symbol;
+bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function);
+
 /* source.c. NULL without DWARF. */
 Dwarf *image_dwarf(struct image *image);
 

@@ -1,6 +1,7 @@
 #include "process/probe_points.h"
 
 #include "process/code.h"
+#include "process/image_internal.h"
 
 #define MAX_PROLOGUE_STEPS 8
 #define MAX_FUNCTION_STEPS 20000
@@ -83,4 +84,31 @@ bool probe_points_of_returns(struct image *image, const struct symbol *function,
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 
     return add_returns(image, function, function->start, visited, addresses, 0);
+}
+
+/* The unwind information is a second witness to where the function starts. */
+static bool is_inside_instruction(struct image *image, uint64_t address)
+{
+    struct symbol function;
+
+    if (!image_unwound_function_at(image, address, &function))
+        return false;
+
+    struct instruction step = {.next = function.start};
+
+    for (int i = 0; step.next < address; i++) {
+        if (i == MAX_FUNCTION_STEPS || !code_decode(image, step.next, &step))
+            return false;
+    }
+    return step.next != address;
+}
+
+bool probe_point_is_sound(struct image *image, uint64_t file_offset)
+{
+    each_element (const GElf_Phdr, segment, image->segments) {
+        if (segment->p_flags & PF_X && file_offset - segment->p_offset < segment->p_filesz)
+            return !is_inside_instruction(image,
+                                          file_offset - segment->p_offset + segment->p_vaddr);
+    }
+    return false;
 }

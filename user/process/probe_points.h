@@ -17,3 +17,6 @@ uint64_t probe_point_of_entry(struct image *image, const struct symbol *function
  * that it jumps to. False if it has a way out that they do not cover.
  */
 bool probe_points_of_returns(struct image *image, const struct symbol *function, GArray *addresses);
+
+/* False if a breakpoint there would lie in data or inside an instruction, as far as can be told. */
+bool probe_point_is_sound(struct image *image, uint64_t file_offset);

@@ -6,6 +6,7 @@
 #include "process/image_internal.h"
 #include "process/maps.h"
 #include "process/symbols.h"
+#include "util/notes.h"
 
 #define MAX_MODULES 8192
 
@@ -105,8 +106,12 @@ static void add_module(struct process *process, const struct map_line *map)
 {
     GArray *modules = process->modules;
 
-    if (modules->len >= MAX_MODULES)
+    if (modules->len >= MAX_MODULES) {
+        notes_add(process->images->notes,
+                  "Pid %u has made over %d executable mappings; frames in the rest lack names.",
+                  process->id.pid, MAX_MODULES);
         return;
+    }
 
     struct image *image = open_image(process, map);
     struct module module = {map->start, map->end, image_bias(image, map->start, map->offset),
@@ -140,6 +145,7 @@ bool process_read_maps(struct process *process)
     refresh_root(process);
     g_array_set_size(process->modules, 0);
     do {
+        line.path = root_inner_path(process->root, line.path);
         if (line.executable && (line.inode || strcmp(line.path, "[vdso]") == 0))
             add_module(process, &line);
     } while (maps_next(&maps, &line));

@@ -10,6 +10,7 @@ struct root {
     int fd;
     uint64_t mount;
     uint64_t inode;
+    char *path; /* as we see it; may be NULL */
 };
 
 static struct root *open_root(const char *path, struct root *known)
@@ -22,9 +23,11 @@ static struct root *open_root(const char *path, struct root *known)
     if (known && known->mount == status.stx_mnt_id && known->inode == status.stx_ino)
         return root_ref(known);
 
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     struct root *root = g_rc_box_new(struct root);
 
-    *root = (struct root){g_steal_fd(&fd), status.stx_mnt_id, status.stx_ino};
+    *root = (struct root){g_steal_fd(&fd), status.stx_mnt_id, status.stx_ino,
+                          g_file_read_link(link, NULL)};
     return root;
 }
 
@@ -48,12 +51,20 @@ struct root *root_ref(struct root *root)
 static void close_root(void *root)
 {
     close_fd(&((struct root *)root)->fd);
+    g_free(((struct root *)root)->path);
 }
 
 void root_unref(struct root *root)
 {
     if (root)
         g_rc_box_release_full(root, close_root);
+}
+
+const char *root_inner_path(const struct root *root, const char *path)
+{
+    if (!root || !root->path || !g_str_has_prefix(path, root->path))
+        return path;
+    return path[strlen(root->path)] == '/' ? path + strlen(root->path) : path;
 }
 
 /* Takes an O_PATH descriptor, through which nothing has been opened yet. */

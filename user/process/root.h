@@ -12,6 +12,9 @@ struct root *root_of_host(void);
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);
 
+/* /proc spells the paths of a process under chroot() from our root. This is its part of one. */
+const char *root_inner_path(const struct root *root, const char *path);
+
 /* Opens a regular file for reading, or returns -1. It never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);
 /* The same guard for a path of our own making, such as a link under /proc. */

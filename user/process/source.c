@@ -10,7 +10,7 @@
 
 #define MAX_DEBUG_BYTES (1ULL << 30)
 #define MAX_NESTING     64
-#define MAX_RANGES      (1 << 18)
+#define MAX_RANGES      (1 << 20) /* of all units, or of all functions of one */
 
 struct range {
     uint64_t start;
@@ -53,7 +53,10 @@ static Dwarf *open_dwarf(struct image *image, Elf *elf)
     return NULL;
 }
 
-/* Left to itself, libdw would open the path that the target names, outside the target's root. */
+/*
+ * Left to itself, libdw would open the path that the target names, outside the target's root. It
+ * would do the same for a shared file that named yet another.
+ */
 static bool link_shared_file(struct image *image, struct debug_info *info)
 {
     const char *path;
@@ -64,6 +67,8 @@ static bool link_shared_file(struct image *image, struct debug_info *info)
         return true;
     if (debug_file_open(image, id, id_bytes, path, &info->shared_file))
         info->shared = open_dwarf(image, info->shared_file.elf);
+    if (info->shared && dwelf_dwarf_gnu_debugaltlink(info->shared, &path, &id) > 0)
+        g_clear_pointer(&info->shared, dwarf_end);
     if (info->shared)
         dwarf_setalt(info->dwarf, info->shared);
     else
@@ -99,17 +104,23 @@ void debug_info_destroy(struct debug_info *info)
     g_free(info);
 }
 
-static void add_ranges(GArray *ranges, Dwarf_Die *die)
+/* Corrupt entries may share one long list of ranges, or name their own children as siblings. */
+struct walk {
+    GArray *ranges;
+    int64_t ranges_left;
+    Dwarf_Off reached;
+};
+
+static void add_ranges(struct walk *walk, Dwarf_Die *die)
 {
     struct range range = {.die = *die};
     Dwarf_Addr base;
     ptrdiff_t next = 0;
 
-    for (int i = 0;
-         (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0 && i < MAX_RANGES;
-         i++) {
+    while (walk->ranges_left-- > 0 &&
+           (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0) {
         if (range.start != 0) /* the linker's mark on discarded code */
-            g_array_append_val(ranges, range);
+            g_array_append_val(walk->ranges, range);
     }
 }
 
@@ -130,11 +141,14 @@ static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
     if (!info->units) {
         info->units = g_array_new(false, false, sizeof(struct range));
         info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+
+        struct walk walk = {info->units, MAX_RANGES, 0};
+
         for (Dwarf_Off at = 0;
              dwarf_nextcu(info->dwarf, at, &next, &header_bytes, NULL, NULL, NULL) == 0;
              at = next) {
             if (dwarf_offdie(info->dwarf, at + header_bytes, &unit))
-                add_ranges(info->units, &unit);
+                add_ranges(&walk, &unit);
         }
         g_array_sort(info->units, compare_starts);
     }
@@ -142,7 +156,7 @@ static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
 }
 
 /* Functions hide in namespaces, classes and other functions. */
-static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
+static void add_functions(struct walk *walk, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
 
@@ -151,10 +165,13 @@ static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
     do {
         int tag = dwarf_tag(&child);
 
+        if (dwarf_dieoffset(&child) <= walk->reached)
+            return;
+        walk->reached = dwarf_dieoffset(&child);
         if (tag == DW_TAG_subprogram)
-            add_ranges(ranges, &child);
+            add_ranges(walk, &child);
         if (tag != DW_TAG_inlined_subroutine)
-            add_functions(ranges, &child, depth + 1);
+            add_functions(walk, &child, depth + 1);
     } while (dwarf_siblingof(&child, &child) == 0);
 }
 
@@ -165,7 +182,7 @@ static Dwarf_Die *find_function(struct debug_info *info, Dwarf_Die *unit, uint64
 
     if (!ranges) {
         ranges = g_array_new(false, false, sizeof(struct range));
-        add_functions(ranges, unit, 0);
+        add_functions(&(struct walk){ranges, MAX_RANGES, 0}, unit, 0);
         g_array_sort(ranges, compare_starts);
         g_hash_table_insert(info->functions, key, ranges);
     }

@@ -124,12 +124,10 @@ static GArray *read_unwound_functions(struct image *image)
     return functions;
 }
 
-bool image_function_at(struct image *image, uint64_t address, struct symbol *function)
+bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function)
 {
     struct symbol_table *table = table_of(image);
 
-    if (find_covering(table->functions, address, function))
-        return true;
     table->unwound = table->unwound ?: read_unwound_functions(image);
 
     ssize_t index = find_by_start(table->unwound, address);
@@ -147,6 +145,12 @@ bool image_function_at(struct image *image, uint64_t address, struct symbol *fun
         return false;
     *function = (struct symbol){found->start, entry.size, NULL};
     return true;
+}
+
+bool image_function_at(struct image *image, uint64_t address, struct symbol *function)
+{
+    return find_covering(table_of(image)->functions, address, function) ||
+           image_unwound_function_at(image, address, function);
 }
 
 bool image_variable_at(struct image *image, uint64_t address, struct symbol *variable)

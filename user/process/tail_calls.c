@@ -4,6 +4,7 @@
 
 #define MAX_FUNCTION_BYTES 65536
 #define MAX_EXITS          32
+#define MAX_JUMPS          256 /* in one search, which would otherwise grow as a power of MAX_EXITS */
 
 static bool export_of(struct image *image, struct destination *destination)
 {
@@ -89,6 +90,7 @@ static bool is_fragment(struct image *image, const struct symbol *function)
 struct search {
     const struct process *process;
     const struct site *callee;
+    int jumps_left;
 };
 
 static bool is_callee(const struct search *search, const struct destination *function)
@@ -114,7 +116,7 @@ static bool jumps_into_callee(const struct search *search, const struct destinat
  * Writes the chain of jumps from `from` to the callee, and returns its length. Returns -1 if there
  * is none within `room` steps. Where several chains are possible, it ends at the fork.
  */
-static int follow(const struct search *search, const struct destination *from, struct site **chain,
+static int follow(struct search *search, const struct destination *from, struct site **chain,
                   int room)
 {
     struct destination taken = {0};
@@ -131,6 +133,8 @@ static int follow(const struct search *search, const struct destination *from, s
     each_element (const struct instruction, jump, exits) {
         struct site *rest[MAX_TAIL_CALLS];
 
+        if (search->jumps_left-- <= 0)
+            break;
         if (jumps_into_callee(search, from, jump))
             return 0;
         if (!find_destination(search->process, from->image, jump, search->callee->image, &next))
@@ -156,7 +160,7 @@ static int follow(const struct search *search, const struct destination *from, s
 size_t find_tail_calls(const struct process *process, const struct site *caller,
                        const struct site *callee, struct site *found[MAX_TAIL_CALLS])
 {
-    struct search search = {process, callee};
+    struct search search = {process, callee, MAX_JUMPS};
     struct destination called;
 
     if (callee->function.size == 0 ||
@@ -166,9 +170,9 @@ size_t find_tail_calls(const struct process *process, const struct site *caller,
 
     int length = follow(&search, &called, found, MAX_TAIL_CALLS);
 
-    if (length >= 0 || !called.image)
+    if ((length >= 0 && search.jumps_left >= 0) || !called.image)
         return MAX(length, 0);
-    /* It left by an indirect jump. Where is not known, but it was certainly called. */
+    /* Where it left is not known, as after an indirect jump, but it was certainly called. */
     found[0] = site_get(called.image, called.address, SITE_SOMEWHERE);
     return 1;
 }
