@@ -38,6 +38,7 @@ struct session {
     uint64_t look_cost_ns;
     unsigned looks;
     uint64_t tidied_ns;
+    uint64_t repaired_losses; /* of process records */
     uint32_t threads;
     bool interrupted;
     bool over;

@@ -2,6 +2,7 @@
 
 #include "analysis/budget.h"
 #include "capture/calls.h"
+#include "process/probe_points.h"
 #include "process/procfs.h"
 #include "session/libraries.h"
 #include "util/notes.h"
@@ -90,6 +91,22 @@ static struct probed *probed_of(struct probes *probes, int pid)
     return probed;
 }
 
+/* One that is wrong discredits the rest, and half a set could mislead. */
+static void drop_if_unsound(const struct probes *probes, const struct instrument *instrument,
+                            struct image *image, GArray *chosen)
+{
+    each_element (const struct uprobe, probe, chosen) {
+        if (probe_point_is_sound(image, probe->file_offset))
+            continue;
+        notes_add(probes->notes,
+                  "The %s probes are missing from %s: its symbols point into data or inside an "
+                  "instruction.",
+                  instrument->title, image_name(image));
+        g_array_set_size(chosen, 0);
+        return;
+    }
+}
+
 static const GArray *choice_of(const struct probes *probes, const struct instrument *instrument,
                                struct image *image)
 {
@@ -99,6 +116,7 @@ static const GArray *choice_of(const struct probes *probes, const struct instrum
     if (!chosen) {
         chosen = g_array_new(false, false, sizeof(struct uprobe));
         instrument->choose(image, !capture_has_multi_links(probes->capture), chosen);
+        drop_if_unsound(probes, instrument, image, chosen);
         g_datalist_set_data_full(image_attachments(image), key, chosen,
                                  (GDestroyNotify)g_array_unref);
     }

@@ -15,6 +15,7 @@
 #define PATIENCE_NS         (50 * NS_PER_MS)
 #define DRAIN_SLICE_NS      (50 * NS_PER_MS)
 #define TIDY_PERIOD_NS      NS_PER_S
+#define BUSY_TIDY_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
 #define ONCE_MIN_LOOKS      6
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
@@ -87,15 +88,37 @@ static void probe_processes(struct session *session, bool were_running)
         probe_process(session, process, were_running);
 }
 
+/* What lost records would have told of living processes, /proc still shows. */
+static void repair_mappings(struct session *session, const GArray *records)
+{
+    g_autoptr(GHashTable) repaired = g_hash_table_new(NULL, NULL);
+
+    each_element (const struct thread_record, record, records) {
+        struct process *process = process_table_find(&session->processes, record->process);
+
+        if (process && !process->ended_ns && record->state != RUN_STATE_EXITED &&
+            g_hash_table_add(repaired, process)) {
+            process->live_tid = record->tid;
+            process_read_maps(process);
+        }
+    }
+}
+
 /* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
 static uint64_t take_look(struct session *session)
 {
     uint64_t interval_ns = now_ns() - MAX(session->look.now_ns, session->started_ns);
+    uint64_t losses = capture_losses(session->capture, KERNEL_LOSS_PROCESS_EVENTS);
     g_autoptr(GArray) records = capture_look(session->capture, 0);
     uint64_t taken_ns = now_ns();
 
     /* The look's processes must be in the table, with the mappings that they had by then. */
-    capture_drain(session->capture, taken_ns + DRAIN_SLICE_NS);
+    bool drained = capture_drain(session->capture, taken_ns + DRAIN_SLICE_NS);
+
+    if (losses != session->repaired_losses)
+        repair_mappings(session, records);
+    if (drained) /* or else older records will yet undo the repair */
+        session->repaired_losses = losses;
     look_update(&session->look, records, taken_ns);
     probe_processes(session, true);
     session->threads = session->look.target_threads ?: session->threads;
@@ -155,6 +178,14 @@ static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *tim
     return process->ended_ns && process->ended_ns < *(uint64_t *)time_ns;
 }
 
+/* It has left the target, or the record of its exit or exec was lost. */
+static void end_unannounced(struct session *session, struct process *process)
+{
+    process->ended_ns = session->tidied_ns;
+    if (!look_threads_of(&session->look, process->id.pid))
+        probes_forget(session->probes, process->id.pid);
+}
+
 /* Frees what belongs to processes that have gone, once their last samples have come in. */
 static void tidy(struct session *session)
 {
@@ -164,7 +195,7 @@ static void tidy(struct session *session)
     session->tidied_ns = now_ns();
     each_value (struct process, process, session->processes.processes) {
         if (!process->ended_ns && process->seen_ns < session->look.now_ns)
-            process->ended_ns = session->tidied_ns;
+            end_unannounced(session, process);
         if (process->seen_ns >= session->look.now_ns && process->ended_ns)
             process->ended_ns = session->tidied_ns; /* a sighting still points to it */
         any_ended |= has_ended_before(NULL, process, &before_ns);
@@ -206,8 +237,8 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     probes_keep_budget(session->probes);
     if (now_ns() >= session->next_look_ns)
         look_and_plan(session);
-    if (drained && (now_ns() >= session->tidied_ns + TIDY_PERIOD_NS ||
-                    capture_words_crowded(session->capture)))
+    if (now_ns() >= session->tidied_ns + (drained ? TIDY_PERIOD_NS : BUSY_TIDY_PERIOD_NS) ||
+        (drained && capture_words_crowded(session->capture)))
         tidy(session);
     if (should_stop(session))
         return false;
