@@ -3,8 +3,8 @@
 
 #include "shared.h"
 
-#define MAX_NAMESPACE_DEPTH 8
-#define MAX_CGROUP_DEPTH    16
+#define MAX_NAMESPACE_DEPTH 33   /* the kernel's own limit */
+#define MAX_CGROUP_DEPTH    2048 /* as deep as a path can name */
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -48,6 +48,17 @@ static __always_inline __u64 cgroup_id_of(struct task_struct *task)
     return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
+/* Stops at the target, or past the root. */
+static long climb_to_target(__u32 depth UNUSED, struct cgroup **at)
+{
+    struct cgroup *group = *at;
+
+    if (!group || BPF_CORE_READ(group, kn, id) == target_cgroup)
+        return 1;
+    *at = BPF_CORE_READ(group, self.parent, cgroup);
+    return 0;
+}
+
 /* Whether --all or --cgroup takes the task in. Process trees grow by inheritance instead. */
 static __always_inline bool in_wide_target(struct task_struct *task)
 {
@@ -56,12 +67,8 @@ static __always_inline bool in_wide_target(struct task_struct *task)
 
     struct cgroup *group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-    for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
-        if (BPF_CORE_READ(group, kn, id) == target_cgroup)
-            return true;
-        group = BPF_CORE_READ(group, self.parent, cgroup);
-    }
-    return false;
+    bpf_loop(MAX_CGROUP_DEPTH, climb_to_target, &group, 0);
+    return BPF_CORE_READ(group, kn, id) == target_cgroup;
 }
 
 static __always_inline struct thread_state *thread_state_of(struct task_struct *task)
