@@ -15,7 +15,9 @@ static __always_inline __u64 sampler_weigh(const struct sampler *sampler, __u64 
 
     if (duration_ns >= threshold)
         return duration_ns;
-    return (bpf_get_prandom_u32() * threshold >> 32) < duration_ns ? threshold : 0;
+
+    /* A random fraction of the threshold, shifted in two steps so that it cannot overflow. */
+    return (bpf_get_prandom_u32() * (threshold >> 8) >> 24) < duration_ns ? threshold : 0;
 }
 
 /* Racing threads may miscount here. That changes the rate a little, and no sample's weight. */

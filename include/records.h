@@ -124,7 +124,7 @@ enum sampler_class {
 
 #define SAMPLER_PERIOD_NS        100000000ULL
 #define SAMPLER_MIN_THRESHOLD_NS (1ULL << 14)
-#define SAMPLER_MAX_THRESHOLD_NS (1ULL << 32)
+#define SAMPLER_MAX_THRESHOLD_NS (1ULL << 38) /* longer waits are sampled whatever the budget */
 
 /* BPF doubles the threshold whenever `spent` passes the budget; user space lets it fall again. */
 struct sampler {

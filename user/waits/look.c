@@ -332,7 +332,11 @@ static gboolean was_not_seen(void *tid G_GNUC_UNUSED, void *sighting, void *look
 
 bool look_spares(const struct look *look, const struct sighting *sighting)
 {
-    return look->spares_idle && sighting->record.syscall == SYS_futex &&
+    /* glibc parks the thread that closes a priority-inheritance cycle on a word of its stack. */
+    bool is_on_stack =
+        sighting_argument(sighting, 0) - sighting->record.registers.value[REGISTER_SP] < PAGE_BYTES;
+
+    return look->spares_idle && sighting->record.syscall == SYS_futex && !is_on_stack &&
            (sighting_argument(sighting, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
            (uint32_t)sighting_argument(sighting, 2) == 0;
 }
