@@ -71,20 +71,12 @@ static struct word *word_for(struct session *session, const struct word_key *key
 void calls_take_sample(struct session *session, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
-    struct process *process =
-        process_table_get(&session->processes, key.process, sample->header.tid);
+    const struct stack *stack = contention_stack_of(session, sample);
     struct word *word = word_for(session, &key);
-    struct stack_copy copy;
 
-    if (!word)
-        return;
-    stack_copy_of_sample(&copy, sample);
-
-    g_autoptr(Trace) trace = trace_unwind(process, &copy, NULL);
-    const struct stack *stack = trace_resolve(trace);
-
-    profile_add_sample(session->profile, word, SAMPLE_WAITER, stack, sample->weight_ns,
-                       sample->duration_ns);
+    if (word)
+        profile_add_sample(session->profile, word, SAMPLE_WAITER, stack, sample->weight_ns,
+                           sample->duration_ns);
     stack_unref(stack);
     profile_add_event(session->profile, &(struct report_event){
                                             .start_ns = sample->wait.start_ns,

@@ -14,17 +14,26 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CALL(result, name) ((result(*)())dlsym(RTLD_DEFAULT, #name))
+void Py_Initialize(void);
+int PyRun_SimpleString(const char *code);
+void *PyInterpreterState_Main(void);
+void *PyThreadState_New(void *interpreter);
+void *PyThreadState_Get(void);
+void *PyEval_SaveThread(void);
+void PyEval_RestoreThread(void *state);
+int PyGILState_Ensure(void);
+
+#define LOADED(function) ((__typeof__(&(function)))dlsym(RTLD_DEFAULT, #function))
 
 static const char *code;
 static sem_t taken;
 
 static void *borrower(void *state)
 {
-    CALL(void, PyEval_RestoreThread)(state);
+    LOADED(PyEval_RestoreThread)(state);
     sem_post(&taken);
     if (code)
-        CALL(int, PyRun_SimpleString)("hold()");
+        LOADED(PyRun_SimpleString)("hold()");
     else
         pause();
     return NULL;
@@ -33,18 +42,18 @@ static void *borrower(void *state)
 static void *latecomer(void *nothing)
 {
     pthread_setname_np(pthread_self(), "latecomer");
-    CALL(int, PyGILState_Ensure)();
+    LOADED(PyGILState_Ensure)();
     return nothing;
 }
 
 static void lend(void)
 {
-    void *state = CALL(void *, PyThreadState_New)(CALL(void *, PyInterpreterState_Main)());
+    void *state = LOADED(PyThreadState_New)(LOADED(PyInterpreterState_Main)());
     pthread_t thread;
 
-    CALL(int, PyRun_SimpleString)(code ?: "");
+    LOADED(PyRun_SimpleString)(code ?: "");
     sem_init(&taken, 0, 0);
-    CALL(void *, PyEval_SaveThread)();
+    LOADED(PyEval_SaveThread)();
     pthread_create(&thread, NULL, borrower, state);
     sem_wait(&taken);
     pthread_create(&thread, NULL, latecomer, NULL);
@@ -58,11 +67,11 @@ int main(int argc, char **argv)
         return 2;
     }
     code = argv[3];
-    CALL(void, Py_Initialize)();
+    LOADED(Py_Initialize)();
     if (strcmp(argv[2], "run") == 0)
-        return CALL(int, PyRun_SimpleString)(code);
+        return LOADED(PyRun_SimpleString)(code);
     if (strcmp(argv[2], "retake") == 0)
-        CALL(void, PyEval_RestoreThread)(CALL(void *, PyThreadState_Get)());
+        LOADED(PyEval_RestoreThread)(LOADED(PyThreadState_Get)());
     else
         lend();
     return 0;
