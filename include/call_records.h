@@ -18,8 +18,8 @@ enum probe_account {
 };
 
 /* Most of a hit's cost lies outside its program, so it is estimated, for a slow virtual machine. */
-#define EMULATED_HIT_NS 2500
-#define STEPPED_HIT_NS  10000
+#define EMULATED_HIT_NS 3000
+#define STEPPED_HIT_NS  14000
 
 /* One for each probed process. */
 struct probe_ledger {

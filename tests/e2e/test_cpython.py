@@ -163,3 +163,13 @@ def test_an_unknown_version_is_reported_and_not_read(lab, tmp_path, version, nam
     outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", "400ms")
     assert outcome.kinds == ["stall"]
     assert any(name in note and "unknown" in note for note in outcome.report["notes"])
+
+
+def test_memory_that_is_no_gil_is_reported_and_not_read(lab):
+    target = lab.start(python("3.11"), "-c", """if True:
+        from ctypes import PyDLL, addressof, c_char, c_int, pythonapi
+        c_int.from_address(addressof(c_char.in_dll(pythonapi, "_PyRuntime")) + 376).value = 7
+        PyDLL(None).pause()""")
+    outcome = lab.look_until(target.pid, lambda seen: any(
+        "does not have the usual layout" in note for note in seen.report["notes"]))
+    assert outcome.kinds == []

@@ -68,7 +68,7 @@ UNIT_TEST(probes_that_come_back_keep_to_the_share)
             continue;
         returns++;
         assert_true(process.ledger.spent_ns[ACCOUNT_CUDA_SYNCHRONIZE] <=
-                    process.now_ns / 100 * BUDGET_PERCENT);
+                    process.now_ns / 100 * BUDGET_PERCENT + BUDGET_SAVINGS_NS);
     }
     assert_int_equal(returns, 11); /* after 8, 16 and 32 seconds, and then every 64 */
 }

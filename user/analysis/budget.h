@@ -7,7 +7,7 @@
 /* Of the time that passes, however many threads the process has. */
 #define BUDGET_PERCENT 2
 /* What may be saved up, so that a program's start or a short burst loses no probes. */
-#define BUDGET_SAVINGS_NS (50 * NS_PER_MS)
+#define BUDGET_SAVINGS_NS (100 * NS_PER_MS)
 
 /* All zeros is a new budget. */
 struct budget {
@@ -27,7 +27,7 @@ enum probe_account budget_settle(struct budget *budget, const struct probe_ledge
                                  uint64_t now_ns);
 bool budget_is_closed(const struct budget *budget, enum probe_account account);
 /*
- * Opens a closed account again, if it has rested long enough that another overdraft keeps the
- * process within its share on average. Returns whether it did.
+ * Opens a closed account again, if it has rested long enough that its overdrafts stay within the
+ * share in the long run. Returns whether it did.
  */
 bool budget_reopen(struct budget *budget, enum probe_account account, uint64_t now_ns);

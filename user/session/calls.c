@@ -189,8 +189,9 @@ static void report_tally(const struct tally *tally, struct report *report)
     g_array_append_val(report->calls, call);
     if (untimed > 0)
         notes_add(report->notes,
-                  "The end of %" PRId64 " call%s to %s in pid %d was not seen, as happens after an "
-                  "exception. The count is right and the time is short.",
+                  "The end of %" PRId64
+                  " call%s to %s in pid %d was not seen, as when an exception "
+                  "passes or probes come off. That time is missing.",
                   untimed, untimed == 1 ? "" : "s", call.function, call.pid);
 }
 

@@ -82,8 +82,7 @@ static void recognise(const struct module *module, struct cpython *python)
     struct symbol runtime;
 
     if (!version || !image_export(module->image, "_PyRuntime", &runtime)) {
-        g_strlcpy(python->version, "a Python other than CPython 3.10 or later",
-                  sizeof python->version);
+        g_strlcpy(python->version, "a CPython from before 3.10", sizeof python->version);
         return;
     }
     snprintf(python->version, sizeof python->version, "CPython %u.%u%s", major, minor, oddity);
