@@ -94,7 +94,8 @@ static __always_inline void enter(struct thread_state *state, union call_cookie 
     __u64 return_address = return_address_at(slot);
 
     /* The program called the function that jumped here, and this one's return ends that. */
-    if (call->flags & CALL_JUMPS_ON && call->function != probe.function && call->slot == slot &&
+    if (call->flags & CALL_JUMPS_ON && call->account == probe.account &&
+        call->function != probe.function && call->slot == slot &&
         call->return_address == return_address)
         return;
     drop_calls_left(slot);

@@ -163,6 +163,14 @@ def test_nested_calls(watched):
     assert sum(wait["wait_ns"] for wait in outcome.report["idle"]) == time_in(outcome, outer)
 
 
+def test_a_jump_to_another_entry_point_is_one_call(watched):
+    caller, tracer = watched()
+    caller.do("cufftExecC2C 3 10000")
+    outcome = tracer.stop()
+    assert counts(outcome) == {"cufftExecC2C": 3}
+    assert time_in(outcome, "cufftExecC2C") >= 30 * MS
+
+
 def test_an_exception_passes_through_a_probed_call(watched):
     caller, tracer = watched()
     for _ in range(8):

@@ -45,6 +45,18 @@ uint64_t probe_point_of_entry(struct image *image, const struct symbol *function
     return function->start;
 }
 
+/* Where a jump through the global offset table leads if it stays in the image, or else 0. */
+static uint64_t own_export_behind(struct image *image, const struct instruction *jump)
+{
+    struct import import;
+    struct symbol export;
+
+    return jump->slot && image_import_at(image, jump->slot, &import) && import.name &&
+                   image_export(image, import.name, &export)
+               ? export.start
+               : 0;
+}
+
 /* Follows the flow rather than the bytes, so that a probe never lands in data or padding. */
 static bool add_returns(struct image *image, const struct symbol *function, uint64_t from,
                         GHashTable *visited, GArray *addresses, int depth)
@@ -69,8 +81,13 @@ static bool add_returns(struct image *image, const struct symbol *function, uint
             return false;
         if (step.flow == FLOW_RETURN)
             g_array_append_val(addresses, at);
-        if (step.target && step.flow != FLOW_CALL)
-            g_array_append_val(pending, step.target);
+
+        /* Another image may take that export's place, so such a way out is not certainly covered.
+         */
+        uint64_t target = step.target ?: own_export_behind(image, &step);
+
+        if (target && step.flow != FLOW_CALL)
+            g_array_append_val(pending, target);
         complete &= step.flow != FLOW_JUMP || step.target;
         if (step.flow != FLOW_JUMP && step.flow != FLOW_RETURN && step.flow != FLOW_TRAP &&
             step.next - function->start < function->size)

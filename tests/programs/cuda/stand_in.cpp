@@ -99,3 +99,10 @@ EXPORT(cuMemAlloc_v2, hold_lock)
 EXPORT(cuOccupancyMaxPotentialBlockSize, call_back_under_lock)
 EXPORT(cuLaunchHostFunc, call_back_on_own_thread)
 EXPORT(cuLaunchKernel, do_nothing)
+EXPORT(cufftXtExec, spin)
+
+/* As in some releases of cuFFT, this is one jump through the procedure linkage table. */
+extern "C" int cufftExecC2C(long argument)
+{
+    return cufftXtExec(argument);
+}
