@@ -1,0 +1,24 @@
+# `sudo make bench` measures lockbpf beside its peers. PARTS picks some; see tools/bench/bench.py.
+
+BENCH := $(BUILD)/bench
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,handoff syscalls crowd)
+
+.PHONY: bench
+
+# The peers need tracefs, so they get one in a private mount namespace.
+bench:
+	@tools/setup install build bench
+	@tools/as-owner $(MAKE) -s -j$$(nproc) all $(BENCH_PROGRAMS) $(BENCH)/floor
+	@unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$$@"' - \
+	    $(PYTHON) -B tools/bench/bench.py $(BUILD) $(PARTS)
+
+$(BENCH)/handoff: tests/programs/workloads/handoff.c
+$(BENCH)/syscalls: tools/bench/syscalls.c
+$(BENCH)/crowd: tools/bench/crowd.c
+$(BENCH_PROGRAMS):
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -pthread -Wall -Wextra -Werror -o $@ $^
+
+$(BENCH)/floor: tools/bench/floor.c $(BUILD)/user/capture/host.o $(BUILD)/user/util/base.o
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CFLAGS) -o $@ $^ $(LIB_LDLIBS)
