@@ -2,6 +2,7 @@
 #include "capture/internal.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,15 +96,18 @@ static int hand_over(void *context, void *record, size_t bytes)
     return now_ns() < capture->drain_deadline_ns ? 0 : -ETIME;
 }
 
-static bool start(struct capture *capture, const struct capture_settings *settings, GError **error)
+static bool load(struct capture *capture, const struct capture_settings *settings, GError **error)
 {
-    if (!host_check_privileges(error) || !host_check_btf(error))
-        return false;
+    auto_close int types = memfd_create("kernel types", MFD_CLOEXEC);
+    g_autofree char *types_path = g_strdup_printf("/proc/self/fd/%d", types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
+
     libbpf_set_print(print_libbpf);
-    capture->bpf = lockbpf_bpf__open();
+    capture->bpf = lockbpf_bpf__open_opts(&options);
     if (!capture->bpf)
         return fail_errno(error, "cannot open the BPF programs");
-    if (!configure(capture->bpf, settings, error))
+    if (!configure(capture->bpf, settings, error) ||
+        !kernel_types_write(types, bpf_object__btf(capture->bpf->obj), error))
         return false;
     if (settings->profiling)
         uprobes_configure(capture);
@@ -113,6 +117,13 @@ static bool start(struct capture *capture, const struct capture_settings *settin
                     "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
                     "Try `lockbpf doctor`, or LOCKBPF_DEBUG=1 for details",
                     strerror(errno));
+    return true;
+}
+
+static bool start(struct capture *capture, const struct capture_settings *settings, GError **error)
+{
+    if (!host_check_privileges(error) || !host_check_btf(error) || !load(capture, settings, error))
+        return false;
     sampling_init(capture, settings->spares_idle);
     capture->ring =
         ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), hand_over, capture, NULL);

@@ -26,6 +26,7 @@ struct capture {
 
 void sampling_init(struct capture *capture, bool spares_idle);
 /* Before the programs are loaded. */
+bool kernel_types_write(int fd, const struct btf *ours, GError **error);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
 
