@@ -35,7 +35,8 @@ static uint64_t debug_bytes(Elf *elf)
 
     for (Elf_Scn *section = NULL;
          total <= MAX_DEBUG_BYTES && (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_ALLOC)
+        if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_ALLOC ||
+            header.sh_type == SHT_NOBITS)
             continue;
         if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packed))
             header.sh_size = packed.ch_size;
@@ -44,8 +45,25 @@ static uint64_t debug_bytes(Elf *elf)
     return total;
 }
 
+/* libdw would read and unpack these too. The change is to our copy of the headers alone. */
+static void hide_unused_sections(Elf *elf)
+{
+    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+                                         ".debug_macinfo", ".debug_aranges",  ".debug_pubnames"};
+    GElf_Shdr header;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
+        Elf_Scn *section = elf_section_named(elf, unused[i], &header);
+
+        header.sh_type = SHT_NOBITS;
+        if (section)
+            gelf_update_shdr(section, &header);
+    }
+}
+
 static Dwarf *open_dwarf(struct image *image, Elf *elf)
 {
+    hide_unused_sections(elf);
     if (debug_bytes(elf) <= MAX_DEBUG_BYTES)
         return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     notes_add(image->cache->notes,
