@@ -130,23 +130,26 @@ def programs() -> None:
 
 def seconds_to_run(*argv: object) -> float:
     start = time.monotonic()
-    subprocess.run([str(word) for word in argv], check=True, stdin=subprocess.DEVNULL,
-                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    status = subprocess.run([str(word) for word in argv], stdin=subprocess.DEVNULL,
+                            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+    if status not in (0, 3):
+        raise SystemExit(f"failed: {argv}")
     return time.monotonic() - start
 
 
 def once() -> None:
-    def row(threads: int) -> list[str]:
-        with started(CROWD, 1, threads, 0) as crowd:
-            ask(crowd)
-            commands = [[BUILD / "lockbpf", "--once", "-p", crowd.pid],
-                        ["gdb", "-batch", "-nx", "-p", crowd.pid, "-ex", "thread apply all bt"]]
-            # gdb takes most of a minute on the larger one.
-            times = [median(seconds_to_run(*argv) for _ in range(TURNS))
-                     for argv in (commands if threads < 1000 else commands[:1])]
-        return [f"{threads:,}", *(f"{time * 1000:,.0f} ms" for time in times), "not run"][:3]
-    print_table("One look at an idle process", ["Threads", "`lockbpf --once`", "gdb"],
-                (row(threads) for threads in (10, 10_000)))
+    def row(target: str, *argv: object, with_gdb: bool = True) -> list[str]:
+        with started(*argv) as process:
+            time.sleep(1 if with_gdb else 3)
+            commands = [[BUILD / "lockbpf", "--once", "-p", process.pid],
+                        ["gdb", "-batch", "-nx", "-p", process.pid, "-ex", "thread apply all bt"]]
+            times = [median(seconds_to_run(*command) for _ in range(TURNS))
+                     for command in commands[:1 + with_gdb]]
+        return [target, *(f"{seconds * 1000:,.0f} ms" for seconds in times), "not run"][:3]
+    print_table("One look", ["Process", "`lockbpf --once`", "gdb's `thread apply all bt`"],
+                [row("10 idle threads", CROWD, 1, 10, 0),
+                 row("3 threads, deadlocked", BUILD / "demo/mutex_ab_ba"),
+                 row("10,000 idle threads", CROWD, 1, 10_000, 0, with_gdb=False)])
 
 
 def growth() -> None:
