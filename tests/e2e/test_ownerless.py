@@ -67,11 +67,14 @@ def test_deep_names_the_real_holder_of_a_look_alike(lab, build, scenario):
     assert outcome.thread("main")["waits_for"]["held_by"] == [holder["tid"]]
 
 
-def test_a_writer_that_exited_abandons_its_rwlock(lab, build):
-    target = lab.start(build("ownerless.cpp", "-O2"), "writer_exited")
+@pytest.mark.parametrize("scenario, name", [("writer_exited", "table_lock"),
+                                            ("stream_left_locked", "stderr")])
+def test_a_thread_that_exited_abandons_its_lock(lab, build, scenario, name):
+    lab.prefix = WITHOUT_DEBUG_SYMBOLS
+    target = lab.start(build("ownerless.cpp", "-O2"), scenario)
     outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", "1h")
     assert outcome.kinds == ["abandoned"]
-    assert outcome.thread("main")["waits_for"]["name"] == "table_lock"
+    assert outcome.thread("main")["waits_for"]["name"] == name
 
 
 def test_a_barrier_stalls_and_is_no_contention(lab, build):

@@ -92,6 +92,12 @@ static void writer_exited()
     pthread_rwlock_rdlock(&table_lock);
 }
 
+static void stream_left_locked()
+{
+    run_in_thread("printer", [] { flockfile(stderr); });
+    fputs("never printed", stderr);
+}
+
 // Healthy: the reader has no frame that shows it, and the thread that waits for main holds another.
 static void hidden_reader()
 {
@@ -239,6 +245,7 @@ int main(int argc, char **argv)
         SCENARIO(upgrade),
         SCENARIO(behind_a_writer),
         SCENARIO(writer_exited),
+        SCENARIO(stream_left_locked),
         SCENARIO(hidden_reader),
         SCENARIO(former_reader),
         SCENARIO(once_against_mutex),

@@ -57,6 +57,21 @@ static void name_standard_stream(struct sighting *waiter)
     }
 }
 
+/* A pthread_t points to itself, and glibc keeps an exited thread's for a while, to use it again. */
+static void set_absent_owner(struct sighting *waiter, uint64_t owner)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autofree char *label = wait_label(wait);
+    uint64_t self;
+
+    wait_set_reason(wait, "%s names the pthread_t 0x%" PRIx64 ", which is no living thread's",
+                    wait_noun(wait).text, owner);
+    if (!process_read(waiter->process, owner, &self, sizeof self) || self != owner)
+        return;
+    wait->gone_holder = (uint32_t)owner | 1; /* it has no tid any more */
+    wait->text = name_printf("%s, left locked by a thread that has exited", label);
+}
+
 void glibc_find_stdio_holder(struct look *look, struct sighting *waiter)
 {
     struct wait *wait = &waiter->thread.wait;
@@ -71,8 +86,7 @@ void glibc_find_stdio_holder(struct look *look, struct sighting *waiter)
         wait->hint = "every stdio call takes its stream's lock. Do not print under a lock that "
                      "others take while they hold the stream.";
     else if (read_stream_lock(waiter, &lock))
-        wait_set_reason(wait, "%s names an owner, 0x%" PRIx64 ", that is no living thread",
-                        wait_noun(wait).text, lock.owner);
+        set_absent_owner(waiter, lock.owner);
     else
         glibc_find_internal_holder(look, waiter);
 }
