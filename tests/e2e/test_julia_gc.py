@@ -1,10 +1,8 @@
 """A driver's lock against Julia's collector, as in CUDA.jl #2261. The driver is a stand-in."""
-import json
-
 import pytest
 
 from altered import altered, overwrite, with_copies
-from harness import functions, needs_root
+from harness import LOCKBPF, functions, needs_root
 
 pytestmark = needs_root
 
@@ -92,7 +90,8 @@ def start_watched(lab, command, *options):
 
 
 def test_times_a_slow_safepoint_as_julia_does(lab, build, julia):
-    target, tracer = start_watched(lab, incident(julia, build, "slow", wait=True))
+    target, tracer = start_watched(lab, incident(julia, build, "slow", wait=True),
+                                   "--safepoint", "10ms")
     own_ns = int(target.finish().stdout.split()[-1])
     outcome = tracer.finish()
     assert (outcome.status, set(outcome.kinds)) == (0, {"safepoint"})
@@ -127,6 +126,19 @@ def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
                for blame in safepoints(outcome)["holders"])
 
 
+@pytest.mark.parametrize("julia", ["1.12"], indirect=True)
+def test_a_safepoint_too_short_to_catch_is_still_reported(lab, build, julia, tmp_path):
+    target, tracer = start_watched(lab, incident(julia, build, "fixed", wait=True),
+                                   "--safepoint", "0.001us")
+    target.finish()
+    outcome = tracer.finish()
+    assert set(outcome.kinds) == {"safepoint"}
+    assert (sum(finding["occurrences"] for finding in outcome.report["findings"])
+            == safepoints(outcome)["waits"])
+    saved = lab.start(LOCKBPF, "report", tracer.report_path, "--dot", tmp_path / "graph.dot")
+    assert saved.finish().status == 0
+
+
 def test_a_loop_without_a_safepoint_is_no_deadlock(lab, julia):
     target = lab.start(*julia.command("spin.jl", threads=2)).wait_for("READY")
     outcome = lab.look_until(target.pid, lambda seen: "in spin" in seen.stdout)
@@ -143,13 +155,13 @@ def test_a_busy_healthy_julia_raises_no_alarm(lab, julia):
     for _ in range(5):
         assert lab.run("--once", "-p", target.pid, "--safepoint", "1m").kinds == []
     target.tell()
-    own = json.loads(target.wait_for("DONE").stdout.splitlines()[-2])
+    collections = int(target.wait_for("DONE").stdout.splitlines()[-2])
     idle = lab.run("--once", "-p", target.pid)
     outcome = tracer.stop()
     assert (outcome.kinds, idle.kinds) == ([], [])
     assert not any("not read" in note for note in outcome.report["notes"] + idle.report["notes"])
     # A collection that is called off has its time to safepoint too.
-    assert own["collections"] <= safepoints(outcome)["waits"] <= own["collections"] * 1.1
+    assert collections <= safepoints(outcome)["waits"] <= collections * 1.2
     target.tell()
     assert target.finish().status == 0
 

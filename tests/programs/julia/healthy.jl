@@ -1,13 +1,11 @@
 # All that looks like trouble and is none. It works from one line of input to the next, and then
-# prints the runtime's own figures for that time, as JSON.
+# prints how many collections there were in that time.
 const locks = [ReentrantLock() for _ in 1:3]
 const stopping = Threads.Atomic{Bool}(false)
-const rounds = Threads.Atomic{Int}(0)
 
 function work(step)
     while !stopping[]
         step()
-        Threads.atomic_add!(rounds, 1)
         yield()
     end
 end
@@ -38,9 +36,7 @@ function main()
     stopping[] = true
     foreach(wait, workers)
     GC.enable(false)
-    after = Base.gc_num()
-    println("{\"collections\": ", after.pause - before.pause, ", \"total_ns\": ",
-            after.total_time_to_safepoint - before.total_time_to_safepoint, "}\nDONE")
+    println(Base.gc_num().pause - before.pause, "\nDONE")
     flush(stdout); readline()
 end
 main()
