@@ -13,7 +13,7 @@ struct session;
 struct safepoints *safepoints_create(struct session *session);
 void safepoints_destroy(struct safepoints *safepoints);
 /* Takes RECORD_SAFEPOINT and RECORD_SAFEPOINT_STACK. */
-void safepoints_take_record(struct safepoints *safepoints, const struct record_header *record);
+void safepoints_take_record(struct safepoints *safepoints, const struct record_header *header);
 uint64_t safepoints_follow_look(struct safepoints *safepoints);
 /* Brings the next look forward if need be. Returns how long records may wait to be drained. */
 uint64_t safepoints_plan(struct safepoints *safepoints);
