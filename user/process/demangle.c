@@ -18,6 +18,8 @@ static void append(const char *piece, size_t length, void *context)
     struct output *output = context;
     size_t room = sizeof output->text - output->length;
 
+    if (length == 0) /* `piece` may then be NULL */
+        return;
     memcpy(output->text + output->length, piece, MIN(length, room));
     output->length += MIN(length, room);
     if (length >= room)

@@ -6,13 +6,27 @@
 #include <unistd.h>
 
 #include "registers.h"
+#include "util/notes.h"
 
-#define MAX_SEGMENTS 256
+#define MAX_SEGMENTS     256
+#define MAX_HOLLOW_BYTES (256 << 20)
+
+/* A file that is nearly all holes costs its maker nothing, and its sections would fill our memory.
+ */
+static bool is_hollow(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_size > MAX_HOLLOW_BYTES &&
+           status.st_blocks * S_BLKSIZE < status.st_size / 16 &&
+           lseek(fd, 0, SEEK_HOLE) < status.st_size;
+}
 
 bool elf_file_open(struct elf_file *file, int fd)
 {
     /* Not mapped: a target that truncated the file would kill us with SIGBUS. */
-    *file = (struct elf_file){fd, fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL};
+    *file =
+        (struct elf_file){fd, fd >= 0 && !is_hollow(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL};
     if (file->elf && elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
         return true;
     elf_end(g_steal_pointer(&file->elf));
@@ -116,6 +130,8 @@ static struct image *create_image(struct image_cache *cache, int fd, struct root
     image->path = g_strdup(path);
     image->root = root_ref(root);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
+    if (is_hollow(fd))
+        notes_add(cache->notes, "%s is a huge sparse file, so it was not read.", image->name);
     if (elf_file_open(&image->file, fd))
         read_segments(image);
     return image;

@@ -93,11 +93,23 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
     return true;
 }
 
+/* Failing the section, libdw reads the whole file, and libelf then leaks what it had read before.
+ */
+static Dwarf_CFI *open_eh_frame(Elf *elf)
+{
+    GElf_Shdr header;
+    bool has_sections = elf_nextscn(elf, NULL);
+
+    if (has_sections && !elf_rawdata(elf_section_named(elf, ".eh_frame", &header), NULL))
+        return NULL;
+    return dwarf_getcfi_elf(elf);
+}
+
 bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)
 {
     if (!image->file.elf)
         return false;
-    image->eh_frame = image->eh_frame ?: dwarf_getcfi_elf(image->file.elf);
+    image->eh_frame = image->eh_frame ?: open_eh_frame(image->file.elf);
     return compile_frame(image->eh_frame, address, rule) ||
            compile_frame(dwarf_getcfi(image_dwarf(image)), address, rule);
 }

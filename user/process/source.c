@@ -61,14 +61,39 @@ static void hide_unused_sections(Elf *elf)
     }
 }
 
+/* libdw 0.188 reads past a table whose last string has no end. The bytes are our own copy. */
+static void terminate_strings(Elf *elf)
+{
+    GElf_Shdr header;
+    size_t names = 0;
+
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        bool has_strings =
+            name && g_pattern_match_simple("*debug_*str*", name) && !strstr(name, "str_offsets");
+        Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+
+        if (data && data->d_buf && data->d_size > 0)
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+    }
+}
+
 static Dwarf *open_dwarf(struct image *image, Elf *elf)
 {
     hide_unused_sections(elf);
-    if (debug_bytes(elf) <= MAX_DEBUG_BYTES)
-        return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    notes_add(image->cache->notes,
-              "%s has over 1 GiB of debug information, so its frames lack lines.", image->name);
-    return NULL;
+    if (debug_bytes(elf) > MAX_DEBUG_BYTES) {
+        notes_add(image->cache->notes,
+                  "%s has over 1 GiB of debug information, so its frames lack lines.", image->name);
+        return NULL;
+    }
+
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL); /* this unpacks the sections */
+
+    if (dwarf)
+        terminate_strings(elf);
+    return dwarf;
 }
 
 /*
