@@ -15,8 +15,8 @@ UNIT_TESTS      := $(patsubst tests/%.c,$(BUILD)/%,$(filter tests/unit/test_%,$(
 test:
 	@tools/setup install build test
 	@tools/conda install
-	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests
-	@tests/run $(BUILD) unit e2e
+	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests fuzzers
+	@tests/run $(BUILD) unit fuzz e2e
 
 test-unit: unit-tests
 	@tests/run $(BUILD) unit

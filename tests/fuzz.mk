@@ -1,0 +1,45 @@
+# libFuzzer targets for the parsers of untrusted bytes. For longer: make test-fuzz FUZZ_SCALE=100
+
+FUZZ_FLAGS   := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+FUZZERS      := $(FUZZ_SOURCES:tests/%.c=$(BUILD)/%)
+FUZZED       := $(patsubst %.c,$(BUILD)/fuzz/%.o,user/waits/regions.c \
+                    $(wildcard $(addsuffix /*.c,user/output user/process user/report user/util)))
+IMAGE_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,dwarf4 dwarf5 stripped)
+FAULT_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,endless-strings no-eh-frame)
+
+.PHONY: fuzzers test-fuzz
+
+fuzzers: $(FUZZERS) $(IMAGE_SEEDS) $(FAULT_SEEDS)
+
+test-fuzz: fuzzers
+	@tests/run $(BUILD) fuzz
+
+$(BUILD)/fuzz/%.o: %.c | prerequisites
+	@mkdir -p $(@D)
+	$(CLANG) $(USER_FLAGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+$(BUILD)/fuzz/lockbpf.a: $(FUZZED)
+	rm -f $@ && $(AR) rcsT $@ $^
+
+$(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/lockbpf.a
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIB_LDLIBS)
+
+# Without padding to whole pages, most mutations land on bytes that are read.
+seed_flags_dwarf4   := -gdwarf-4
+seed_flags_dwarf5   := -gdwarf-5
+seed_flags_stripped := -s
+
+$(IMAGE_SEEDS): tests/programs/hangs/mutex_ab_ba.c
+	@mkdir -p $(@D)
+	$(CC) -O2 $(seed_flags_$(@F)) -Wl,-z,max-page-size=16,-z,common-page-size=16 -o $@ $<
+
+# Shapes that have made libdw overrun a buffer, and libelf leak.
+$(BUILD)/fuzz/seeds/image/endless-strings: $(BUILD)/fuzz/seeds/image/dwarf5
+	printf %01000d 0 >$(BUILD)/fuzz/zeros
+	objcopy --update-section .debug_line_str=$(BUILD)/fuzz/zeros $< $@
+
+$(BUILD)/fuzz/seeds/image/no-eh-frame: $(BUILD)/fuzz/seeds/image/dwarf5
+	objcopy --rename-section .eh_frame=.renamed $< $@
+
+-include $(FUZZED:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.d)
