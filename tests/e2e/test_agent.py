@@ -22,7 +22,8 @@ def check_format(agent):
 
 def test_a_deadlock_is_raised_logged_once_and_cleared(lab, cgroup, bank):
     agent = Agent(lab, "--cgroup", cgroup)
-    assert len(agent.series("lockbpf_findings_active")) == 6
+    # docs/fleet.md works out a fleet's series from this number.
+    assert len(re.findall(rb"^[a-z]", agent.get("/metrics"), re.M)) == 31
     target = lab.start(*(cgroup / POD_PATH).enter, bank)
     agent.wait_for_deadlocks(1)
     workload = {"kind": "deadlock", "command": "main", "container_id": CONTAINER[:12],
