@@ -7,7 +7,7 @@ from harness import ROOT
 from pane import Pane
 from saved import CONVOY, DEADLOCK, invoke, need, output_of, refusal, render
 
-COMMANDS = [[], ["top"], ["report"], ["doctor"]]
+COMMANDS = [[], ["top"], ["agent"], ["report"], ["doctor"]]
 MANUAL = ROOT / "docs/lockbpf.8"
 
 
