@@ -13,6 +13,9 @@
 #include "session/signals.h"
 #include "waits/look.h"
 
+#define PATIENCE_NS    (50 * NS_PER_MS)
+#define DRAIN_SLICE_NS (50 * NS_PER_MS)
+
 struct session {
     const struct settings *settings;
     GPtrArray *notes;
@@ -55,6 +58,14 @@ bool target_check(const struct settings *settings, struct capture_settings *capt
                   GError **error);
 /* "server (pid 41)". The caller frees it. */
 char *target_describe(const struct settings *settings, int command_pid);
+
+/* records.c */
+record_handler records_take;
+/* Puts uprobes on whatever is new in the table. */
+void records_probe_processes(struct session *session, bool were_running);
+
+/* looks.c */
+void looks_take_and_plan(struct session *session);
 
 /* contention.c: from samples, kernel totals and looks to the profile. */
 void contention_init(struct session *session);
