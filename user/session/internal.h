@@ -13,8 +13,8 @@
 #include "session/signals.h"
 #include "waits/look.h"
 
-#define PATIENCE_NS    (50 * NS_PER_MS)
-#define DRAIN_SLICE_NS (50 * NS_PER_MS)
+#define PATIENCE_NS   (50 * NS_PER_MS)
+#define RING_SLICE_NS (50 * NS_PER_MS)
 
 struct session {
     const struct settings *settings;

@@ -36,7 +36,7 @@ static uint64_t take_look(struct session *session)
     uint64_t taken_ns = now_ns();
 
     /* The look's processes must be in the table, with the mappings that they had by then. */
-    bool drained = capture_drain(session->capture, taken_ns + DRAIN_SLICE_NS);
+    bool drained = capture_drain(session->capture, taken_ns + RING_SLICE_NS);
 
     if (losses != session->repaired_losses)
         repair_mappings(session, records);

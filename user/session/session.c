@@ -66,7 +66,7 @@ static bool should_stop(const struct session *session)
 
 bool session_step(struct session *session, int timeout_ms, int wake_fd)
 {
-    bool drained = capture_drain(session->capture, now_ns() + DRAIN_SLICE_NS);
+    bool drained = capture_drain(session->capture, now_ns() + RING_SLICE_NS);
 
     session->interrupted |= signals_take(&session->signals);
     launch_poll(&session->launch);
