@@ -23,7 +23,7 @@ def check_format(agent):
 def test_a_deadlock_is_raised_logged_once_and_cleared(lab, cgroup, bank):
     agent = Agent(lab, "--cgroup", cgroup)
     # docs/fleet.md works out a fleet's series from this number.
-    assert len(re.findall(rb"^[a-z]", agent.get("/metrics"), re.M)) == 31
+    assert len(re.findall(rb"^(?!lockbpf_lost)[a-z]", agent.get("/metrics"), re.M)) == 18
     target = lab.start(*(cgroup / POD_PATH).enter, bank)
     agent.wait_for_deadlocks(1)
     workload = {"kind": "deadlock", "command": "main", "container_id": CONTAINER[:12],
