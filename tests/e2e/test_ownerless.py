@@ -14,6 +14,7 @@ DEADLOCKS = {
     "upgrade": [("main", "rwlock")],
     "behind_a_writer": [("main", "rwlock"), ("reader", "mutex"), ("writer", "rwlock")],
     "once_against_mutex": [("main", "once"), ("starter", "mutex")],
+    "once_by_pointer": [("main", "once")],
     "guard_against_mutex": [("main", "static-guard"), ("starter", "mutex")],
     "time_zone_in_handler": [("stamper", "libc-lock")],
 }

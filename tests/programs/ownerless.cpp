@@ -154,6 +154,15 @@ static void once_against_mutex()
     pthread_once(&first_once, set_up_and_log);
 }
 
+// No call on the stack names pthread_once, as under a foreign function interface.
+static void once_by_pointer()
+{
+    int (*volatile run_once)(pthread_once_t *, void (*)()) = pthread_once;
+
+    run_once(&first_once, once_by_pointer);
+    STAY();
+}
+
 // Healthy: inside one once, main waits for another that a slow thread is running.
 static void nested_once()
 {
@@ -249,6 +258,7 @@ int main(int argc, char **argv)
         SCENARIO(hidden_reader),
         SCENARIO(former_reader),
         SCENARIO(once_against_mutex),
+        SCENARIO(once_by_pointer),
         SCENARIO(nested_once),
         SCENARIO(guard_against_mutex),
         SCENARIO(time_zone_in_handler),

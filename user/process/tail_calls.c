@@ -176,3 +176,13 @@ size_t find_tail_calls(const struct process *process, const struct site *caller,
     found[0] = site_get(called.image, called.address, SITE_SOMEWHERE);
     return 1;
 }
+
+bool export_jumps_to(const struct process *process, const char *name, const struct site *callee)
+{
+    struct search search = {process, callee, MAX_JUMPS};
+    struct destination exported = {.name = name};
+    struct site *chain[MAX_TAIL_CALLS];
+
+    return callee->function.size > 0 && export_of(callee->image, &exported) &&
+           follow(&search, &exported, chain, MAX_TAIL_CALLS) > 0;
+}

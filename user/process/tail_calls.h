@@ -21,3 +21,6 @@ bool find_destination(const struct process *process, struct image *image,
 /* The functions between a caller and the frame inside it, outermost first. Returns their count. */
 size_t find_tail_calls(const struct process *process, const struct site *caller,
                        const struct site *callee, struct site *found[MAX_TAIL_CALLS]);
+
+/* Whether the function that the callee's own image exports by this name can jump to the callee. */
+bool export_jumps_to(const struct process *process, const char *name, const struct site *callee);

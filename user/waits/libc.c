@@ -3,6 +3,7 @@
  * are read for glibc alone.
  */
 #include "futex_ops.h"
+#include "process/tail_calls.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 
@@ -129,6 +130,32 @@ static const struct wait_kind *kind_by_name(const struct trace *trace)
 }
 
 /* A stripped glibc loses the name of a function that is called by pointer and ends in a jump. */
+static const struct wait_kind *kind_by_jumps(const struct process *process,
+                                             const struct trace *trace)
+{
+    static const struct {
+        const char *function;
+        const struct wait_kind *kind;
+    } jumpers[] = {
+        {"pthread_mutex_lock", &libc_mutex},
+        {"pthread_mutex_timedlock", &libc_mutex},
+        {"pthread_join", &libc_join},
+        {"pthread_once", &once},
+        {"sem_wait", &semaphore},
+    };
+
+    for (size_t i = 0; i < libc_count_frames(trace); i++) {
+        const struct site *site = trace->frames[i].site;
+
+        for (size_t j = 0; !site->name && j < G_N_ELEMENTS(jumpers); j++) {
+            if (export_jumps_to(process, jumpers[j].function, site))
+                return jumpers[j].kind;
+        }
+    }
+    return NULL;
+}
+
+/* For a static program, which exports nothing. */
 static const struct wait_kind *kind_by_arguments(const struct futex_call *call)
 {
     bool is_shared = !(call->op & FUTEX_PRIVATE_FLAG);
@@ -174,7 +201,7 @@ static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_c
                        takes_mutex ? call->word : (call->word & ~7ULL) + 8 - CONDVAR_BYTES);
 }
 
-static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct futex_call *call,
+static bool identify_futex(struct process *process, const struct futex_call *call,
                            const struct trace *trace, struct wait_object *object)
 {
     if (!is_libc_wait(trace))
@@ -187,7 +214,7 @@ static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct f
         return kind &&
                identify_as(object, kind, kind == &libc_mutex ? call->word & ~7ULL : call->word);
     }
-    kind = kind ?: kind_by_arguments(call);
+    kind = kind ?: kind_by_jumps(process, trace) ?: kind_by_arguments(call);
     return kind && identify_in_glibc(kind, call, trace, object);
 }
 
