@@ -49,6 +49,19 @@ UNIT_TEST(a_deadlock_reads_verdict_first)
     assert_lacks(text, "\033");
 }
 
+UNIT_TEST(a_finding_without_threads_says_so)
+{
+    g_autoptr(Report) report = sample_report();
+    struct finding *finding = report->findings->pdata[0];
+
+    finding->kind = FINDING_SAFEPOINT;
+    g_ptr_array_set_size(finding->threads, 0);
+
+    g_autofree char *text = sample_render(render_text, report, NULL);
+
+    assert_contains(text, "SLOW SAFEPOINT in bank (pid 41): its threads were not caught, late by");
+}
+
 UNIT_TEST(the_summary_ranks_locks_and_keeps_idle_waits_apart)
 {
     g_autoptr(Report) report = sample_report();
@@ -228,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_deadlock_reads_verdict_first),
+        cmocka_unit_test(a_finding_without_threads_says_so),
         cmocka_unit_test(the_summary_ranks_locks_and_keeps_idle_waits_apart),
         cmocka_unit_test(every_loss_is_mentioned),
         cmocka_unit_test(a_blind_spot_withholds_the_all_clear),

@@ -262,7 +262,10 @@ void text_headline(struct pen *pen, const struct finding *finding)
     guint threads = finding->threads->len;
 
     pen_print(pen, kinds[finding->kind].style, "%s", kinds[finding->kind].title);
-    pen_print(pen, STYLE_STRONG, " in %s: %u thread%s", process, threads, plural(threads));
+    if (threads > 0)
+        pen_print(pen, STYLE_STRONG, " in %s: %u thread%s", process, threads, plural(threads));
+    else
+        pen_print(pen, STYLE_STRONG, " in %s: its threads were not caught", process);
     if (lasting)
         pen_print(pen, STYLE_STRONG, ", %s %s", lasting,
                   duration_format(finding->duration_ns).text);
