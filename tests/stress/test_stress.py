@@ -1,4 +1,5 @@
 """The long runs of `make stress`, which sets their sizes. Each prints what it measured."""
+import array
 import os
 import random
 import signal
@@ -90,6 +91,35 @@ def test_healthy_load_has_no_deadlock(lab, build, options):
     assert set(outcome.kinds) <= {"stall", "safepoint"}, outcome.stdout
     assert "DEADLOCK" not in outcome.stdout and "ABANDONED" not in outcome.stdout
     assert outcome.status == 0 and waits > 0
+
+
+def scribble(pid, chance):
+    """Puts garbage, and other words of the same page, in a twentieth of the process's data."""
+    lines = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    with open(f"/proc/{pid}/mem", "r+b") as memory:
+        for span in [line[0] for line in lines if line[1] == "rw-p"]:
+            start, end = (int(number, 16) for number in span.split("-"))
+            for page in range(start, min(end, start + (2 << 20)), 4096):
+                words = array.array("Q", os.pread(memory.fileno(), 4096, page))
+                if not any(words):
+                    continue
+                for index in chance.sample(range(len(words)), len(words) // 20):
+                    words[index] = chance.choice([chance.choice(words), chance.getrandbits(64), 1])
+                os.pwrite(memory.fileno(), words, page)
+
+
+def test_garbage_in_runtime_tables(lab):
+    chance = random.Random(1)
+    runtimes = start_idle_runtimes(lab)
+    for runtime in runtimes[1:]:  # all but Python have timers that would wake them, to crash
+        runtime.process.send_signal(signal.SIGSTOP)
+    for _ in range(5):
+        for runtime in runtimes:
+            scribble(runtime.pid, chance)
+        outcome = lab.run("-d", "1", "--stall", "100ms", "--safepoint", "1ms", "-p",
+                          ",".join(str(runtime.pid) for runtime in runtimes))
+        assert (outcome.status, len(outcome.report["processes"])) == (0, len(runtimes))
+    print("\nfindings in the last round:", outcome.kinds)
 
 
 def libc_code(pid):
