@@ -126,6 +126,12 @@ def test_looping_unwind_information(lab, hostile, scenario, function):
     assert stack[stack.index("relock") + 1] == function
 
 
+def test_unwind_information_with_a_huge_register_is_not_used(lab, build):
+    outcome = lab.run("--exit-on-deadlock", "--", build("hostile.c", "-DHUGE_REGISTER"), "relock")
+    assert "relock" in functions(outcome.finding["threads"][0]["stack"])
+    assert "corrupt .eh_frame" in notes(outcome)
+
+
 def test_a_maze_of_tail_calls(lab, hostile):
     assert {"maze", "descend"} <= set(deadlocked_stack(lab, hostile, "tail_call_maze", 4))
 

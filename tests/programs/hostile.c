@@ -259,6 +259,11 @@ __asm__(".text\n"
         "function spinning\n push %rbx\n .cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\n"
         "call *%rdi\n ud2\n end spinning\n"
 
+#ifdef HUGE_REGISTER
+        /* Register 2^27 has no value. */
+        "function greedy\n .cfi_escape 0x07, 0x80, 0x80, 0x80, 0x40\n ud2\n end greedy\n"
+#endif
+
         /* Each seems to have 32 tail calls to the other, and leaves by an indirect jump. */
         "function maze\n xor %eax, %eax\n .rept 32\n jnz maze_twin\n .endr\n jmp *%rdi\n end maze\n"
         "function maze_twin\n .rept 32\n jnz maze\n .endr\n ud2\n end maze_twin\n"

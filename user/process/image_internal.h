@@ -46,7 +46,10 @@ struct image {
     struct symbol_table *symbols;
     struct linkage *linkage;
     struct debug_info *debug_info;
+    bool eh_frame_sought;
+    bool debug_frame_sought;
     Dwarf_CFI *eh_frame;
+    Dwarf_CFI *debug_frame; /* belongs to `debug_info` */
     GHashTable *sites;
     GHashTable *exits;
     GData *attachments;
@@ -68,6 +71,9 @@ bool debug_file_open(const struct image *image, const void *id, size_t id_bytes,
 /* symbols.c. As image_function_at(), by the unwind information alone. */
 struct symbol;
 bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function);
+
+/* unwind_check.c. Whether libdw may be given this .eh_frame or .debug_frame. */
+bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame);
 
 /* source.c. NULL without DWARF. */
 Dwarf *image_dwarf(struct image *image);

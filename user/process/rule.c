@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "process/image_internal.h"
+#include "util/notes.h"
 
 const struct rule frame_pointer_rule = {
     .needs_check = true,
@@ -93,23 +94,44 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
     return true;
 }
 
-/* Failing the section, libdw reads the whole file, and libelf then leaks what it had read before.
- */
-static Dwarf_CFI *open_eh_frame(Elf *elf)
+static bool has_sound_section(const struct image *image, Elf *elf, const char *name)
 {
     GElf_Shdr header;
-    bool has_sections = elf_nextscn(elf, NULL);
+    Elf_Data *data = elf_getdata(elf_section_named(elf, name, &header), NULL);
 
-    if (has_sections && !elf_rawdata(elf_section_named(elf, ".eh_frame", &header), NULL))
-        return NULL;
-    return dwarf_getcfi_elf(elf);
+    if (!data || unwind_section_is_sound(elf, data, strcmp(name, ".eh_frame") == 0))
+        return data;
+    notes_add(image->cache->notes, "%s has a corrupt %s, so its stacks may be cut short.",
+              image->name, name);
+    return false;
+}
+
+static Dwarf_CFI *eh_frame_of(struct image *image)
+{
+    Elf *elf = image->file.elf;
+
+    /* Failing the section, libdw reads the whole file, and libelf leaks those read before. */
+    if (!image->eh_frame_sought &&
+        (!elf_nextscn(elf, NULL) || has_sound_section(image, elf, ".eh_frame")))
+        image->eh_frame = dwarf_getcfi_elf(elf);
+    image->eh_frame_sought = true;
+    return image->eh_frame;
+}
+
+static Dwarf_CFI *debug_frame_of(struct image *image)
+{
+    Dwarf *dwarf = image_dwarf(image);
+
+    if (!image->debug_frame_sought && dwarf &&
+        (has_sound_section(image, dwarf_getelf(dwarf), ".debug_frame") ||
+         has_sound_section(image, dwarf_getelf(dwarf), ".zdebug_frame")))
+        image->debug_frame = dwarf_getcfi(dwarf);
+    image->debug_frame_sought = true;
+    return image->debug_frame;
 }
 
 bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)
 {
-    if (!image->file.elf)
-        return false;
-    image->eh_frame = image->eh_frame ?: open_eh_frame(image->file.elf);
-    return compile_frame(image->eh_frame, address, rule) ||
-           compile_frame(dwarf_getcfi(image_dwarf(image)), address, rule);
+    return image->file.elf && (compile_frame(eh_frame_of(image), address, rule) ||
+                               compile_frame(debug_frame_of(image), address, rule));
 }
