@@ -35,6 +35,7 @@ def test_a_deadlock_is_raised_logged_once_and_cleared(lab, cgroup, bank):
     check_bank_deadlock(active)
     assert (active["pid"], active["container"], active["pod"]) == (target.pid, CONTAINER, POD)
     assert active["duration_ns"] > 1e9
+    assert any(frame["file"] == "mutex_ab_ba.c" for frame in active["threads"][0]["stack"])
     assert [finding["occurrences"] for finding in agent.json("/report")["findings"]] == [1]
     assert agent.total("lockbpf_lock_wait_seconds_sum") > 2
 
@@ -178,6 +179,17 @@ def test_the_spool_rotates_and_opens_as_one_report(lab, cgroup, bank, tmp_path):
     merged = lab.start(LOCKBPF, "report", "--json", *reports).finish()
     [finding] = json.loads(merged.stdout)["findings"]
     check_bank_deadlock(finding)
+
+
+def test_past_the_limit_on_debug_information_frames_keep_their_names(lab, cgroup, bank):
+    agent = Agent(lab, "--cgroup", cgroup, "--debug-size", "1K")
+    lab.start(*cgroup.enter, bank)
+    agent.wait_for_deadlocks(1)
+    report = agent.json("/report")
+    [finding] = report["findings"]
+    check_bank_deadlock(finding)
+    assert not any(frame["line"] for frame in finding["threads"][0]["stack"])
+    assert any("mutex_ab_ba lack lines" in note for note in report["notes"])
 
 
 def test_the_state_of_dead_processes_is_freed(lab, cgroup, build, tmp_path):

@@ -34,6 +34,12 @@ def test_a_cgroup_takes_in_its_sub_groups_and_nothing_else(lab, cgroup, bank):
         assert f"In container {CONTAINER} of pod {POD}." in outcome.stdout
 
 
+def test_deep_reaches_a_container_that_starts_later(lab, cgroup, build):
+    tracer = lab.watch("--cgroup", cgroup, "--deep")
+    lab.start(*cgroup.enter, *NAMESPACES, build("workloads/convoy.c"), 2).finish()
+    assert "journal_lock" in {hold["name"] for hold in tracer.stop().report["holds"]}
+
+
 def test_a_running_process_is_followed_into_the_cgroup(lab, cgroup, bank):
     tracer = lab.watch("--cgroup", cgroup, "--exit-on-deadlock")
     target = lab.start(bank)

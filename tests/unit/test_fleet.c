@@ -120,9 +120,9 @@ UNIT_TEST(a_storm_of_stalls_leaves_a_past_deadlock_in_sight)
     for (int i = 0; i < 300; i++) {
         struct finding *finding = finding_of(i == 0 ? FINDING_DEADLOCK : FINDING_STALL, i);
 
-        journal_note(finding, journal);
+        journal_note(journal, finding);
         finding->active = false;
-        journal_note(finding, journal);
+        journal_note(journal, finding);
         finding_unref(finding);
     }
     journal_write(out, journal);

@@ -156,6 +156,15 @@ static bool write_log_line(const GString *line, void *context G_GNUC_UNUSED, GEr
     return true;
 }
 
+/* Whoever follows an alert to a report must find its cause there. */
+static void on_finding(const struct finding *finding, void *context)
+{
+    struct agent *agent = context;
+
+    journal_note(agent->journal, finding);
+    agent->fresh_until_ns = 0;
+}
+
 /* Whatever can be refused is checked before a probe is loaded or a COMMAND runs. */
 static bool start(struct agent *agent, const struct settings *tracing, GError **error)
 {
@@ -170,7 +179,7 @@ static bool start(struct agent *agent, const struct settings *tracing, GError **
         if (!agent->spool)
             return false;
     }
-    agent->session = session_start(tracing, journal_note, agent->journal, error);
+    agent->session = session_start(tracing, on_finding, agent, error);
     if (agent->session)
         announce(&address, settings->token_file);
     return agent->session;

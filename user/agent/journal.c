@@ -130,9 +130,8 @@ static void clear(struct journal *journal, guint index, const struct finding *fi
     g_ptr_array_add(journal->recent, entry);
 }
 
-void journal_note(const struct finding *finding, void *context)
+void journal_note(struct journal *journal, const struct finding *finding)
 {
-    struct journal *journal = context;
     guint index;
     bool is_known = g_ptr_array_find_with_equal_func(journal->active, finding, tells_of, &index);
 

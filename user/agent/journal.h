@@ -10,8 +10,8 @@ struct journal;
 struct journal *journal_create(struct metrics *metrics, struct courier *log);
 void journal_destroy(struct journal *journal);
 
-/* A finding_listener, whose context is the journal. */
-void journal_note(const struct finding *finding, void *context);
+/* Takes a finding that has begun or cleared. */
+void journal_note(struct journal *journal, const struct finding *finding);
 /* Takes the latest description of each active finding, whose threads may have changed. */
 void journal_refresh(struct journal *journal, const struct report *window);
 /* The document of /findings. */

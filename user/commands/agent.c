@@ -5,7 +5,7 @@
 
 #define MAX_WORKLOADS 100000
 
-#define SETTING(member) offsetof(struct agent_settings, member)
+#define SETTING(member) offsetof(struct agent_arguments, agent.member)
 
 struct agent_arguments {
     struct settings tracing;
@@ -56,6 +56,8 @@ static const struct option_spec agent_specs[] = {
      .help = "remove the oldest reports beyond SIZE", .initial = "256M"},
     {0, "period", "T", option_duration, SETTING(period_ns), .help = "what each report covers",
      .initial = "1m"},
+    {0, "debug-size", "SIZE", parse_size, offsetof(struct agent_arguments, tracing.max_debug_bytes),
+     .help = "debug information to hold for lines", .initial = "128M"},
     {0},
 };
 
@@ -64,7 +66,7 @@ static const struct option_group agent_options = {.title = "Agent:", .options = 
 static const struct option_use agent_uses[] = {
     {&target_options, offsetof(struct agent_arguments, tracing)},
     {&tracing_options, offsetof(struct agent_arguments, tracing)},
-    {&agent_options, offsetof(struct agent_arguments, agent)},
+    {&agent_options, 0},
     {0},
 };
 

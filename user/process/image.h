@@ -12,6 +12,8 @@ struct image_cache;
 /* What images cannot provide is added to `notes`, which must outlive the cache. */
 struct image_cache *image_cache_create(GPtrArray *notes);
 void image_cache_destroy(struct image_cache *cache);
+/* No debug information is read for source lines if all of it would pass this; 0 for no limit. */
+void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes);
 /* Closes the images that nothing has referred to since the previous sweep. */
 void image_cache_sweep(struct image_cache *cache);
 

@@ -14,6 +14,7 @@ struct image_cache {
     struct root *host;
     GPtrArray *notes;
     struct decoder *decoder;
+    uint64_t max_debug_bytes; /* 0 for no limit */
 };
 
 struct elf_file {

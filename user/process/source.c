@@ -19,6 +19,7 @@ struct range {
 };
 
 struct debug_info {
+    uint64_t bytes;
     Dwarf *dwarf; /* NULL if there is none */
     struct elf_file shared_file;
     Dwarf *shared;         /* what dwz moved out of several files */
@@ -120,21 +121,52 @@ static bool link_shared_file(struct image *image, struct debug_info *info)
     return info->shared;
 }
 
+static Elf *elf_with_dwarf(struct image *image)
+{
+    GElf_Shdr header;
+    Elf *elf = image->file.elf;
+
+    return elf_section_named(elf, ".debug_info", &header) ? elf : image_debug_file(image) ?: elf;
+}
+
 Dwarf *image_dwarf(struct image *image)
 {
     if (image->debug_info)
         return image->debug_info->dwarf;
 
     struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
-    GElf_Shdr header;
-    Elf *elf = image->file.elf;
+    Elf *elf = elf_with_dwarf(image);
 
-    if (!elf_section_named(elf, ".debug_info", &header))
-        elf = image_debug_file(image) ?: elf;
     info->dwarf = elf ? open_dwarf(image, elf) : NULL;
     if (info->dwarf && !link_shared_file(image, info))
         g_clear_pointer(&info->dwarf, dwarf_end);
+    info->bytes = info->dwarf ? debug_bytes(elf) + debug_bytes(info->shared_file.elf) : 0;
     return info->dwarf;
+}
+
+void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes)
+{
+    cache->max_debug_bytes = max_debug_bytes;
+}
+
+static bool has_room_for_lines(struct image *image)
+{
+    GElf_Shdr header;
+    Elf *elf = image->cache->max_debug_bytes && !image->debug_info ? elf_with_dwarf(image) : NULL;
+
+    if (!elf_section_named(elf, ".debug_info", &header))
+        return true;
+    hide_unused_sections(elf);
+
+    uint64_t bytes = debug_bytes(elf);
+
+    each_value (const struct image, other, image->cache->images)
+        bytes += other->debug_info ? other->debug_info->bytes : 0;
+    if (bytes > image->cache->max_debug_bytes)
+        notes_add(image->cache->notes,
+                  "The frames of %s lack lines, as its debug information would pass --debug-size.",
+                  image->name);
+    return bytes <= image->cache->max_debug_bytes;
 }
 
 void debug_info_destroy(struct debug_info *info)
@@ -339,7 +371,7 @@ const struct stack *image_source_frames(struct image *image, uint64_t address, b
     *first = (struct frame){0};
     if (image_function_at(image, address, &symbol) && symbol.name)
         first->function = demangle(symbol.name);
-    if (with_lines && image_dwarf(image))
+    if (with_lines && has_room_for_lines(image) && image_dwarf(image))
         first = add_source(image->debug_info, address, first);
     for (struct frame *frame = first; frame < end; frame++) {
         frame->module = name_ref(image->name);

@@ -175,6 +175,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
     session->signals.fd = session->launch.socket = -1;
     session->tracker = tracker_create(&tracking);
     process_table_init(&session->processes, session->notes);
+    image_cache_limit_lines(session->processes.images, settings->max_debug_bytes);
     look_init(&session->look, NULL, &session->processes, session->notes,
               settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
     session->look.spares_idle = settings->spares_idle;

@@ -17,4 +17,5 @@ struct settings {
     uint64_t duration_ns; /* 0 for no limit */
     uint64_t stall_ns;
     uint64_t safepoint_ns;
+    uint64_t max_debug_bytes; /* held for source lines; 0 for no limit */
 };
