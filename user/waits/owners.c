@@ -106,6 +106,22 @@ static bool find_shared_memory(const struct sighting *waiter, struct map_line *m
     return false;
 }
 
+/* In another PID namespace each thread costs a file of /proc, so the look's own are left out. */
+static bool is_newer_than_look(const struct look *look, const struct sighting *waiter,
+                               uint32_t owner)
+{
+    if (procfs_shares_our_pids(waiter->thread.tid))
+        return procfs_find_thread(waiter->thread.pid, owner);
+
+    g_autoptr(GArray) threads = procfs_list("/proc/%d/task", waiter->thread.pid);
+
+    each_element (const int, tid, threads) {
+        if (!look_thread(look, *tid) && procfs_inner_tid(*tid) == owner && procfs_is_alive(*tid))
+            return true;
+    }
+    return false;
+}
+
 void owner_resolve(struct look *look, struct sighting *waiter, uint32_t owner, bool may_be_shared)
 {
     struct wait *wait = &waiter->thread.wait;
@@ -123,6 +139,6 @@ void owner_resolve(struct look *look, struct sighting *waiter, uint32_t owner, b
 
     if (holder)
         set_holder(wait, holder->thread.tid);
-    else if (!procfs_find_thread(waiter->thread.pid, owner)) /* it may be newer than the look */
+    else if (!is_newer_than_look(look, waiter, owner))
         resolve_absent_owner(look, waiter, owner);
 }
