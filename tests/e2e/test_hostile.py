@@ -132,6 +132,19 @@ def test_unwind_information_with_a_huge_register_is_not_used(lab, build):
     assert "corrupt .eh_frame" in notes(outcome)
 
 
+@pytest.mark.parametrize("flags", [(), ("-DHUGE_REGISTER",)], ids=["sound", "huge_register"])
+def test_unwind_information_is_checked_in_a_file_without_sections(lab, build, flags):
+    copy = Path(shutil.copy(build("hostile.c", *flags), lab.folder))
+    content = bytearray(copy.read_bytes())
+    content[0x28:0x30] = bytes(8)  # e_shoff
+    content[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
+    copy.write_bytes(content)
+    outcome = lab.run("--exit-on-deadlock", "--", copy, "unwind_in_circles")
+    assert ("corrupt .eh_frame" in notes(outcome)) == bool(flags)
+    # Only the unwind information leads in circles.
+    assert (len(outcome.finding["threads"][0]["stack"]) > 1000) != bool(flags)
+
+
 def test_a_maze_of_tail_calls(lab, hostile):
     assert {"maze", "descend"} <= set(deadlocked_stack(lab, hostile, "tail_call_maze", 4))
 

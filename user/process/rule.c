@@ -94,15 +94,42 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
     return true;
 }
 
-static bool has_sound_section(const struct image *image, Elf *elf, const char *name)
+static Elf_Data *section_data(Elf *elf, const char *name)
 {
     GElf_Shdr header;
-    Elf_Data *data = elf_getdata(elf_section_named(elf, name, &header), NULL);
 
-    if (!data || unwind_section_is_sound(elf, data, strcmp(name, ".eh_frame") == 0))
+    return elf_getdata(elf_section_named(elf, name, &header), NULL);
+}
+
+/* In a file without sections, only its index says where .eh_frame starts. */
+static Elf_Data *indexed_data(struct image *image)
+{
+    uint64_t base = image->frame_index.p_vaddr;
+    struct {
+        uint8_t version, pointer_encoding, other_encodings[2];
+        int32_t pointer; /* from this field */
+    } index;
+
+    if (!base || image_read(image, base, &index, sizeof index) != sizeof index ||
+        index.pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
+        return NULL;
+    each_element (const GElf_Phdr, segment, image->segments) {
+        uint64_t into = base + offsetof(typeof(index), pointer) + index.pointer - segment->p_vaddr;
+
+        if (into < segment->p_filesz)
+            return elf_getdata_rawchunk(image->file.elf, segment->p_offset + into,
+                                        segment->p_filesz - into, ELF_T_BYTE);
+    }
+    return NULL;
+}
+
+/* `data` may be NULL. */
+static bool is_usable(const struct image *image, Elf *elf, Elf_Data *data, bool is_eh_frame)
+{
+    if (!data || unwind_section_is_sound(elf, data, is_eh_frame))
         return data;
     notes_add(image->cache->notes, "%s has a corrupt %s, so its stacks may be cut short.",
-              image->name, name);
+              image->name, is_eh_frame ? ".eh_frame" : ".debug_frame");
     return false;
 }
 
@@ -110,24 +137,28 @@ static Dwarf_CFI *eh_frame_of(struct image *image)
 {
     Elf *elf = image->file.elf;
 
-    /* Failing the section, libdw reads the whole file, and libelf leaks those read before. */
-    if (!image->eh_frame_sought &&
-        (!elf_nextscn(elf, NULL) || has_sound_section(image, elf, ".eh_frame")))
-        image->eh_frame = dwarf_getcfi_elf(elf);
+    if (image->eh_frame_sought)
+        return image->eh_frame;
     image->eh_frame_sought = true;
-    return image->eh_frame;
+
+    /* To use the index, libdw reads the whole file, and libelf leaks any section read before. */
+    Elf_Data *data = elf_nextscn(elf, NULL) ? section_data(elf, ".eh_frame") : indexed_data(image);
+
+    return image->eh_frame = is_usable(image, elf, data, true) ? dwarf_getcfi_elf(elf) : NULL;
 }
 
 static Dwarf_CFI *debug_frame_of(struct image *image)
 {
     Dwarf *dwarf = image_dwarf(image);
 
-    if (!image->debug_frame_sought && dwarf &&
-        (has_sound_section(image, dwarf_getelf(dwarf), ".debug_frame") ||
-         has_sound_section(image, dwarf_getelf(dwarf), ".zdebug_frame")))
-        image->debug_frame = dwarf_getcfi(dwarf);
+    if (image->debug_frame_sought || !dwarf)
+        return image->debug_frame;
     image->debug_frame_sought = true;
-    return image->debug_frame;
+
+    Elf *elf = dwarf_getelf(dwarf);
+    Elf_Data *data = section_data(elf, ".debug_frame") ?: section_data(elf, ".zdebug_frame");
+
+    return image->debug_frame = is_usable(image, elf, data, false) ? dwarf_getcfi(dwarf) : NULL;
 }
 
 bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)
