@@ -1,6 +1,7 @@
 """--cgroup, with processes that come and go, and containers as the host sees them."""
 import json
 import shutil
+import signal
 import socket
 
 import pytest
@@ -69,9 +70,12 @@ def test_brief_processes_have_named_stacks_and_their_place(lab, cgroup, build):
     tracer = lab.watch("--cgroup", cgroup)
     pids = []
     for i in range(5):
+        if i == 3:  # the last two are gone before lockbpf hears of them
+            tracer.process.send_signal(signal.SIGSTOP)
         job = cgroup / f"job{i}"
         pids.append(lab.start(*job.enter, build("brief.c")).pid)
         lab.started[-1].finish()
+    tracer.process.send_signal(signal.SIGCONT)
     report = tracer.stop().report
     locks = {lock["pid"]: lock for lock in report["locks"] if lock["name"] == "brief_lock"}
     places = {process["pid"]: process["cgroup"] for process in report["processes"]}

@@ -94,8 +94,10 @@ static struct image *open_image(struct process *process, const struct map_line *
         g_strdup_printf("/proc/%d/map_files/%lx-%lx", process->live_tid, map->start, map->end);
     int fd = keep_if_inode(open_regular_file(link), map->inode);
 
+    /* One that entered the target and died unseen has no root; ours serves if it has that inode. */
     if (fd < 0)
-        fd = keep_if_inode(root_open(process->root, map->path), map->inode);
+        fd =
+            keep_if_inode(root_open(process->root ?: process->images->host, map->path), map->inode);
     /* Some overlay and btrfs mounts number one file in two ways. */
     if (fd < 0)
         fd = open_regular_file(link);
