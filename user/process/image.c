@@ -153,6 +153,7 @@ void image_unref(struct image *image)
     g_datalist_clear(&image->attachments);
     g_clear_pointer(&image->sites, g_hash_table_unref);
     g_clear_pointer(&image->exits, g_hash_table_unref);
+    g_clear_pointer(&image->stubs, g_hash_table_unref);
     g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
     g_clear_pointer(&image->debug_info, debug_info_destroy);
     g_clear_pointer(&image->linkage, linkage_destroy);

@@ -53,6 +53,7 @@ struct image {
     Dwarf_CFI *debug_frame; /* belongs to `debug_info` */
     GHashTable *sites;
     GHashTable *exits;
+    GHashTable *stubs;
     GData *attachments;
 };
 

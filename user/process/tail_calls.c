@@ -28,6 +28,19 @@ static void find_export(const struct process *process, struct image *likely,
     }
 }
 
+/* Every sample crosses the same few stubs. */
+static uint64_t stub_slot(struct image *image, uint64_t address)
+{
+    void *slot;
+
+    image->stubs = image->stubs ?: g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_lookup_extended(image->stubs, (void *)address, NULL, &slot)) {
+        slot = (void *)code_stub_slot(image, address);
+        g_hash_table_insert(image->stubs, (void *)address, slot);
+    }
+    return (uint64_t)slot;
+}
+
 bool find_destination(const struct process *process, struct image *image,
                       const struct instruction *instruction, struct image *likely,
                       struct destination *destination)
@@ -38,7 +51,7 @@ bool find_destination(const struct process *process, struct image *image,
 
     if (instruction->target &&
         !(image_function_at(image, instruction->target, &function) && function.name))
-        slot = code_stub_slot(image, instruction->target);
+        slot = stub_slot(image, instruction->target);
     if (slot && !image_import_at(image, slot, &import))
         return false;
     if (import.name) {
