@@ -138,6 +138,22 @@ static __always_inline void find_futex_word(struct task_struct *task, struct thr
         copy_registers(&record->registers, regs);
 }
 
+static __always_inline bool is_off_processor(struct task_struct *task)
+{
+    __u8 on_cpu = 1; /* its low byte: kernels differ on the size */
+
+    if (bpf_core_field_exists(task->on_cpu))
+        bpf_core_read(&on_cpu, sizeof on_cpu, &task->on_cpu);
+    return !on_cpu;
+}
+
+static __always_inline void describe_preemption(struct task_struct *task,
+                                                struct thread_record *record)
+{
+    copy_registers(&record->registers, task_registers(task));
+    record->flags |= THREAD_PREEMPTED;
+}
+
 /* A wait that began before we came counts from now, unless it ends while we claim it. */
 static __always_inline void claim_wait(struct task_struct *task, struct thread_state *state)
 {
@@ -209,6 +225,8 @@ int look(struct bpf_iter__task *context)
     BPF_CORE_READ_STR_INTO(&record->name, task, comm);
     if (record->state != RUN_STATE_RUNNING)
         describe_sleep(task, record);
+    else if (is_off_processor(task))
+        describe_preemption(task, record);
     find_futex_word(task, record);
     if (task->group_leader->flags & PF_FORKNOEXEC)
         record->flags |= THREAD_FORKED;

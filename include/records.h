@@ -149,6 +149,7 @@ enum thread_flag {
     THREAD_FORKED = 1 << 1,        /* its process was forked, and has not called exec since */
     THREAD_FORKERS_KNOWN = 1 << 2, /* `forkers` is complete */
     THREAD_32_BIT = 1 << 3,
+    THREAD_PREEMPTED = 1 << 4, /* runnable but on no processor, so it has `registers` too */
 };
 
 #define NO_SYSCALL  (-1)

@@ -155,6 +155,7 @@ struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
     unsigned int flags;
+    int on_cpu;
     struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;

@@ -212,8 +212,18 @@ GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t rec
 
 GArray *capture_look(struct capture *capture, int tid)
 {
+    union bpf_iter_link_info scope = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
+    /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
+    struct bpf_link *single =
+        tid > 0 ? bpf_program__attach_iter(capture->bpf->progs.look, &options) : NULL;
+
     capture->bpf->bss->only_tid = tid;
-    return read_iterator(capture, capture->look, sizeof(struct thread_record));
+
+    GArray *records = read_iterator(capture, single ?: capture->look, sizeof(struct thread_record));
+
+    bpf_link__destroy(single);
+    return records;
 }
 
 void capture_set_guest(struct capture *capture, int pid, bool included)

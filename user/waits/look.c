@@ -11,7 +11,7 @@
 
 #define MAX_GUESTS        256
 #define GUEST_STAY_NS     (2 * NS_PER_S)
-#define FRESH_TRACE_TRIES 5
+#define FRESH_TRACE_TRIES 10
 #define RUNNER_TIMEOUT_MS 20
 
 /* futex_waitv, and the futex2 calls that wait. */
@@ -187,6 +187,11 @@ void look_verify_traces(struct look *look)
     }
 }
 
+static bool has_registers(const struct thread_record *record)
+{
+    return record->state != RUN_STATE_RUNNING || record->flags & THREAD_PREEMPTED;
+}
+
 struct trace *look_fresh_trace(struct look *look, struct sighting *sighting)
 {
     struct thread_record record = sighting->record;
@@ -196,7 +201,7 @@ struct trace *look_fresh_trace(struct look *look, struct sighting *sighting)
         struct thread_record before = record;
         g_autoptr(Trace) trace = NULL;
 
-        if (record.state != RUN_STATE_RUNNING) {
+        if (has_registers(&record)) {
             trace = unwind_sleeper(sighting->process, &record);
         } else if (stack_copy_of_runner(&copy, sighting->thread.tid, RUNNER_TIMEOUT_MS)) {
             trace = trace_unwind(sighting->process, &copy, NULL);
@@ -205,7 +210,9 @@ struct trace *look_fresh_trace(struct look *look, struct sighting *sighting)
         }
         if (!look_again(look, sighting->thread.tid, &record))
             break;
-        if (slept_through(&before, &record))
+        if (has_registers(&before) && has_registers(&record) &&
+            before.switches == record.switches &&
+            process_key(before.process) == process_key(record.process))
             return g_steal_pointer(&trace);
     }
     return NULL;
