@@ -90,6 +90,8 @@ static __always_inline struct thread_state *follow_thread(struct task_struct *ta
     if (task->flags & (PF_KTHREAD | PF_EXITING) || !fresh.tid || fresh.process.pid == own_pid)
         return NULL;
     state = bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    /* A look and the fork may both find a new thread, and the kernel refuses the slower one. */
+    state = state ?: thread_state_of(task);
     if (!state)
         count_loss(KERNEL_LOSS_THREADS);
     return state;
