@@ -1,7 +1,7 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro deep programs once growth
+The parts are: micro programs once growth, and deep, which runs only when it is named.
 """
 import os
 import socket
@@ -12,11 +12,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from running import (UNTRACED, Process, Tracer, ask, attached, cpu_seconds, futex_tracers, lockbpf,
                      resident_mib, started)
 
-TURNS = int(os.environ.get("TURNS", 5))
+TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HANDOFF = BUILD / "bench/handoff"
@@ -31,19 +32,34 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def take_turns(tracers: Sequence[Tracer], turn: Callable[[Tracer], float]) -> dict[str, float]:
-    """The median cost under each tracer, against the untraced one."""
-    costs: dict[str, list[float]] = {tracer.name: [] for tracer in [UNTRACED, *tracers]}
+class Round(NamedTuple):
+    yardstick_ns: float  # how slow the machine was just before and after
+    cost: float
+
+
+Turn = Callable[[Tracer], Iterable[Round]]
+
+
+def measure(yardstick: Process, work: Callable[[], float]) -> Round:
+    before, cost, after = float(ask(yardstick)), work(), float(ask(yardstick))
+    return Round((before + after) / 2, cost)
+
+
+def steady_cost(rounds: Sequence[Round]) -> float:
+    """The machine has a fast and a slow phase, which slow each kind of work by another factor.
+    So only the fastest third of the rounds count, each against its yardstick."""
+    fastest = sorted(rounds)[:max(1, len(rounds) // 3)]
+    return median(one.cost / one.yardstick_ns for one in fastest)
+
+
+def take_turns(tracers: Sequence[Tracer], turn: Turn) -> dict[str, float]:
+    """The cost under each tracer, against the untraced one."""
+    rounds: dict[str, list[Round]] = {tracer.name: [] for tracer in [UNTRACED, *tracers]}
     for _ in range(TURNS):
         for tracer in [UNTRACED, *tracers]:
-            costs[tracer.name].append(turn(tracer))
-    return {name: median(values) / median(costs[UNTRACED.name]) for name, values in costs.items()}
-
-
-def steady_round(subject: Process, yardstick: Process) -> float:
-    """The machine's speed drifts, so each round is measured against those around it."""
-    before, cost, after = (float(ask(process)) for process in (yardstick, subject, yardstick))
-    return 2 * cost / (before + after)
+            rounds[tracer.name] += turn(tracer)
+    return {name: steady_cost(own) / steady_cost(rounds[UNTRACED.name])
+            for name, own in rounds.items()}
 
 
 def compare_rounds(tracers: Sequence[Tracer], *argv: object,
@@ -51,12 +67,12 @@ def compare_rounds(tracers: Sequence[Tracer], *argv: object,
     """Also gives the untraced nanoseconds of one operation."""
     with started(HANDOFF, "uncontended") as yardstick, started(*argv) as subject, \
             started(HANDOFF, "uncontended") as idle:
-        def turn(tracer: Tracer) -> float:
+        def turn(tracer: Tracer) -> list[Round]:
             with attached(tracer, idle.pid if bystander else subject.pid):
                 for _ in range(ROUNDS):  # lets sampling settle, and symbols load
                     ask(subject)
-                return median(steady_round(subject, yardstick) for _ in range(ROUNDS))
-        return take_turns(tracers, turn), median(float(ask(subject)) for _ in range(ROUNDS))
+                return [measure(yardstick, lambda: float(ask(subject))) for _ in range(ROUNDS)]
+        return take_turns(tracers, turn), min(one.cost for one in turn(UNTRACED))
 
 
 def ratio_row(work: str, ratios: dict[str, float], tracers: Sequence[Tracer]) -> list[str]:
@@ -85,47 +101,52 @@ def deep() -> None:
                  for name, ratio in ratios.items()))
 
 
-def batch_cost(tracer: Tracer, command: str) -> float:
+def batch_round(tracer: Tracer, yardstick: Process, command: str) -> Round:
     """The processor time of a fixed job, and of its tracer meanwhile."""
     with started("sh", "-c", f"read go; exec {command} >/dev/null 2>&1") as job, \
             attached(tracer, job.pid) as tracer_pid:
-        before = cpu_seconds(tracer_pid)
-        ask(job)
-        os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
-        cost = cpu_seconds(job.pid) + cpu_seconds(tracer_pid) - before
-        if job.wait() != 0:
-            raise SystemExit(f"failed: {command}")
-        return cost
+        def work() -> float:
+            before = cpu_seconds(tracer_pid)
+            ask(job)
+            os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
+            cost = cpu_seconds(job.pid) + cpu_seconds(tracer_pid) - before
+            if job.wait() != 0:
+                raise SystemExit(f"failed: {command}")
+            return cost
+        return measure(yardstick, work)
 
 
-def memcached_cost(tracer: Tracer) -> float:
+def memcached_rounds(tracer: Tracer, yardstick: Process) -> list[Round]:
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with started("memcached", "-u", "root", "-t", 4, "-l", "127.0.0.1", "-p", port) as server, \
             attached(tracer, server.pid) as tracer_pid:
+        def work() -> float:
+            before = cpu_seconds(server.pid) + cpu_seconds(tracer_pid)
+            subprocess.run(["memcslap", f"--servers=127.0.0.1:{port}", "--concurrency=8",
+                            "--execute-number=3000", "--test=set"], check=True,
+                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+            return cpu_seconds(server.pid) + cpu_seconds(tracer_pid) - before
         time.sleep(0.2)
-        before = cpu_seconds(server.pid) + cpu_seconds(tracer_pid)
-        subprocess.run(["memcslap", f"--servers=127.0.0.1:{port}", "--concurrency=8",
-                        "--execute-number=10000", "--test=set"], check=True,
-                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        return cpu_seconds(server.pid) + cpu_seconds(tracer_pid) - before
+        return [measure(yardstick, work) for _ in range(3)]
 
 
 def programs() -> None:
     tracers = [AGAIN, *futex_tracers(BUILD)]
-    with tempfile.TemporaryDirectory() as folder:
-        jobs: dict[str, Callable[[Tracer], float]] = {
-            "`sysbench mutex`": lambda tracer: batch_cost(
-                tracer, "sysbench mutex --threads=8 --mutex-num=16 --mutex-locks=400000 "
-                "--mutex-loops=1000 run"),
-            "memcached under `memcslap`": memcached_cost,
-            "`db_bench fillrandom`": lambda tracer: batch_cost(
-                tracer, f"db_bench --db={folder} --benchmarks=fillrandom --threads=4 --num=50000"),
+    with tempfile.TemporaryDirectory() as folder, started(HANDOFF, "uncontended") as yardstick:
+        def batch(command: str) -> Turn:
+            return lambda tracer: [batch_round(tracer, yardstick, command)]
+        turns: dict[str, Turn] = {
+            "`sysbench mutex`": batch("sysbench mutex --threads=8 --mutex-num=16 "
+                                      "--mutex-locks=400000 --mutex-loops=1000 run"),
+            "memcached under `memcslap`": lambda tracer: memcached_rounds(tracer, yardstick),
+            "`db_bench fillrandom`": batch(f"db_bench --db={folder} --benchmarks=fillrandom "
+                                           "--threads=4 --num=50000"),
         }
         print_table("Processor time of a fixed job and its tracer, against untraced",
                     ["Work", *(tracer.name for tracer in tracers)],
-                    (ratio_row(name, take_turns(tracers, job), tracers)
-                     for name, job in jobs.items()))
+                    (ratio_row(name, take_turns(tracers, turn), tracers)
+                     for name, turn in turns.items()))
 
 
 def seconds_to_run(*argv: object) -> float:
@@ -172,7 +193,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (micro, deep, programs, once, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
-    for name in sys.argv[2:] or parts:
+    for name in sys.argv[2:] or [name for name in parts if name != "deep"]:
         parts[name]()
 
 
