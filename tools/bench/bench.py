@@ -1,7 +1,8 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro programs once growth, and deep, which runs only when it is named.
+The parts are: micro programs once growth, and deep, which runs only when it is named:
+read the warning in docs/cost.md first.
 """
 import os
 import socket

@@ -56,7 +56,7 @@ static const struct option_spec tracing_specs[] = {
     {'d', "duration", "T", option_duration, SETTING(duration_ns),
      .help = "stop after T (10, 10s, 500ms, 2m), and end a COMMAND"},
     {0, "deep", NULL, option_flag, SETTING(deep),
-     .help = "probe every pthread lock call; slows the target"},
+     .help = "probe every lock call: about 4 us a lock and unlock"},
     {0, "stall", "T", option_duration, SETTING(stall_ns), .help = "report a wait longer than T",
      .initial = "5s"},
     {0, "safepoint", "T", option_duration, SETTING(safepoint_ns),
