@@ -71,22 +71,9 @@ static struct word *word_for(struct session *session, const struct word_key *key
 void calls_take_sample(struct session *session, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
-    const struct stack *stack = contention_stack_of(session, sample);
-    struct word *word = word_for(session, &key);
 
-    if (word)
-        profile_add_sample(session->profile, word, SAMPLE_WAITER, stack, sample->weight_ns,
-                           sample->duration_ns);
-    stack_unref(stack);
-    profile_add_event(session->profile, &(struct report_event){
-                                            .start_ns = sample->wait.start_ns,
-                                            .duration_ns = sample->duration_ns,
-                                            .pid = key.process.pid,
-                                            .tid = sample->header.tid,
-                                            .thread = name_new(sample->name),
-                                            .type = name_new(cuda_call_type.name),
-                                            .name = function_of(&key),
-                                        });
+    contention_add_wait(session, word_for(session, &key), sample, cuda_call_type.name,
+                        function_of(&key));
 }
 
 static void add_stats(struct sums *sums, const struct call_stats *stats)

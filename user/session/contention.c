@@ -100,6 +100,26 @@ const struct stack *contention_stack_of(struct session *session, const struct sa
     return trace_resolve(trace);
 }
 
+void contention_add_wait(struct session *session, struct word *word,
+                         const struct sample_record *sample, const char *type, name_t name)
+{
+    const struct stack *stack = contention_stack_of(session, sample);
+
+    if (word)
+        profile_add_sample(session->profile, word, SAMPLE_WAITER, stack, sample->weight_ns,
+                           sample->duration_ns);
+    stack_unref(stack);
+    profile_add_event(session->profile, &(struct report_event){
+                                            .start_ns = sample->wait.start_ns,
+                                            .duration_ns = sample->duration_ns,
+                                            .pid = sample->header.process.pid,
+                                            .tid = sample->header.tid,
+                                            .thread = name_new(sample->name),
+                                            .type = name_new(type),
+                                            .name = name,
+                                        });
+}
+
 void contention_take_sample(struct session *session, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};

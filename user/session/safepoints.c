@@ -185,23 +185,8 @@ static void take_stack(struct session *session, const struct world *world,
 {
     struct word *word = world->runtime ? word_of(session, world) : NULL;
 
-    if (!word)
-        return;
-
-    const struct stack *stack = contention_stack_of(session, sample);
-
-    profile_add_sample(session->profile, word, SAMPLE_WAITER, stack, sample->weight_ns,
-                       sample->duration_ns);
-    stack_unref(stack);
-    profile_add_event(session->profile, &(struct report_event){
-                                            .start_ns = sample->wait.start_ns,
-                                            .duration_ns = sample->duration_ns,
-                                            .pid = world->process.pid,
-                                            .tid = sample->header.tid,
-                                            .thread = name_new(sample->name),
-                                            .type = name_new("safepoint"),
-                                            .name = name_new(world->runtime->name),
-                                        });
+    if (word)
+        contention_add_wait(session, word, sample, "safepoint", name_new(world->runtime->name));
 }
 
 void safepoints_take_record(struct safepoints *safepoints, const struct record_header *header)
