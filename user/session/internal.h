@@ -73,8 +73,7 @@ void contention_take_sample(struct session *session, const struct sample_record 
 /* The caller owns the stack. */
 const struct stack *contention_stack_of(struct session *session,
                                         const struct sample_record *sample);
-/* Adds a sampled wait that is not on a futex to the timeline, and to `word` if any. Takes `name`.
- */
+/* Adds a wait that is not on a futex to the timeline, and to `word` if any. Takes `name`. */
 void contention_add_wait(struct session *session, struct word *word,
                          const struct sample_record *sample, const char *type, name_t name);
 /* After each look. `interval_ns` is the time since the one before. */
