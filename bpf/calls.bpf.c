@@ -91,7 +91,7 @@ __noinline int drop_calls_left(__u64 stack_pointer)
 static __always_inline void enter(struct thread_state *state, union call_cookie probe, __u64 slot)
 {
     struct open_call *call = &state->calls.innermost;
-    __u64 return_address = return_address_at(slot);
+    __u64 return_address = read_user_u64(slot);
 
     /* The program called the function that jumped here, and this one's return ends that. */
     if (call->flags & CALL_JUMPS_ON && call->account == probe.account &&

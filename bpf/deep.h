@@ -12,7 +12,6 @@ struct deep_state {
     __u32 untracked;  /* locks that it holds beyond MAX_HELD_LOCKS */
     __u32 generation; /* rises when its orders so far turn out to be incomplete */
     bool has_orders;
-    bool attempt_gives_up;
     struct held_lock attempt;
     __u64 attempt_frame; /* the stack pointer at which the attempt will return */
 };
@@ -41,12 +40,4 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
     return hash ^ hash >> 29;
-}
-
-static __always_inline __u32 read_user_u32(__u64 address)
-{
-    __u32 value;
-
-    bpf_probe_read_user(&value, sizeof value, (void *)address);
-    return value;
 }

@@ -9,30 +9,22 @@
 /* The type also serves for mere misuse, such as "lock must be held". */
 #define MESSAGE_START "deadlock"
 
-static __always_inline __u64 user_word(__u64 address)
-{
-    __u64 word;
-
-    bpf_probe_read_user(&word, sizeof word, (void *)address);
-    return word;
-}
-
 static __always_inline __u64 tag_of(__u64 object)
 {
-    return julia_tag(user_word(object - JULIA_HEADER_BYTES));
+    return julia_tag(read_user_u64(object - JULIA_HEADER_BYTES));
 }
 
 /* The address of the message's text, or 0 if the exception is any other. */
 static __always_inline __u64 deadlock_message(__u64 exception)
 {
-    __u64 name = user_word(user_word(tag_of(exception)));
+    __u64 name = read_user_u64(read_user_u64(tag_of(exception)));
     char text[sizeof ERROR_TYPE];
 
     bpf_probe_read_user(text, sizeof text, (void *)name + JULIA_SYMBOL_TEXT);
     if (bpf_strncmp(text, sizeof text, ERROR_TYPE) != 0)
         return 0;
 
-    __u64 message = user_word(exception);
+    __u64 message = read_user_u64(exception);
 
     bpf_probe_read_user(text, sizeof MESSAGE_START - 1, (void *)message + JULIA_STRING_TEXT);
     if (tag_of(message) != JULIA_STRING_TAG ||

@@ -83,3 +83,20 @@ static __always_inline void count_loss(enum kernel_loss kind)
 {
     __sync_fetch_and_add(&losses[kind], 1);
 }
+
+/* These two give 0 for memory that cannot be read. */
+static __always_inline __u32 read_user_u32(__u64 address)
+{
+    __u32 value;
+
+    bpf_probe_read_user(&value, sizeof value, (void *)address);
+    return value;
+}
+
+static __always_inline __u64 read_user_u64(__u64 address)
+{
+    __u64 word;
+
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}

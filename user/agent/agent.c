@@ -1,5 +1,3 @@
-#include <errno.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "agent/internal.h"
@@ -143,17 +141,8 @@ static int serve(struct agent *agent)
 
 static bool write_log_line(const GString *line, void *context G_GNUC_UNUSED, GError **error)
 {
-    for (size_t done = 0; done < line->len;) {
-        ssize_t written = write(STDOUT_FILENO, line->str + done, line->len - done);
-
-        if (written >= 0)
-            done += written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return fail_errno(error, "cannot log findings to standard output");
-    }
-    return true;
+    return write_all(STDOUT_FILENO, line) ||
+           fail_errno(error, "cannot log findings to standard output");
 }
 
 /* Whoever follows an alert to a report must find its cause there. */

@@ -55,16 +55,10 @@ static bool trim_rows(GArray *rows)
     return trimmed;
 }
 
-static int compare_longest_first(const void *left, const void *right)
-{
-    return COMPARE(((const struct report_event *)right)->duration_ns,
-                   ((const struct report_event *)left)->duration_ns);
-}
-
 static void trim_events(struct report *report)
 {
     report->lost[LOSS_EVENTS] += report->events->len - MIN(report->events->len, MAX_ROWS);
-    g_array_sort(report->events, compare_longest_first);
+    g_array_sort(report->events, report_event_longest_first);
     trim_rows(report->events);
 }
 

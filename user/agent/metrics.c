@@ -194,14 +194,6 @@ static void write_losses(GString *out, const struct metrics *metrics, struct unw
     write_loss(out, spec.name, "spooled_reports", unwritten.reports);
 }
 
-static double own_cpu_seconds(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / NS_PER_S;
-}
-
 static double own_resident_bytes(void)
 {
     g_autofree char *kibibytes = procfs_status(getpid(), "VmRSS");
@@ -224,7 +216,7 @@ static void write_own_state(GString *out, const struct metrics *metrics)
         {{"lockbpf_threads", METRIC_GAUGE, "Threads at the last look that saw any."},
          .value = metrics->threads},
         {{"process_cpu_seconds_total", METRIC_COUNTER, "The agent's processor time."},
-         .value = own_cpu_seconds()},
+         .value = (double)process_cpu_ns() / NS_PER_S},
         {{"process_resident_memory_bytes", METRIC_GAUGE, "The agent's resident memory."},
          .value = own_resident_bytes()},
         {{"process_open_fds", METRIC_GAUGE, "The agent's open descriptors."}, .value = files->len},

@@ -89,15 +89,6 @@ void order_answer(const struct order *order, const struct report *report)
     request_answer(order->request, HTTP_OK, order->content_type, body);
 }
 
-static bool parse_view(const char *text, enum view *view)
-{
-    for (*view = 0; *view < VIEWS; (*view)++) {
-        if (strcmp(text, view_names[*view]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static void answer_from_history(struct agent *agent, const struct order *order, bool cumulative)
 {
     agent_refresh(agent);
@@ -114,7 +105,7 @@ static void serve_report(struct agent *agent, const struct page *page, struct re
     const char *seconds = request_argument(request, "seconds");
     guint64 count;
 
-    if (view && !parse_view(view, &order.options.view))
+    if (view && !view_parse(view, &order.options.view))
         request_refuse(request, HTTP_BAD_REQUEST, "view must be waiters, holders or all");
     else if (!seconds)
         answer_from_history(agent, &order, page->is_cumulative);

@@ -52,14 +52,14 @@ struct draft {
     shares_t *seen_holders;
 };
 
-static guint hash_key(const void *data)
+guint word_key_hash(const void *data)
 {
     const struct word_key *key = data;
 
     return g_int64_hash(&key->address) * 31 + key->process.pid;
 }
 
-static gboolean keys_equal(const void *left, const void *right)
+gboolean word_key_equal(const void *left, const void *right)
 {
     return memcmp(left, right, sizeof(struct word_key)) == 0;
 }
@@ -84,23 +84,14 @@ static void destroy_word(void *data)
     g_free(word);
 }
 
-static void clear_event(void *data)
-{
-    struct report_event *event = data;
-
-    name_unref(event->thread);
-    name_unref(event->type);
-    name_unref(event->name);
-}
-
 struct profile *profile_create(void)
 {
     struct profile *profile = g_new0(struct profile, 1);
 
-    profile->words = g_hash_table_new_full(hash_key, keys_equal, NULL, destroy_word);
+    profile->words = g_hash_table_new_full(word_key_hash, word_key_equal, NULL, destroy_word);
     profile->unknown = stack_create(NULL, 0, false);
     profile->events = g_array_new(false, false, sizeof(struct report_event));
-    g_array_set_clear_func(profile->events, clear_event);
+    g_array_set_clear_func(profile->events, (GDestroyNotify)report_event_clear);
     return profile;
 }
 
@@ -167,12 +158,6 @@ void profile_add_seen_holder(struct profile *profile, struct word *word, const s
     word->seen_ns += weight_ns;
 }
 
-static int compare_longest_first(const void *left, const void *right)
-{
-    return COMPARE(((const struct report_event *)right)->duration_ns,
-                   ((const struct report_event *)left)->duration_ns);
-}
-
 void profile_add_event(struct profile *profile, const struct report_event *event)
 {
     GArray *events = g_array_append_vals(profile->events, event, 1);
@@ -180,7 +165,7 @@ void profile_add_event(struct profile *profile, const struct report_event *event
 
     if (kept > MAX_EVENTS) {
         kept = MAX_EVENTS * 3 / 4;
-        g_array_sort(events, compare_longest_first);
+        g_array_sort(events, report_event_longest_first);
         profile->shortest_event_ns = g_array_index(events, struct report_event, kept).duration_ns;
     }
     profile->lost[LOSS_EVENTS] += events->len - kept;
@@ -299,7 +284,7 @@ static gboolean drafts_equal(const void *left, const void *right)
     const struct draft *a = left;
     const struct draft *b = right;
 
-    return keys_equal(a, b) && a->type == b->type && a->name == b->name;
+    return word_key_equal(a, b) && a->type == b->type && a->name == b->name;
 }
 
 static struct draft *draft_for(GHashTable *drafts, const struct word *word, struct report *report)
@@ -379,14 +364,11 @@ static void start_over(struct word *word, uint64_t reported_ns)
 static void report_events(const struct profile *profile, uint64_t origin_ns, struct report *report)
 {
     each_element (const struct report_event, original, profile->events) {
-        struct report_event event = *original;
+        struct report_event event = report_event_copy(*original);
         uint64_t start_ns = MAX(event.start_ns, origin_ns);
 
         event.duration_ns -= MIN(start_ns - event.start_ns, event.duration_ns);
         event.start_ns = start_ns - origin_ns;
-        name_ref(event.thread);
-        name_ref(event.type);
-        name_ref(event.name);
         g_array_append_val(report->events, event);
     }
 }
@@ -394,7 +376,7 @@ static void report_events(const struct profile *profile, uint64_t origin_ns, str
 void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, struct report *report)
 {
     g_autoptr(GHashTable) drafts =
-        g_hash_table_new_full(hash_key, drafts_equal, finish_draft, NULL);
+        g_hash_table_new_full(word_key_hash, drafts_equal, finish_draft, NULL);
     GHashTableIter words;
     struct word *word;
 

@@ -26,6 +26,10 @@ struct lock_identity {
     enum certainty certainty;
 };
 
+/* For tables whose keys begin with a struct word_key. */
+guint word_key_hash(const void *data);
+gboolean word_key_equal(const void *left, const void *right);
+
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 

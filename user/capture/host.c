@@ -8,17 +8,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool host_check_privileges(GError **error)
+bool host_grants(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
     syscall(SYS_capget, &header, sets);
 
-    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
-    uint64_t tracing = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
+    return sets[CAP_TO_INDEX(capability)].effective & 1U << capability % 32;
+}
 
-    if ((held & 1ULL << CAP_SYS_ADMIN) || (held & tracing) == tracing)
+bool host_check_privileges(GError **error)
+{
+    if (host_grants(CAP_SYS_ADMIN) || (host_grants(CAP_BPF) && host_grants(CAP_PERFMON)))
         return true;
     if (geteuid() == 0)
         return fail(error, "root lacks CAP_BPF and CAP_PERFMON here; run lockbpf on the host, or "

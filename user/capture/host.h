@@ -3,6 +3,7 @@
 
 #include "util/base.h"
 
+bool host_grants(int capability);
 bool host_check_privileges(GError **error);
 bool host_check_btf(GError **error);
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -209,21 +208,6 @@ void destination_close(struct destination *destination)
     g_free(destination->path);
     g_free(destination->base);
     g_free(destination);
-}
-
-static bool write_all(int fd, const GString *data)
-{
-    for (size_t done = 0; done < data->len;) {
-        ssize_t written = write(fd, data->str + done, data->len - done);
-
-        if (written >= 0)
-            done += written;
-        else if (errno == EAGAIN) /* a COMMAND may leave a shared stream non-blocking */
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
 }
 
 /* A file that is replaced keeps its owner and mode. Not every file system has them to set. */

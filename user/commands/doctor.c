@@ -3,7 +3,6 @@
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -13,18 +12,10 @@
 #include "commands/command.h"
 #include "commands/terminal.h"
 #include "output/pen.h"
+#include "process/procfs.h"
 
-#define OLDEST_KERNEL      "6.1"
-#define HOST_PID_NAMESPACE 0xeffffffcU /* its inode is the same on every kernel */
-#define YAMA_NO_ATTACH     3
-
-/* NULL if it cannot be read. */
-static char *read_setting(const char *path)
-{
-    char *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
-}
+#define OLDEST_KERNEL  "6.1"
+#define YAMA_NO_ATTACH 3
 
 static bool check_kernel(GError **error)
 {
@@ -38,7 +29,7 @@ static bool check_kernel(GError **error)
 
 static bool check_lockdown(GError **error)
 {
-    g_autofree char *modes = read_setting("/sys/kernel/security/lockdown");
+    g_autofree char *modes = procfs_read("/sys/kernel/security/lockdown");
 
     return !modes || !strstr(modes, "[confidentiality]") ||
            fail(error, "lockdown=confidentiality stops BPF from reading kernel memory; boot with "
@@ -67,15 +58,12 @@ static bool check_programs(GError **error)
 
 static bool check_memory(GError **error)
 {
-    g_autofree char *scope = read_setting("/proc/sys/kernel/yama/ptrace_scope");
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    g_autofree char *scope = procfs_read("/proc/sys/kernel/yama/ptrace_scope");
 
     if (scope && strtol(scope, NULL, 10) >= YAMA_NO_ATTACH)
         return fail(error, "kernel.yama.ptrace_scope=3 hides all stacks and lock owners; set it "
                            "lower, which takes a reboot");
-    syscall(SYS_capget, &header, sets);
-    return sets[0].effective & 1U << CAP_SYS_PTRACE ||
+    return host_grants(CAP_SYS_PTRACE) ||
            fail(error, "other users' stacks and lock owners cannot be read; grant CAP_SYS_PTRACE");
 }
 
@@ -117,7 +105,7 @@ static bool check_multi_uprobes(GError **error)
 
 static bool check_cgroups(GError **error)
 {
-    g_autofree char *mounts = read_setting("/proc/self/mounts");
+    g_autofree char *mounts = procfs_read("/proc/self/mounts");
 
     return (mounts && strstr(mounts, " cgroup2 ")) ||
            fail(error, "--cgroup needs it; boot with systemd.unified_cgroup_hierarchy=1");
@@ -125,9 +113,7 @@ static bool check_cgroups(GError **error)
 
 static bool check_namespace(GError **error)
 {
-    struct stat namespace;
-
-    return (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == HOST_PID_NAMESPACE) ||
+    return procfs_is_host() ||
            fail(error, "only this container's processes can be traced; for the others, run on the "
                        "host or with --pid=host");
 }

@@ -31,13 +31,8 @@ static bool parse_stdout(void *field, const char *text G_GNUC_UNUSED, GError **e
 
 static bool parse_view(void *field, const char *text, GError **error)
 {
-    for (enum view view = 0; view < VIEWS; view++) {
-        if (strcmp(text, view_names[view]) == 0) {
-            *(enum view *)field = view;
-            return true;
-        }
-    }
-    return fail_usage(error, "'%s' is not a view; choose waiters, holders or all", text);
+    return view_parse(text, field) ||
+           fail_usage(error, "'%s' is not a view; choose waiters, holders or all", text);
 }
 
 static void close_outputs(void *data)

@@ -15,6 +15,7 @@ enum view {
 };
 
 extern const char *const view_names[VIEWS];
+bool view_parse(const char *text, enum view *view);
 
 /* All zero is a good default. */
 struct render_options {

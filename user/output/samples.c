@@ -8,6 +8,17 @@ const char *const view_names[VIEWS] = {
     [VIEW_ALL] = "all",
 };
 
+bool view_parse(const char *text, enum view *view)
+{
+    for (enum view each = 0; each < VIEWS; each++) {
+        if (strcmp(text, view_names[each]) == 0) {
+            *view = each;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void collect(GArray *samples, const GPtrArray *locks, enum view view, bool idle)
 {
     each_item (const struct report_lock, lock, locks) {

@@ -139,6 +139,27 @@ struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GAr
     return trace;
 }
 
+struct trace *trace_of_sample(struct process *process, const struct sample_record *sample)
+{
+    struct stack_copy copy;
+
+    stack_copy_of_sample(&copy, sample);
+    return trace_unwind(process, &copy, NULL);
+}
+
+struct trace *trace_of_sleeper(struct process *process, const struct registers *start,
+                               GArray *registers)
+{
+    struct stack_copy copy;
+
+    stack_copy_of_sleeper(&copy, process, start);
+
+    struct trace *trace = trace_unwind(process, &copy, registers);
+
+    stack_copy_clear(&copy);
+    return trace;
+}
+
 void trace_destroy(struct trace *trace)
 {
     for (size_t i = 0; trace && i < trace->depth; i++) {

@@ -220,10 +220,8 @@ static void merge_finding(struct merger *merger, const struct finding *finding)
 
 static void merge_event(struct merger *merger, struct report_event event)
 {
-    event.host = name_ref(event.host ?: merger->host);
-    name_ref(event.thread);
-    name_ref(event.type);
-    name_ref(event.name);
+    event.host = event.host ?: merger->host;
+    event = report_event_copy(event);
     add(&event.start_ns, merger->shift_ns);
     g_array_append_val(merger->into->events, event);
 }

@@ -51,10 +51,8 @@ static void destroy_lock(void *data)
     g_free(lock);
 }
 
-static void clear_hold(void *data)
+void report_hold_clear(struct report_hold *hold)
 {
-    struct report_hold *hold = data;
-
     name_unref(hold->host);
     name_unref(hold->type);
     name_unref(hold->name);
@@ -69,14 +67,27 @@ static void clear_call(void *data)
     name_unref(call->function);
 }
 
-static void clear_event(void *data)
+struct report_event report_event_copy(struct report_event event)
 {
-    struct report_event *event = data;
+    name_ref(event.host);
+    name_ref(event.thread);
+    name_ref(event.type);
+    name_ref(event.name);
+    return event;
+}
 
+void report_event_clear(struct report_event *event)
+{
     name_unref(event->host);
     name_unref(event->thread);
     name_unref(event->type);
     name_unref(event->name);
+}
+
+int report_event_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct report_event *)right)->duration_ns,
+                   ((const struct report_event *)left)->duration_ns);
 }
 
 static GArray *owning_array(size_t element_size, GDestroyNotify clear)
@@ -96,9 +107,9 @@ struct report *report_create(void)
     report->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref);
     report->locks = g_ptr_array_new_with_free_func(destroy_lock);
     report->idle = g_ptr_array_new_with_free_func(destroy_lock);
-    report->holds = owning_array(sizeof(struct report_hold), clear_hold);
+    report->holds = owning_array(sizeof(struct report_hold), (GDestroyNotify)report_hold_clear);
     report->calls = owning_array(sizeof(struct report_call), clear_call);
-    report->events = owning_array(sizeof(struct report_event), clear_event);
+    report->events = owning_array(sizeof(struct report_event), (GDestroyNotify)report_event_clear);
     report->notes = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     return report;
 }

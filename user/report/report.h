@@ -61,6 +61,8 @@ struct report_hold {
     uint64_t max_hold_ns;
 };
 
+void report_hold_clear(struct report_hold *hold);
+
 struct report_call {
     name_t host;
     int pid;
@@ -82,6 +84,12 @@ struct report_event {
     name_t name;     /* the lock's or function's name, or NULL */
     uint64_t address;
 };
+
+/* The same event, with references of its own. */
+struct report_event report_event_copy(struct report_event event);
+void report_event_clear(struct report_event *event);
+/* For g_array_sort(). */
+int report_event_longest_first(const void *left, const void *right);
 
 enum loss {
     LOSS_SAMPLES,

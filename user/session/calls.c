@@ -18,21 +18,9 @@ struct tally {
     struct sums reading; /* for the next report only */
 };
 
-static guint hash_key(const void *data)
-{
-    const struct word_key *key = data;
-
-    return key->address * 31 + key->process.pid;
-}
-
-static gboolean keys_equal(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(struct word_key)) == 0;
-}
-
 GHashTable *calls_create(void)
 {
-    return g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    return g_hash_table_new_full(word_key_hash, word_key_equal, g_free, NULL);
 }
 
 static struct tally *tally_for(struct session *session, const struct word_key *key)

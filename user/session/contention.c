@@ -84,17 +84,9 @@ static void note_waiter(struct session *session, struct word *word,
                              sample->released_by);
 }
 
-static struct trace *unwind_sample(struct process *process, const struct sample_record *sample)
-{
-    struct stack_copy copy;
-
-    stack_copy_of_sample(&copy, sample);
-    return trace_unwind(process, &copy, NULL);
-}
-
 const struct stack *contention_stack_of(struct session *session, const struct sample_record *sample)
 {
-    g_autoptr(Trace) trace = unwind_sample(
+    g_autoptr(Trace) trace = trace_of_sample(
         process_table_get(&session->processes, sample->header.process, sample->header.tid), sample);
 
     return trace_resolve(trace);
@@ -133,7 +125,7 @@ void contention_take_sample(struct session *session, const struct sample_record 
 
     struct process *process =
         process_table_get(&session->processes, key.process, sample->header.tid);
-    g_autoptr(Trace) trace = unwind_sample(process, sample);
+    g_autoptr(Trace) trace = trace_of_sample(process, sample);
     const struct stack *stack = trace_resolve(trace);
 
     profile_add_sample(session->profile, word, sample->role, stack, sample->weight_ns,

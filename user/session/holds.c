@@ -21,7 +21,6 @@ struct holds {
 void sites_take_sample(struct process *process, const struct sample_record *sample)
 {
     GHashTable *sites = g_datalist_get_data(&process->attachments, "sites");
-    struct stack_copy copy;
 
     if (!sites) {
         sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stack_unref);
@@ -30,9 +29,8 @@ void sites_take_sample(struct process *process, const struct sample_record *samp
     }
     if (g_hash_table_size(sites) >= MAX_SITES || sites_stack(process, sample->wait.value))
         return;
-    stack_copy_of_sample(&copy, sample);
 
-    g_autoptr(Trace) trace = trace_unwind(process, &copy, NULL);
+    g_autoptr(Trace) trace = trace_of_sample(process, sample);
 
     g_hash_table_insert(sites, GUINT_TO_POINTER(sample->wait.value), (void *)trace_resolve(trace));
 }
@@ -59,13 +57,9 @@ static gboolean holds_equal(const void *left, const void *right)
     return a->pid == b->pid && a->address == b->address && stack_equal(a->stack, b->stack);
 }
 
-static void destroy_hold(void *data)
+static void destroy_hold(void *hold)
 {
-    struct report_hold *hold = data;
-
-    name_unref(hold->type);
-    name_unref(hold->name);
-    stack_unref(hold->stack);
+    report_hold_clear(hold);
     g_free(hold);
 }
 

@@ -1,6 +1,4 @@
 /* Gathers a report from the session's parts. */
-#include <time.h>
-
 #include "session/internal.h"
 #include "util/notes.h"
 
@@ -9,14 +7,6 @@ static const enum loss kernel_losses[KERNEL_LOSS_KINDS] = {
     [KERNEL_LOSS_THREADS] = LOSS_THREADS,       [KERNEL_LOSS_PROCESS_EVENTS] = LOSS_PROCESS_EVENTS,
     [KERNEL_LOSS_HELD_LOCKS] = LOSS_HELD_LOCKS, [KERNEL_LOSS_LOCK_ORDERS] = LOSS_LOCK_ORDERS,
 };
-
-static uint64_t own_cpu_ns(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
 
 static void destroy_departed(void *process)
 {
@@ -118,7 +108,7 @@ static void add_notes(const struct session *session, struct report *report)
 struct report *reporting_make(struct session *session, uint64_t at_ns, bool reset)
 {
     struct report *report = report_create();
-    uint64_t cpu_ns = own_cpu_ns();
+    uint64_t cpu_ns = process_cpu_ns();
 
     report->host = name_new(g_get_host_name());
     report->started_unix_ns = g_get_real_time() * NS_PER_US - (now_ns() - session->window_ns);

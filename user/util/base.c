@@ -1,6 +1,7 @@
 #include "util/base.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,6 +15,21 @@ void close_fd(int *fd)
     errno = saved;
 }
 
+bool write_all(int fd, const GString *data)
+{
+    for (size_t done = 0; done < data->len;) {
+        ssize_t written = write(fd, data->str + done, data->len - done);
+
+        if (written >= 0)
+            done += written;
+        else if (errno == EAGAIN) /* a COMMAND may leave a shared stream non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
 static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -25,6 +41,11 @@ static uint64_t read_clock(clockid_t clock)
 uint64_t now_ns(void)
 {
     return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t process_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 uint64_t thread_cpu_ns(void)

@@ -53,12 +53,15 @@ static inline void *table_walk_next(const void *walk)
 /* Closes a descriptor at the end of its scope, unless it is negative. */
 #define auto_close __attribute__((cleanup(close_fd)))
 void close_fd(int *fd);
+/* Waits for as long as that takes. False with errno set. */
+bool write_all(int fd, const GString *data);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* CLOCK_MONOTONIC, which is also the clock of the BPF programs. */
 uint64_t now_ns(void);
-/* The processor time that the calling thread has used. */
+/* The processor time that lockbpf has used, and its calling thread. */
+uint64_t process_cpu_ns(void);
 uint64_t thread_cpu_ns(void);
 
 /*

@@ -7,13 +7,9 @@ GArray *inference_frame_registers(struct sighting *sighting)
 {
     GArray *registers = g_array_new(false, false, sizeof(struct registers));
     const struct trace *known = look_trace(sighting);
-    struct stack_copy copy;
+    g_autoptr(Trace) trace =
+        trace_of_sleeper(sighting->process, &sighting->record.registers, registers);
 
-    stack_copy_of_sleeper(&copy, sighting->process, &sighting->record.registers);
-
-    g_autoptr(Trace) trace = trace_unwind(sighting->process, &copy, registers);
-
-    stack_copy_clear(&copy);
     return known && known->depth == trace->depth ? registers : g_array_set_size(registers, 0);
 }
 

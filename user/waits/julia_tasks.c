@@ -86,7 +86,6 @@ struct trace *julia_task_trace(const struct julia_tasks *tasks, const struct jul
     const struct thread_record *record = &task->thread->record;
     uint64_t context = julia_field(julia, task->address, JULIA_TASK_CONTEXT);
     struct registers saved = record->registers;
-    struct stack_copy copy;
 
     if (julia->build->release->context_is_pointer)
         context = peek_word(julia->process, context);
@@ -94,12 +93,7 @@ struct trace *julia_task_trace(const struct julia_tasks *tasks, const struct jul
             ? record->state == RUN_STATE_RUNNING
             : !jump_buffer_read(julia->process, context, record->thread_pointer, &saved))
         return NULL;
-    stack_copy_of_sleeper(&copy, julia->process, &saved);
-
-    struct trace *trace = trace_unwind(julia->process, &copy, registers);
-
-    stack_copy_clear(&copy);
-    return trace;
+    return trace_of_sleeper(julia->process, &saved, registers);
 }
 
 static bool is_lock_of(const struct julia *julia, uint64_t candidate, uint64_t queue)

@@ -133,17 +133,10 @@ bool sighting_waits_on(const struct sighting *sighting, uint64_t word)
 
 static struct trace *unwind_sleeper(struct process *process, const struct thread_record *record)
 {
-    struct stack_copy copy;
-
     /* No records tell us what a process outside the target maps. */
     if (!process->is_target)
         process_read_maps(process);
-    stack_copy_of_sleeper(&copy, process, &record->registers);
-
-    struct trace *trace = trace_unwind(process, &copy, NULL);
-
-    stack_copy_clear(&copy);
-    return trace;
+    return trace_of_sleeper(process, &record->registers, NULL);
 }
 
 const struct trace *look_trace(struct sighting *sighting)
