@@ -18,8 +18,8 @@ def with_copies(pairs, command):
 
 def overwrite(library, symbol, offset, data):
     """Changes the bytes at an offset from a symbol, in the file."""
-    listing = subprocess.check_output(["objdump", "--syms", "--private-headers", library],
-                                      text=True)
+    listing = subprocess.check_output(
+        ["objdump", "--syms", "--dynamic-syms", "--private-headers", library], text=True)
     lines = [line.split() for line in listing.splitlines()]
     address = next(int(words[0], 16) for words in lines if words[-1:] == [symbol])
     segments = [(int(words[4], 16), int(words[2], 16)) for words in lines if words[:1] == ["LOAD"]]

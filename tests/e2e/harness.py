@@ -1,6 +1,7 @@
 """Builds programs, runs them under lockbpf, and ends everything that it started."""
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -34,6 +35,19 @@ def functions(stack):
     return [frame["function"] for frame in stack]
 
 
+def members(outcome):
+    return sorted((thread["name"], (thread["waits_for"] or {}).get("type"))
+                  for thread in outcome.finding["threads"])
+
+
+def scratch(lab):
+    return {"env": {**os.environ, "SCRATCH": str(lab.folder)}}
+
+
+def child_of(target):
+    return int(re.search(r"CHILD (\d+)", target.wait_for("CHILD").stdout)[1])
+
+
 @dataclass
 class Outcome:
     status: int
@@ -50,6 +64,9 @@ class Outcome:
         """The only finding."""
         assert len(self.report["findings"]) == 1, self.stdout
         return self.report["findings"][0]
+
+    def has_note(self, text):
+        return any(text in note for note in self.report["notes"])
 
     def thread(self, name):
         """The first member of a finding with this name."""
@@ -137,6 +154,13 @@ class Lab:
     def watch(self, *arguments, **options):
         """Starts lockbpf, and returns once its probes are live."""
         return self.start_lockbpf(*arguments, **options).wait_for("lockbpf: watching")
+
+    def start_watched(self, command, *options):
+        """For a program that says LOADED and waits for a line. Returns it and its lockbpf."""
+        target = self.start(*command).wait_for("LOADED")
+        tracer = self.watch("-p", target.pid, *options)
+        target.tell()
+        return target, tracer
 
     def run(self, *arguments, **options):
         """Runs lockbpf to its end."""

@@ -50,7 +50,8 @@ def test_convoy_agrees_with_the_programs_own_figures(lab, build, prefix):
     assert lock["wait_ns"] == pytest.approx(own["wait_ns"], rel=0.02)
     assert share(lock["holders"], "slow_flush") == pytest.approx(own["slow_flush_share"], abs=0.05)
     whole = [blame for blame in lock["waiters"] if functions(blame["stack"]).count("descend") == 24]
-    assert share(whole, "worker_main") * sum(b["wait_ns"] for b in whole) >= 0.99 * lock["wait_ns"]
+    whole_ns = sum(b["wait_ns"] for b in whole if "worker_main" in functions(b["stack"]))
+    assert whole_ns >= 0.99 * lock["wait_ns"]
     assert sum(bucket["waits"] for bucket in lock["histogram"]) == lock["waits"]
     assert sum(blame["wait_ns"] for blame in lock["holders"]) == lock["wait_ns"]
     assert outcome.lock("pool_has_work", among="idle")["waits"] == 4

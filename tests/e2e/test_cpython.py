@@ -2,11 +2,10 @@
 import os
 import shutil
 import struct
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from altered import overwrite
 from environments import environment
 from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
 
@@ -143,22 +142,11 @@ def test_blame_goes_to_what_kept_the_gil(lab, version):
     assert gil["max_wait_ns"] > 1e8  # not the 5 ms after which a waiter looks again
 
 
-def claim_version(source, copy, version):
-    """Makes a stand-in for another version: a copy with only Py_Version changed."""
-    listing = subprocess.check_output(["objdump", "-T", source], text=True)
-    address = next(line.split()[0] for line in listing.splitlines() if line.endswith(" Py_Version"))
-    where = subprocess.check_output(["objdump", "-F", "-s", f"--start-address=0x{address}",
-                                     f"--stop-address={int(address, 16) + 4}", source], text=True)
-    shutil.copy(source, copy)
-    with Path(copy).open("r+b") as file:
-        file.seek(int(where.split("file offset: ")[1].split(")")[0], 16))
-        file.write(struct.pack("<I", version))
-
-
 @pytest.mark.parametrize("version, name", [(0x036300f0, "CPython 3.99,"),
                                            (0x030b00a1, "CPython 3.11 (a pre-release)")])
 def test_an_unknown_version_is_reported_and_not_read(lab, tmp_path, version, name):
-    claim_version(DEBIAN, tmp_path / "stand-in", version)
+    shutil.copy(DEBIAN, tmp_path / "stand-in")
+    overwrite(tmp_path / "stand-in", "Py_Version", 0, struct.pack("<I", version))
     target = lab.start(tmp_path / "stand-in", GIL_VS_MUTEX).wait_for("READY")
     outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", "400ms")
     assert outcome.kinds == ["stall"]

@@ -78,10 +78,6 @@ def profiled_under(outcome, function):
                for blame in wait["waiters"] if {function, "call"} <= set(functions(blame["stack"])))
 
 
-def has_note(outcome, text):
-    return any(text in note for note in outcome.report["notes"])
-
-
 def test_counts_in_the_real_libcuda(watched):
     names = ["cuInit", "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuCtxSynchronize",
              "cuCtxSynchronize_v2", "cuEventSynchronize", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds",
@@ -93,7 +89,7 @@ def test_counts_in_the_real_libcuda(watched):
     outcome = tracer.stop()
     assert counts(outcome) == expected
     assert all(0 < time_in(outcome, name) <= took[name] for name in names)
-    assert not has_note(outcome, "was not seen")
+    assert not outcome.has_note("was not seen")
 
 
 def test_counts_in_the_real_libcufft(watched):
@@ -108,7 +104,7 @@ def test_counts_in_the_real_libcufft(watched):
         name: count for name, count in expected.items() if "Exec" in name}
     assert all(counts(outcome)[name] >= expected[name] and time_in(outcome, name) > 0
                for name in expected)
-    assert not has_note(outcome, "was not seen")
+    assert not outcome.has_note("was not seen")
 
 
 def test_a_command_has_its_first_call_counted(lab, build, stand_in):
@@ -125,7 +121,7 @@ def test_a_library_that_is_loaded_later(lab, build):
     caller.do("cuStreamSynchronize 9 0")
     outcome = tracer.stop()
     assert counts(outcome)["cuStreamSynchronize"] == 9
-    assert has_note(outcome, "calls before that were not seen")
+    assert outcome.has_note("calls before that were not seen")
 
 
 @pytest.mark.parametrize("way", WAYS_TO_WAIT)
@@ -180,7 +176,7 @@ def test_an_exception_passes_through_a_probed_call(watched):
     assert caller.process.stdout.count("caught") == 8
     assert counts(outcome) == {"cuOccupancyMaxPotentialBlockSize": 8, "cuEventSynchronize": 1}
     assert 50 * MS <= sum(call["time_ns"] for call in outcome.report["calls"]) <= took
-    assert has_note(outcome, "The end of 8 calls to cuOccupancyMaxPotentialBlockSize")
+    assert outcome.has_note("The end of 8 calls to cuOccupancyMaxPotentialBlockSize")
 
 
 def check_gpu_stall(outcome, function):
@@ -206,7 +202,7 @@ def test_a_synchronize_that_began_before_we_came(lab, build, stand_in, way):
     function = WAYS_TO_WAIT[way]
     caller = Caller(lab, build, stand_in).begin(f"{function} 1 {FOREVER}")
     once = lab.look_until(caller.pid, lambda seen: seen.kinds or way != "asleep"
-                          and has_note(seen, f"was in {function}"), "--stall", "400ms")
+                          and seen.has_note(f"was in {function}"), "--stall", "400ms")
     if way == "asleep":
         check_gpu_stall(once, function)
     else:
@@ -249,8 +245,8 @@ def test_hot_launches_lose_their_probes_and_the_others_stay(watched):
     outcome = tracer.stop()
     assert 1000 < counts(outcome)["cuLaunchKernel"] < 20000000
     assert counts(outcome)["cuEventSynchronize"] == 3
-    assert has_note(outcome, "launches and other queued work cost caller")
-    assert not has_note(outcome, "synchronize calls")
+    assert outcome.has_note("launches and other queued work cost caller")
+    assert not outcome.has_note("synchronize calls")
 
 
 def test_synchronize_probes_come_back_to_find_a_stall(watched):
@@ -259,7 +255,7 @@ def test_synchronize_probes_come_back_to_find_a_stall(watched):
     caller.begin(f"cuCtxSynchronize_v2 1 {FOREVER}")
     outcome = tracer.wait_for("STALL").stop()
     check_gpu_stall(outcome, "cuCtxSynchronize_v2")
-    assert has_note(outcome, "synchronize calls cost caller")
+    assert outcome.has_note("synchronize calls cost caller")
 
 
 def test_without_multi_links_only_synchronize_is_probed(watched):
@@ -273,4 +269,4 @@ def test_without_multi_links_only_synchronize_is_probed(watched):
     assert 5 < len(links) <= 32  # with the few of the tracepoints
     assert counts(outcome) == {"cuStreamSynchronize": 3, "cuCtxSynchronize_v2": 3}
     assert time_in(outcome, "cuStreamSynchronize") > 0
-    assert has_note(outcome, "only the synchronizing ones")
+    assert outcome.has_note("only the synchronizing ones")

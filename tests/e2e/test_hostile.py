@@ -23,10 +23,6 @@ def hostile(build):
     return build("hostile.c")
 
 
-def notes(outcome):
-    return " ".join(outcome.report["notes"])
-
-
 def deadlocked_stack(lab, *command):
     outcome = lab.run("--exit-on-deadlock", "--", *command)
     assert (outcome.status, outcome.kinds) == (3, ["deadlock"]), outcome.stderr
@@ -65,7 +61,7 @@ def test_a_flood_of_records_does_not_outlast_the_duration(lab, hostile):
 
 def test_too_many_modules_earn_a_note(lab, hostile):
     target = lab.start(hostile, "many_modules", 9000).wait_for("READY")
-    assert "executable mappings" in notes(lab.run("--once", "-p", target.pid))
+    assert lab.run("--once", "-p", target.pid).has_note("executable mappings")
 
 
 @pytest.mark.parametrize("scenario, kind", [
@@ -78,7 +74,7 @@ def test_a_crowd_on_one_lock(lab, hostile, scenario, kind):
 
 def test_a_crowd_on_its_own_pipe_earns_a_note(lab, hostile):
     target = lab.start(hostile, "crowd_pipe", CROWD).wait_for("READY")
-    outcome = lab.look_until(target.pid, lambda seen: "were not followed" in notes(seen))
+    outcome = lab.look_until(target.pid, lambda seen: seen.has_note("were not followed"))
     assert outcome.kinds == []
 
 
@@ -129,7 +125,7 @@ def test_looping_unwind_information(lab, hostile, scenario, function):
 def test_unwind_information_with_a_huge_register_is_not_used(lab, build):
     outcome = lab.run("--exit-on-deadlock", "--", build("hostile.c", "-DHUGE_REGISTER"), "relock")
     assert "relock" in functions(outcome.finding["threads"][0]["stack"])
-    assert "corrupt .eh_frame" in notes(outcome)
+    assert outcome.has_note("corrupt .eh_frame")
 
 
 @pytest.mark.parametrize("flags", [(), ("-DHUGE_REGISTER",)], ids=["sound", "huge_register"])
@@ -140,7 +136,7 @@ def test_unwind_information_is_checked_in_a_file_without_sections(lab, build, fl
     content[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
     copy.write_bytes(content)
     outcome = lab.run("--exit-on-deadlock", "--", copy, "unwind_in_circles")
-    assert ("corrupt .eh_frame" in notes(outcome)) == bool(flags)
+    assert outcome.has_note("corrupt .eh_frame") == bool(flags)
     # Only the unwind information leads in circles.
     assert (len(outcome.finding["threads"][0]["stack"]) > 1000) != bool(flags)
 
@@ -156,7 +152,7 @@ def test_a_maze_of_debug_information(lab, build):
 def test_no_probe_goes_inside_an_instruction(lab, hostile):
     outcome = lab.run("--deep", "--", hostile, "misplaced_symbol")
     assert outcome.stdout.startswith("5050505050505050\n")
-    assert "inside an instruction" in notes(outcome)
+    assert outcome.has_note("inside an instruction")
 
 
 def parts_that_no_loader_reads(program):
@@ -190,7 +186,7 @@ def test_a_huge_sparse_file_is_not_read(lab, hostile):
     hollow = shutil.copy(hostile, lab.folder)
     os.truncate(hollow, 100 << 30)
     outcome = lab.run("--exit-on-deadlock", "--", hollow, "relock")
-    assert outcome.kinds == ["deadlock"] and "sparse" in notes(outcome)
+    assert outcome.kinds == ["deadlock"] and outcome.has_note("sparse")
 
 
 def plant(root, path, content, kind):

@@ -37,9 +37,7 @@ def slowest(outcome):
 
 
 def test_names_the_late_thread(lab, java):
-    target = lab.start(*java, *SLOW).wait_for("LOADED")
-    tracer = lab.watch("-p", target.pid, "--stall", "1m")
-    target.tell()
+    target, tracer = lab.start_watched([*java, *SLOW], "--stall", "1m")
     assert target.finish().status == 0
     outcome = tracer.finish()
     assert (outcome.status, set(outcome.kinds)) == (0, {"safepoint"})

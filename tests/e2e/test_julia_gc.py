@@ -82,16 +82,9 @@ def safepoints(outcome):
     return outcome.lock("Julia GC")
 
 
-def start_watched(lab, command, *options):
-    target = lab.start(*command).wait_for("LOADED")
-    tracer = lab.watch("-p", target.pid, *options)
-    target.tell()
-    return target, tracer
-
-
 def test_times_a_slow_safepoint_as_julia_does(lab, build, julia):
-    target, tracer = start_watched(lab, incident(julia, build, "slow", wait=True),
-                                   "--safepoint", "10ms")
+    target, tracer = lab.start_watched(incident(julia, build, "slow", wait=True),
+                                       "--safepoint", "10ms")
     own_ns = int(target.finish().stdout.split()[-1])
     outcome = tracer.finish()
     assert (outcome.status, set(outcome.kinds)) == (0, {"safepoint"})
@@ -106,13 +99,13 @@ def test_times_a_slow_safepoint_as_julia_does(lab, build, julia):
 
 
 def test_times_a_collection_that_is_called_off(lab, build, julia):
-    target, tracer = start_watched(lab, incident(julia, build, "disable", wait=True))
+    target, tracer = lab.start_watched(incident(julia, build, "disable", wait=True))
     own_ns = int(target.finish().stdout.split()[-1])
     assert safepoints(tracer.finish())["max_wait_ns"] == pytest.approx(own_ns, rel=0.05)
 
 
 def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
-    target, tracer = start_watched(lab, incident(julia, build, "late", wait=True))
+    target, tracer = lab.start_watched(incident(julia, build, "late", wait=True))
     tracer.wait_for("in drv_await_input")
     target.tell()
     assert "finished" in target.finish().stdout
@@ -128,8 +121,8 @@ def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
 
 @pytest.mark.parametrize("julia", ["1.12"], indirect=True)
 def test_a_safepoint_too_short_to_catch_is_still_reported(lab, build, julia, tmp_path):
-    target, tracer = start_watched(lab, incident(julia, build, "fixed", wait=True),
-                                   "--safepoint", "0.001us")
+    target, tracer = lab.start_watched(incident(julia, build, "fixed", wait=True),
+                                       "--safepoint", "0.001us")
     target.finish()
     outcome = tracer.finish()
     assert set(outcome.kinds) == {"safepoint"}
@@ -149,8 +142,8 @@ def test_a_loop_without_a_safepoint_is_no_deadlock(lab, julia):
 
 
 def test_a_busy_healthy_julia_raises_no_alarm(lab, julia):
-    target, tracer = start_watched(lab, julia.command("healthy.jl"), "--safepoint", "1m",
-                                   "--stall", "1m")
+    target, tracer = lab.start_watched(julia.command("healthy.jl"), "--safepoint", "1m",
+                                       "--stall", "1m")
     target.wait_for("BUSY")
     for _ in range(5):
         assert lab.run("--once", "-p", target.pid, "--safepoint", "1m").kinds == []

@@ -75,9 +75,8 @@ def test_relays_the_loaders_error(lab, julia, tmp_path, monkeypatch):
     monkeypatch.setenv("JULIA_PROJECT", str(project))
     subprocess.run([julia.folder / "bin" / "julia", "-e", "using Dnn, Gpu, Host"], check=True,
                    capture_output=True, timeout=DEADLINE)
-    target = lab.start(*julia.command("extension_loader/load.jl")).wait_for("LOADED")
-    tracer = lab.watch("-p", target.pid, "--safepoint", "1m")
-    target.tell()
+    target, tracer = lab.start_watched(julia.command("extension_loader/load.jl"),
+                                       "--safepoint", "1m")
     ended = target.finish()
     outcome = tracer.finish()
     assert (ended.status, outcome.status, outcome.finding["kind"]) == (0, 0, "runtime-error")

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import WITHOUT_DEBUG_SYMBOLS, functions, needs_root, wait_until
+from harness import WITHOUT_DEBUG_SYMBOLS, child_of, functions, needs_root, wait_until
 
 pytestmark = needs_root
 
@@ -12,10 +12,6 @@ pytestmark = needs_root
 def diagnose(lab, *command, kind="deadlock", stall="1h"):
     target = lab.start(*command)
     return lab.look_until(target.pid, lambda seen: kind in seen.kinds, "--stall", stall)
-
-
-def child_of(target):
-    return int(re.search(r"CHILD (\d+)", target.wait_for("CHILD").stdout)[1])
 
 
 def assert_two_way_cycle(outcome, evidence="proven"):

@@ -1,9 +1,7 @@
 """Locks that store no owner: what is inferred when attached late, and what --deep observes."""
-import os
-
 import pytest
 
-from harness import WITHOUT_DEBUG_SYMBOLS, functions, needs_root
+from harness import WITHOUT_DEBUG_SYMBOLS, functions, members, needs_root, scratch
 
 pytestmark = needs_root
 
@@ -19,15 +17,6 @@ DEADLOCKS = {
     "time_zone_in_handler": [("stamper", "libc-lock")],
 }
 LOOK_ALIKES = {"hidden_reader": "reader", "former_reader": "reader", "nested_once": "starter"}
-
-
-def members(outcome):
-    return sorted((thread["name"], (thread["waits_for"] or {}).get("type"))
-                  for thread in outcome.finding["threads"])
-
-
-def scratch(lab):
-    return {"env": {**os.environ, "SCRATCH": str(lab.folder)}}
 
 
 # Unoptimised, std::shared_mutex has a path that takes no lock, which spoils the evidence.

@@ -1,10 +1,7 @@
 """File locks, pipes and waitpid."""
-import os
-import re
-
 import pytest
 
-from harness import functions, needs_root
+from harness import child_of, functions, members, needs_root, scratch
 
 pytestmark = needs_root
 
@@ -18,15 +15,6 @@ DEADLOCKS = {
 }
 
 
-def scratch(lab):
-    return {"env": {**os.environ, "SCRATCH": str(lab.folder)}}
-
-
-def members(outcome):
-    return sorted((thread["name"], thread["waits_for"]["type"])
-                  for thread in outcome.finding["threads"])
-
-
 @pytest.mark.parametrize("scenario", DEADLOCKS)
 def test_deadlock(lab, build, scenario):
     target = lab.start(build("processes.c"), scenario, **scratch(lab))
@@ -36,9 +24,8 @@ def test_deadlock(lab, build, scenario):
 
 
 def test_a_pipe_leads_to_a_process_outside_the_target(lab, build):
-    target = lab.start(build("processes.c"), "full_pipe").wait_for("CHILD")
-    child = re.search(r"CHILD (\d+)", target.stdout)[1]
-    outcome = lab.watch("--exit-on-deadlock", "-p", child).finish()
+    target = lab.start(build("processes.c"), "full_pipe")
+    outcome = lab.watch("--exit-on-deadlock", "-p", child_of(target)).finish()
     assert members(outcome) == DEADLOCKS["full_pipe"]
     assert outcome.thread("main")["pid"] == target.pid
     assert "full_pipe" in functions(outcome.thread("main")["stack"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from footprint import bpf_objects, still_loaded
 from harness import LOCKBPF, needs_root, wait_until
 
 pytestmark = needs_root
@@ -115,15 +116,9 @@ def test_under_sudo_the_command_and_the_files_are_the_users(lab):
 def test_killing_lockbpf_leaves_the_target_running_and_nothing_loaded(lab, build):
     target = lab.start(build("stacks.c"), "already_waiting").wait_for("READY")
     tracer = lab.watch("--deep", "-p", target.pid)
-    programs = {line.split()[1] for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir()
-                if info.exists() for line in info.read_text().splitlines()
-                if line.startswith("prog_id:")}
+    programs = {each for each in bpf_objects(tracer.pid) if each[0] == "prog"}
     assert programs
     tracer.stop(signal.SIGKILL)
     target.tell()
     assert target.finish().status == 0
-    environment = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
-    for program in programs:
-        wait_until(lambda: subprocess.run(["bpftool", "prog", "show", "id", program],
-                                          env=environment, capture_output=True).returncode,
-                   "the programs are unloaded")
+    wait_until(lambda: not still_loaded(programs), "the programs are unloaded")
