@@ -11,4 +11,4 @@ install-manual:
 	install -D -m 644 tools/completions/lockbpf.bash $(SHARE)/bash-completion/completions/lockbpf
 	install -D -m 644 tools/completions/_lockbpf $(SHARE)/zsh/site-functions/_lockbpf
 
-$(BUILD)/user/output/flamegraph.o $(BUILD)/checked/user/output/flamegraph.o: user/output/flamegraph.js
+$(addsuffix /user/output/flamegraph.o,$(BUILD) $(BUILD)/checked $(BUILD)/fuzz): user/output/flamegraph.js
