@@ -1,4 +1,5 @@
 /* The look: one record for each thread of the target. It also finds the target's threads. */
+#include "look_records.h"
 #include "target.h"
 #include "words.h"
 

@@ -1,7 +1,7 @@
 /* Loads, attaches and drains the BPF programs. Nothing outlives the process's descriptors. */
 #pragma once
 
-#include "records.h"
+#include "look_records.h"
 #include "util/base.h"
 
 struct capture;

@@ -3,7 +3,7 @@
 
 #include "process/image.h"
 #include "process/place.h"
-#include "records.h"
+#include "look_records.h"
 
 /* An executable mapping of a file. */
 struct module {
