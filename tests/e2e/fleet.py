@@ -69,6 +69,7 @@ class Agent:
         self.running = lab.start(*program, "agent", "--listen", "127.0.0.1:0", *arguments)
         self.running.wait_for("lockbpf: serving")
         self.port = int(re.search(r"http://127.0.0.1:(\d+)/", self.running.stderr)[1])
+        self.deadlocks = 0  # as last waited for
 
     def get(self, path):
         response = fetch(self.port, path)
@@ -88,8 +89,14 @@ class Agent:
         return sum(value for labels, value in self.series(name) if wanted.items() <= labels.items())
 
     def wait_for_deadlocks(self, count):
-        wait_until(lambda: self.total("lockbpf_findings_active", kind="deadlock") == count,
-                   f"the gauge shows {count} deadlocks")
+        """On its way to `count`, the gauge may not pass it, nor may a lock be called abandoned."""
+        def is_there():
+            shown = self.total("lockbpf_findings_active", kind="deadlock")
+            assert shown <= max(count, self.deadlocks)
+            assert not self.total("lockbpf_findings_total", kind="abandoned")
+            return shown == count
+        wait_until(is_there, f"the gauge shows {count} deadlocks")
+        self.deadlocks = count
 
     @property
     def log(self):

@@ -15,6 +15,10 @@ PROGRAMS = ROOT / "tests" / "programs"
 LOCKBPF = str((ROOT / os.environ.get("LOCKBPF", "build/lockbpf")).resolve())
 DEADLINE = 90  # seconds; only a failing test ever waits this long
 
+# The kinds of finding that fail a build, with the word that announces each.
+ALARMS = {"deadlock": "DEADLOCK", "abandoned": "ABANDONED"}
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
+
 # Runs its arguments as most users' machines would: without libc's debug symbols.
 WITHOUT_DEBUG_SYMBOLS = [
     "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"', "-"]
@@ -65,6 +69,18 @@ class Outcome:
         assert len(self.report["findings"]) == 1, self.stdout
         return self.report["findings"][0]
 
+    @property
+    def claims(self):
+        """What it says that stays true in a hung target: who is stuck for good, and behind whom."""
+        claims = set()
+        for finding in self.report["findings"]:
+            if finding["kind"] in ALARMS:
+                claims |= {f"{finding['kind']} of {thread['tid']}" for thread in finding["threads"]}
+            for thread in finding["threads"] + finding["blocked_behind"]:
+                awaited = thread["waits_for"] or {"held_by": []}
+                claims |= {f"{thread['tid']} waits for {holder}" for holder in awaited["held_by"]}
+        return claims
+
     def has_note(self, text):
         return any(text in note for note in self.report["notes"])
 
@@ -79,6 +95,29 @@ class Outcome:
         return found[0]
 
 
+def first_right_look(look, condition):
+    """Calls look() until condition(outcome) holds, and returns that outcome.
+
+    Only "not there yet" is waited out. An earlier look may have seen less than the last one, but
+    an alarm or a holder that the last one does not confirm was a wrong answer.
+    """
+    outcomes = []
+
+    def is_there():
+        outcomes.append(look())
+        assert outcomes[-1].report and outcomes[-1].status in (0, 3), outcomes[-1].stderr
+        return condition(outcomes[-1])
+    try:
+        wait_until(is_there, "a look shows what is expected")
+    finally:
+        print(*(outcome.stdout for outcome in outcomes[-1:]))
+    *earlier, last = outcomes
+    for outcome in earlier:
+        wrong = sorted(outcome.claims - last.claims)
+        assert not wrong, f"an earlier look was wrong about {wrong}:\n{outcome.stdout}"
+    return last
+
+
 class Running:
     """A process in a session of its own. Its input is a pipe, and its output goes to files."""
 
@@ -90,6 +129,7 @@ class Running:
                                             stdout=out, stderr=err, start_new_session=True,
                                             **options)
         self.pid = self.process.pid
+        self.awaited = []  # every text that the test has waited for
 
     @property
     def stdout(self):
@@ -107,6 +147,7 @@ class Running:
             assert found or not has_ended, f"it ended without {text!r}:\n{self.stdout}{self.stderr}"
             return found
         wait_until(has_printed, f"{text!r} is printed")
+        self.awaited.append(text)
         return self
 
     def tell(self, line="go"):
@@ -117,7 +158,21 @@ class Running:
         """Waits for it to end by itself."""
         status = self.process.wait(DEADLINE)
         report = json.loads(self.report_path.read_text()) if self.report_path.exists() else {}
-        return Outcome(status, report, self.stdout, self.stderr)
+        outcome = Outcome(status, report, self.stdout, self.stderr)
+        if report:
+            self.check_alarms(outcome)
+        return outcome
+
+    def check_alarms(self, outcome):
+        """An alarm that lockbpf took back is only a stall in its report, so look at the text.
+
+        A test that expects one says so by waiting for its headline.
+        """
+        printed = outcome.stdout + outcome.stderr
+        for kind, headline in ALARMS.items():
+            was_raised = re.search(f"^{headline} ", printed, re.MULTILINE)
+            is_expected = kind in outcome.kinds or any(headline in text for text in self.awaited)
+            assert is_expected or not was_raised, f"a false alarm was taken back:\n{printed}"
 
     def stop(self, number=signal.SIGINT):
         self.process.send_signal(number)
@@ -168,22 +223,13 @@ class Lab:
 
     def look_until(self, pid, condition, *arguments):
         """Runs `lockbpf --once` until condition(outcome) holds, for a target that will hang."""
-        outcomes = []
-
-        def look():
-            outcomes.append(self.run("--once", "-p", pid, *arguments))
-            assert outcomes[-1].report, outcomes[-1].stderr
-            return condition(outcomes[-1])
-        try:
-            wait_until(look, "a look shows what is expected")
-        except AssertionError:
-            print(outcomes[-1].stdout)
-            raise
-        return outcomes[-1]
+        return first_right_look(lambda: self.run("--once", "-p", pid, *arguments), condition)
 
     def close(self):
         for running in reversed(self.started):
             running.kill()
+        for running in self.started:
+            assert not SANITIZER_REPORT.search(running.stderr), running.stderr
 
 
 class Builder:

@@ -161,7 +161,7 @@ def test_a_program_from_elsewhere(lab):
 
 def test_threads_that_wake_as_the_report_is_made_leave_no_misread_stack(lab, build):
     target = lab.start(build("workloads/convoy.c"), 1000)
-    lab.look_until(target.pid, lambda seen: seen.report["threads"] == 9)
+    assert lab.look_until(target.pid, lambda seen: seen.report["threads"] == 9).status == 0
     for _ in range(15):
         outcome = lab.run("-d", "50ms", "-p", target.pid)
         lock = outcome.lock("journal_lock")

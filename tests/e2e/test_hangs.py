@@ -6,14 +6,12 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
+from harness import ALARMS, PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
 
 pytestmark = needs_root
 
 CASES = json.loads((PROGRAMS / "hangs" / "expected.json").read_text())
-FATAL = {"deadlock", "abandoned"}
-HEADLINES = {"deadlock": "DEADLOCK", "abandoned": "ABANDONED", "stall": "STALL",
-             "lock-order": "LOCK ORDER"}
+HEADLINES = {**ALARMS, "stall": "STALL", "lock-order": "LOCK ORDER"}
 
 # Where a lock stores no owner, the stacks are evidence enough in these cases.
 INFERRED = {"malloc_in_signal_handler", "once_reentry", "pi_mutex_cycle"}
@@ -42,7 +40,7 @@ def names_everybody(outcome, name):
 def check(outcome, name, kind):
     case = CASES[name]
     assert set(outcome.kinds) == {kind} - {"none"}, outcome.stdout
-    assert outcome.status == (3 if kind in FATAL else 0)
+    assert outcome.status == (3 if kind in ALARMS else 0)
     if kind == "none":
         return
     threads = [thread for finding in outcome.report["findings"] for thread in finding["threads"]]

@@ -4,14 +4,16 @@ import signal
 
 import pytest
 
-from harness import WITHOUT_DEBUG_SYMBOLS, child_of, functions, needs_root, wait_until
+from harness import WITHOUT_DEBUG_SYMBOLS, child_of, functions, needs_root
 
 pytestmark = needs_root
 
 
 def diagnose(lab, *command, kind="deadlock", stall="1h"):
     target = lab.start(*command)
-    return lab.look_until(target.pid, lambda seen: kind in seen.kinds, "--stall", stall)
+    outcome = lab.look_until(target.pid, lambda seen: seen.kinds, "--stall", stall)
+    assert outcome.kinds == [kind]
+    return outcome
 
 
 def assert_two_way_cycle(outcome, evidence="proven"):
@@ -103,6 +105,7 @@ def test_a_chain_of_stalls_is_one_finding(lab, build):
     finding = lab.look_until(
         target.pid, lambda seen: seen.kinds and seen.report["findings"][0]["blocked_behind"],
         "--stall", "300ms").finding
+    assert finding["kind"] == "stall"
     assert [thread["name"] for thread in finding["threads"]] == ["middle", "holder"]
     assert [thread["name"] for thread in finding["blocked_behind"]] == ["main"]
 
@@ -139,7 +142,7 @@ def test_a_deadlock_that_ends_is_taken_back(lab, build):
 def test_a_stopped_process_is_not_called_healthy(lab, build):
     target = lab.start(build("mutexes.c"), "on_demand").wait_for("READY")
     target.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: "is stopped" in lab.run("--once", "-p", target.pid).stdout, "it is noted")
+    assert lab.look_until(target.pid, lambda seen: "is stopped" in seen.stdout).kinds == []
 
 
 @pytest.mark.parametrize("flags", [(), ("-s",)], ids=["symbols", "stripped"])

@@ -95,6 +95,7 @@ def test_rust_locks_are_named_and_have_no_guessed_owner(lab, build):
 def test_a_wait_that_cannot_be_judged_is_not_called_healthy(lab, build):
     target = lab.start(build("hangs/ownerless_futex_ab_ba.c"))
     outcome = lab.look_until(target.pid, lambda seen: seen.report["notes"], "--stall", "1h")
+    assert outcome.kinds == []
     assert "whose holder is unknown" in outcome.stdout and "no deadlock" not in outcome.stdout
 
 
