@@ -9,14 +9,14 @@ struct ring_map ring SEC(".maps");
 struct ledgers_map ledgers SEC(".maps");
 
 const volatile __u32 target_kind;
-const volatile __u64 target_cgroup;
 const volatile __u32 own_pid;
 const volatile __u32 own_pid_namespace;
 const volatile __u32 ring_bytes;
 const volatile bool profiling;
 const volatile bool tracking_holds;
 
-bool frozen; /* the run is over, and the totals stand still while they are read */
+__u64 target_cgroup; /* its id, which changes when it is removed and made again */
+bool frozen;         /* the run is over, and the totals stand still while they are read */
 __u64 words_created;
 struct sampler samplers[SAMPLER_CLASSES];
 __u64 losses[KERNEL_LOSS_KINDS];

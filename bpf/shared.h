@@ -67,13 +67,13 @@ extern struct words_map words SEC(".maps");
 extern struct ring_map ring SEC(".maps");
 
 extern const volatile __u32 target_kind;
-extern const volatile __u64 target_cgroup;
 extern const volatile __u32 own_pid;
 extern const volatile __u32 own_pid_namespace;
 extern const volatile __u32 ring_bytes;
 extern const volatile bool profiling;
 extern const volatile bool tracking_holds;
 
+extern __u64 target_cgroup;
 extern bool frozen;
 extern __u64 words_created;
 extern struct sampler samplers[SAMPLER_CLASSES];

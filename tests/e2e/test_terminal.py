@@ -100,7 +100,7 @@ def test_top_keeps_a_commands_output_for_later(pane, tellers):
     pane.run("lockbpf", "top", "--", tellers, "never")
     assert "the bank is open" not in pane.wait_for("till_lock")
     pane.press("q")
-    assert "the bank is open" in pane.wait_for("status=0")
+    assert "the bank is open" in pane.wait_for("status=143")
 
 
 def test_progress_gives_way_to_a_finding_which_is_printed_once(pane, pid, tmp_path):

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <unistd.h>
 
 #include "agent/internal.h"
@@ -127,7 +128,17 @@ static void announce(const union address *address, bool has_token)
         terminal_say("anybody who reaches %s can read stacks; consider --token-file", text);
 }
 
-static int serve(struct agent *agent)
+static int exit_status(const struct session *session)
+{
+    int status = session_status(session);
+
+    /* Nobody stops a service with SIGHUP, so its manager should start it again. */
+    if (status == 0 && session_stop_signal(session) == SIGHUP)
+        return STATUS_OF_SIGNAL(SIGHUP);
+    return status;
+}
+
+static int serve(struct agent *agent, GError **error)
 {
     agent->window_due_ns = now_ns() + MAX_WINDOW_NS;
     agent->period_due_ns = now_ns() + agent->settings->period_ns;
@@ -136,7 +147,8 @@ static int serve(struct agent *agent)
     take_window(agent, session_finish(agent->session));
     answer_orders(agent, UINT64_MAX);
     end_period(agent);
-    return session_command_status(agent->session);
+    session_check_sight(agent->session, error);
+    return exit_status(agent->session);
 }
 
 static bool write_log_line(const GString *line, void *context G_GNUC_UNUSED, GError **error)
@@ -186,7 +198,7 @@ int agent_run(const struct agent_settings *settings, const struct settings *trac
     agent.journal = journal_create(agent.metrics, agent.log);
     history_init(&agent.history);
 
-    int status = start(&agent, tracing, error) ? serve(&agent) : 0;
+    int status = start(&agent, tracing, error) ? serve(&agent, error) : 0;
 
     server_stop(agent.server);
     g_clear_pointer(&agent.session, session_destroy);

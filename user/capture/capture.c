@@ -25,7 +25,7 @@ static bool configure(struct lockbpf_bpf *bpf, const struct capture_settings *se
     if (stat("/proc/self/ns/pid", &namespace) != 0)
         return fail(error, "/proc does not show this process; mount its PID namespace's /proc");
     bpf->rodata->target_kind = settings->target;
-    bpf->rodata->target_cgroup = settings->cgroup_id;
+    bpf->bss->target_cgroup = settings->cgroup_id;
     bpf->rodata->own_pid = getpid();
     bpf->rodata->own_pid_namespace = namespace.st_ino;
     bpf->rodata->ring_bytes = RING_BYTES;
@@ -161,6 +161,7 @@ void capture_destroy(struct capture *capture)
         close_link_in_background(capture, link);
     closer_finish(capture);
     g_ptr_array_unref(capture->links);
+    g_clear_pointer(&capture->held_locks, g_array_unref);
     ring_buffer__free(capture->ring);
     lockbpf_bpf__destroy(capture->bpf);
     g_free(capture);

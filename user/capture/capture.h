@@ -24,7 +24,15 @@ void capture_destroy(struct capture *capture);
 /* Finds the target's threads. For TARGET_TREES, these are `pids` and their descendants. */
 bool capture_find_targets(struct capture *capture, const GArray *pids, GError **error);
 
-/* An array of struct thread_record: every thread, or only `tid` if that is not 0. */
+/* For TARGET_CGROUP: from now on the target is the cgroup with this id. */
+void capture_set_cgroup(struct capture *capture, uint64_t id);
+
+/* An array of struct thread_record with every thread, or NULL. A failure counts as a loss. */
+GArray *capture_look_at_all(struct capture *capture, GError **error);
+/*
+ * Every thread, or only `tid` if that is not 0, for checking what an earlier look showed. A failure
+ * counts as a loss and gives no records, so a thread that is missing here may well be alive.
+ */
 GArray *capture_look(struct capture *capture, int tid);
 /* Whether looks include a process outside the target. */
 void capture_set_guest(struct capture *capture, int pid, bool included);

@@ -26,9 +26,7 @@ void deep_configure(struct capture *capture, bool wanted)
 
 GArray *capture_held_locks(struct capture *capture)
 {
-    return capture->deep_look
-               ? read_iterator(capture, capture->deep_look, sizeof(struct held_locks))
-               : NULL;
+    return capture->held_locks ? g_array_ref(capture->held_locks) : NULL;
 }
 
 bool capture_is_binary_semaphore(struct capture *capture, struct process_id process,

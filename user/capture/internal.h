@@ -15,6 +15,7 @@ struct capture {
     GPtrArray *links; /* of struct bpf_link */
     struct bpf_link *look;
     struct bpf_link *deep_look; /* NULL without --deep */
+    GArray *held_locks;         /* what that gave at the last look */
     GThreadPool *closer;
     bool has_multi_links;
     record_handler *handler;
@@ -29,9 +30,6 @@ void sampling_init(struct capture *capture, bool spares_idle);
 bool kernel_types_write(int fd, const struct btf *ours, GError **error);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
-
-/* One whole pass of an iterator, as an array of its records; empty if the pass failed. */
-GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes);
 
 void close_in_background(struct capture *capture, GDestroyNotify close, void *link);
 void close_link_in_background(struct capture *capture, struct bpf_link *link);

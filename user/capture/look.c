@@ -4,7 +4,79 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "deep_records.h"
+
 #define MAX_SEARCH_PASSES 8
+#define NO_THREAD         (-1)
+
+static void count_failure(struct capture *capture)
+{
+    __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_THREADS], 1, __ATOMIC_RELAXED);
+}
+
+static bool read_records(int iterator, GArray *records)
+{
+    size_t record_bytes = g_array_get_element_size(records);
+    size_t bytes = 0;
+    ssize_t got;
+
+    do {
+        g_array_set_size(records, bytes / record_bytes + 64);
+        got = read(iterator, records->data + bytes, records->len * record_bytes - bytes);
+        bytes += MAX(got, 0);
+    } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+    g_array_set_size(records, bytes / record_bytes);
+    return got == 0;
+}
+
+/* The records of one whole pass, or NULL: half a pass would make living threads seem gone. */
+static GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes,
+                             GError **error)
+{
+    g_autoptr(GArray) records = g_array_new(false, false, record_bytes);
+    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
+
+    if (iterator >= 0 && read_records(iterator, records))
+        return g_steal_pointer(&records);
+    fail_errno(error, "cannot read the target's threads");
+    count_failure(capture);
+    return NULL;
+}
+
+static GArray *read_threads(struct capture *capture, int tid, GError **error)
+{
+    union bpf_iter_link_info scope = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
+    /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
+    struct bpf_link *single =
+        tid > 0 ? bpf_program__attach_iter(capture->bpf->progs.look, &options) : NULL;
+
+    capture->bpf->bss->only_tid = tid;
+
+    GArray *records =
+        read_iterator(capture, single ?: capture->look, sizeof(struct thread_record), error);
+
+    bpf_link__destroy(single);
+    return records;
+}
+
+/* A thread that a pass has not reached yet may fork a child that the pass has gone by. */
+static bool search(struct capture *capture, GError **error)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    for (int pass = 1; pass <= MAX_SEARCH_PASSES; pass++) {
+        bool is_last = pass == MAX_SEARCH_PASSES;
+
+        bpf->bss->threads_found = 0;
+
+        g_autoptr(GArray) records = read_threads(capture, NO_THREAD, is_last ? error : NULL);
+
+        if (records && (is_last || bpf->bss->threads_found == 0 || !bpf->rodata->profiling))
+            return true;
+    }
+    return false;
+}
 
 bool capture_find_targets(struct capture *capture, const GArray *pids, GError **error)
 {
@@ -16,53 +88,38 @@ bool capture_find_targets(struct capture *capture, const GArray *pids, GError **
             return fail(error, "too many pids; the limit is %u",
                         bpf_map__max_entries(bpf->maps.roots));
     }
-    /* A thread that a pass has not reached yet may fork a child that the pass has gone by. */
     bpf->bss->searching_trees = true;
-    for (int pass = 0; pass < (bpf->rodata->profiling ? MAX_SEARCH_PASSES : 1); pass++) {
-        bpf->bss->threads_found = 0;
-        g_array_unref(capture_look(capture, -1));
-        if (bpf->bss->threads_found == 0)
-            break;
-    }
+
+    bool searched = search(capture, error);
+
     bpf->bss->searching_trees = false;
-    return true;
+    return searched;
 }
 
-GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes)
+void capture_set_cgroup(struct capture *capture, uint64_t id)
 {
-    GArray *records = g_array_new(false, false, record_bytes);
-    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
-    size_t bytes = 0;
-    ssize_t got;
+    __atomic_store_n(&capture->bpf->bss->target_cgroup, id, __ATOMIC_RELAXED);
+}
 
-    do {
-        g_array_set_size(records, bytes / record_bytes + 64);
-        got = read(iterator, records->data + bytes, records->len * record_bytes - bytes);
-        bytes += MAX(got, 0);
-    } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+GArray *capture_look_at_all(struct capture *capture, GError **error)
+{
+    g_autoptr(GArray) records = read_threads(capture, 0, error);
 
-    /* Half a look would make living threads seem gone. */
-    if (got < 0) {
-        capture->bpf->bss->losses[KERNEL_LOSS_THREADS]++;
-        bytes = 0;
+    /* Without the locks that they hold, the threads of a deadlock would seem to be free of it. */
+    if (records && capture->deep_look) {
+        g_clear_pointer(&capture->held_locks, g_array_unref);
+        capture->held_locks =
+            read_iterator(capture, capture->deep_look, sizeof(struct held_locks), error);
+        if (!capture->held_locks)
+            return NULL;
     }
-    return g_array_set_size(records, bytes / record_bytes);
+    return g_steal_pointer(&records);
 }
 
 GArray *capture_look(struct capture *capture, int tid)
 {
-    union bpf_iter_link_info scope = {.task.tid = tid};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
-    /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
-    struct bpf_link *single =
-        tid > 0 ? bpf_program__attach_iter(capture->bpf->progs.look, &options) : NULL;
-
-    capture->bpf->bss->only_tid = tid;
-
-    GArray *records = read_iterator(capture, single ?: capture->look, sizeof(struct thread_record));
-
-    bpf_link__destroy(single);
-    return records;
+    return read_threads(capture, tid, NULL)
+               ?: g_array_new(false, false, sizeof(struct thread_record));
 }
 
 void capture_set_guest(struct capture *capture, int pid, bool included)
@@ -73,6 +130,6 @@ void capture_set_guest(struct capture *capture, int pid, bool included)
     if (!included)
         bpf_map_delete_elem(guests, &pid);
     else if (bpf_map_update_elem(guests, &pid, &(uint8_t){1}, BPF_ANY) != 0)
-        capture->bpf->bss->losses[KERNEL_LOSS_THREADS]++;
+        count_failure(capture);
     capture->bpf->bss->has_guests = bpf_map_get_next_key(guests, NULL, &first) == 0;
 }

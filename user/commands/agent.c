@@ -79,7 +79,8 @@ const struct command agent_command = {
                 "  curl localhost:9464/findings\n"
                 "  go tool pprof 'http://localhost:9464/debug/pprof/mutex?seconds=10'\n"
                 "\n"
-                "A JSON line goes to standard output when a finding begins, and when it clears.\n",
+                "A JSON line goes to standard output when a finding begins, and when it clears.\n"
+                "SIGINT and SIGTERM stop it with status 0, unless they cut a COMMAND short.\n",
     .options = agent_uses,
     .size = sizeof(struct agent_arguments),
     .run = run_agent,

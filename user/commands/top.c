@@ -58,8 +58,9 @@ static struct report *trace(struct top *top, struct screen *screen, int *status,
 
     if (session && screen_start(screen, error)) {
         show(top, screen, session);
-        report = session_finish(session);
-        *status = report_is_fatal(report) ? STATUS_HUNG : session_command_status(session);
+        report = tracing_finish(session, status, error);
+    } else if (session) {
+        report_destroy(session_finish(session)); /* a COMMAND is running already */
     }
     screen_close(screen);
     if (session)
@@ -117,7 +118,8 @@ const struct command top_command = {
         "  sudo lockbpf top -p 4242\n"
         "  sudo lockbpf top --flamegraph locks.svg -- ./server\n"
         "\n"
-        "Press ? for the keys. Outputs are written, and a COMMAND is ended, when you quit.\n",
+        "Press ? for the keys. Outputs are written, and a COMMAND is ended, when you quit.\n"
+        "The exit status is then 143, as the COMMAND was cut short.\n",
     .options = top_uses,
     .size = sizeof(struct top),
     .run = run_top,

@@ -1,5 +1,7 @@
 #include "commands/tracing.h"
 
+#include "commands/command.h"
+
 #define SETTING(member) offsetof(struct settings, member)
 
 static void add_once(GArray *pids, int pid)
@@ -89,4 +91,17 @@ bool tracing_choose_target(struct settings *settings, const struct operands *ope
         return fail_usage(error, "%s; give one of -p PID, -- COMMAND, --cgroup PATH and --all",
                           targets == 0 ? "no target" : "more than one target");
     return true;
+}
+
+struct report *tracing_finish(struct session *session, int *status, GError **error)
+{
+    g_autoptr(Report) report = session_finish(session);
+
+    if (report_is_fatal(report))
+        *status = STATUS_HUNG;
+    else if (session_check_sight(session, error))
+        *status = session_status(session);
+    else
+        return NULL;
+    return g_steal_pointer(&report);
 }

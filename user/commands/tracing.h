@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/options.h"
-#include "session/settings.h"
+#include "session/session.h"
 
 extern const struct option_group target_options;  /* -p, --cgroup, -a */
 extern const struct option_group tracing_options; /* -d, --deep, --stall, --safepoint */
@@ -10,3 +10,9 @@ extern const struct option_group tracing_options; /* -d, --deep, --stall, --safe
 /* Takes a COMMAND from the operands, and checks that there is exactly one target. */
 bool tracing_choose_target(struct settings *settings, const struct operands *operands,
                            GError **error);
+
+/*
+ * Finishes the session, and returns its last report and the exit status. Returns NULL if lockbpf
+ * could not see the target and so has no verdict.
+ */
+struct report *tracing_finish(struct session *session, int *status, GError **error);

@@ -31,6 +31,17 @@ static void on_finding(const struct finding *finding, void *context)
     print(watch, commentary_on(&watch->commentary, finding));
 }
 
+static void conclude(struct watch *watch, struct report *report, GError **error)
+{
+    if (watch->settings.once) {
+        outputs_write_with_text(&watch->outputs, report, error);
+        return;
+    }
+    print(watch, commentary_conclude(&watch->commentary, report, watch->outputs.stdout_taken));
+    if (outputs_write(&watch->outputs, report, error) && watch->text_error)
+        g_propagate_error(error, g_steal_pointer(&watch->text_error));
+}
+
 static int trace(struct watch *watch, GError **error)
 {
     const struct settings *settings = &watch->settings;
@@ -47,16 +58,11 @@ static int trace(struct watch *watch, GError **error)
     }
     progress_hide(&watch->progress);
 
-    g_autoptr(Report) report = session_finish(session);
-    int status = report_is_fatal(report) ? STATUS_HUNG : session_command_status(session);
+    int status = STATUS_ERROR;
+    g_autoptr(Report) report = tracing_finish(session, &status, error);
 
-    if (settings->once) {
-        outputs_write_with_text(&watch->outputs, report, error);
-    } else {
-        print(watch, commentary_conclude(&watch->commentary, report, watch->outputs.stdout_taken));
-        if (outputs_write(&watch->outputs, report, error) && watch->text_error)
-            g_propagate_error(error, g_steal_pointer(&watch->text_error));
-    }
+    if (report)
+        conclude(watch, report, error);
     session_destroy(session);
     return status;
 }
@@ -117,7 +123,8 @@ const struct command watch_command = {
                 "  sudo lockbpf --exit-on-deadlock -- ./tests   fail at once instead of hanging\n"
                 "\n"
                 "Exit status: 0 fine, 1 error, 2 usage, 3 a deadlock or an abandoned lock.\n"
-                "A COMMAND that ends by itself with no such finding passes on its own status.\n",
+                "Otherwise a COMMAND passes on its own status. One that is cut short gives\n"
+                "128 + the signal (130 for Ctrl-C), or 0 if -d ended it.\n",
     .options = watch_uses,
     .size = sizeof(struct watch),
     .run = run_watch,

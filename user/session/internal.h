@@ -40,10 +40,14 @@ struct session {
     uint64_t next_look_ns;
     uint64_t look_cost_ns;
     unsigned looks;
+    GError *look_error;        /* why the last look failed; NULL if it did not */
+    uint64_t failing_since_ns; /* when the first of the failures in a row came */
+    uint64_t cgroup_id;        /* what the path of --cgroup last led to */
     uint64_t tidied_ns;
     uint64_t repaired_losses; /* of process records */
     uint32_t threads;
-    bool interrupted;
+    struct stop_request stop; /* the signal that ended the run, if one did */
+    bool is_out_of_time;      /* -d ended the run */
     bool over;
 
     /* The window that the next report covers, and how things stood when it opened. */
@@ -56,6 +60,8 @@ struct session {
 /* target.c */
 bool target_check(const struct settings *settings, struct capture_settings *capture,
                   GError **error);
+/* Keeps --cgroup on whichever cgroup has its path now. */
+void target_follow_cgroup(struct session *session);
 /* "server (pid 41)". The caller frees it. */
 char *target_describe(const struct settings *settings, int command_pid);
 
@@ -66,6 +72,15 @@ void records_probe_processes(struct session *session, bool were_running);
 
 /* looks.c */
 void looks_take_and_plan(struct session *session);
+/* Whether looks have failed for so long that there is no use in going on. */
+bool looks_are_hopeless(const struct session *session);
+
+/* ending.c */
+/* Takes in the signals and the COMMAND's exit, and returns whether the run is over. */
+bool ending_is_due(struct session *session);
+uint64_t ending_deadline(const struct session *session);
+/* Ends whatever is left of the COMMAND and its descendants, and says so. */
+void ending_stop_command(struct session *session);
 
 /* contention.c: from samples, kernel totals and looks to the profile. */
 void contention_init(struct session *session);

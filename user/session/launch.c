@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "session/session.h"
 #include "util/invoker.h"
 
-#define GRACE_NS          (3 * NS_PER_S)
 #define STATUS_CANNOT_RUN 127
 
 G_GNUC_NORETURN static void run_child(int socket, char **command, const sigset_t *signal_mask)
@@ -73,8 +73,14 @@ void launch_poll(struct launch *launch)
 
     if (launch->pid && !launch->has_ended && waitpid(launch->pid, &status, WNOHANG) > 0) {
         launch->has_ended = true;
-        launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        launch->status =
+            WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_OF_SIGNAL(WTERMSIG(status));
     }
+}
+
+static int open_handle(int pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
 static void send_signal(int handle, int number)
@@ -82,40 +88,44 @@ static void send_signal(int handle, int number)
     syscall(SYS_pidfd_send_signal, handle, number, NULL, 0);
 }
 
-static bool await_exit(int handle, uint64_t deadline_ns)
+static void await_exit(int handle, uint64_t deadline_ns)
 {
     struct pollfd exited = {.fd = handle, .events = POLLIN};
     uint64_t left_ns = deadline_ns - MIN(now_ns(), deadline_ns);
 
-    return poll(&exited, 1, (int)(left_ns / NS_PER_MS)) == 1;
+    poll(&exited, 1, (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
 }
 
-void launch_end(struct launch *launch, const GArray *pids)
+void launch_await(struct launch *launch, uint64_t deadline_ns)
+{
+    auto_close int handle = launch->has_ended ? -1 : open_handle(launch->pid);
+
+    if (handle >= 0)
+        await_exit(handle, deadline_ns);
+    launch_poll(launch);
+}
+
+void launch_signal(struct launch *launch, const GArray *pids, int signal, uint64_t deadline_ns)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(int));
-    uint64_t deadline_ns = now_ns() + GRACE_NS;
 
     each_element (const int, pid, pids) {
-        int handle = syscall(SYS_pidfd_open, *pid, 0);
+        int handle = open_handle(*pid);
 
         if (handle >= 0)
             g_array_append_val(handles, handle);
     }
+    launch_poll(launch);
+    launch->was_signalled |= !launch->has_ended;
     each_element (const int, handle, handles) {
-        send_signal(*handle, SIGTERM);
+        send_signal(*handle, signal);
         send_signal(*handle, SIGCONT);
     }
     each_element (int, handle, handles) {
-        if (!await_exit(*handle, deadline_ns)) {
-            send_signal(*handle, SIGKILL);
-            await_exit(*handle, deadline_ns + GRACE_NS);
-        }
+        await_exit(*handle, deadline_ns);
         close_fd(handle);
     }
-    if (!launch->has_ended) {
-        launch_poll(launch);
-        launch->status = 0;
-    }
+    launch_poll(launch);
 }
 
 void launch_deinit(struct launch *launch)

@@ -10,7 +10,8 @@ struct launch {
     int socket;
     const char *program;
     bool has_ended;
-    int status; /* as a shell gives it */
+    bool was_signalled; /* by us, before it had ended */
+    int status;         /* as a shell gives it */
 };
 
 bool launch_hold(struct launch *launch, char **command, const sigset_t *signal_mask,
@@ -18,10 +19,9 @@ bool launch_hold(struct launch *launch, char **command, const sigset_t *signal_m
 bool launch_release(struct launch *launch, GError **error);
 /* Notices whether it has ended. */
 void launch_poll(struct launch *launch);
-/*
- * Sends SIGTERM to `pids`, an array of int that has COMMAND and its descendants, and SIGKILL to
- * those that are still there after a few seconds.
- */
-void launch_end(struct launch *launch, const GArray *pids);
+/* Waits until it has ended, or until `deadline_ns`. */
+void launch_await(struct launch *launch, uint64_t deadline_ns);
+/* Sends a signal to `pids`, an array of int, and waits until they exit or until `deadline_ns`. */
+void launch_signal(struct launch *launch, const GArray *pids, int signal, uint64_t deadline_ns);
 /* A COMMAND that is still held exits without having run. */
 void launch_deinit(struct launch *launch);

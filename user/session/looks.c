@@ -8,6 +8,7 @@
 #define MAX_LOOK_PERIOD_NS  (5 * NS_PER_S)
 #define LOOK_COST_FACTOR    150 /* looks take this fraction of a processor, up to that period */
 #define MIN_LOOK_GAP_NS     (2 * NS_PER_MS)
+#define GIVE_UP_NS          (10 * NS_PER_S) /* when every look fails */
 #define ONCE_MIN_LOOKS      6
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
@@ -27,13 +28,63 @@ static void repair_mappings(struct session *session, const GArray *records)
     }
 }
 
+/*
+ * A process that the previous look lacked, though the table has it, was outside the target. It was
+ * taken for ended and lost its probes, and nothing told us what it mapped meanwhile.
+ */
+static void readmit_processes(struct session *session, const GArray *records)
+{
+    each_element (const struct thread_record, record, records) {
+        struct process *process = process_table_find(&session->processes, record->process);
+
+        if (!process || process->was_replaced || record->state == RUN_STATE_EXITED)
+            continue;
+
+        bool was_away = process->seen_ns < session->look.now_ns;
+        bool was_guest = !process->is_target && record->flags & THREAD_TARGET;
+
+        if (!was_away && !was_guest)
+            continue;
+        process->ended_ns = 0;
+        process->probed_version = 0;
+        process_see(process, record, now_ns());
+        process_read_maps(process);
+    }
+}
+
+/* Returns NULL if the look fails. What the last good look showed then stands. */
+static GArray *read_threads(struct session *session)
+{
+    if (!session->look_error)
+        session->failing_since_ns = now_ns();
+    g_clear_error(&session->look_error);
+
+    GArray *records = capture_look_at_all(session->capture, &session->look_error);
+
+    if (!records)
+        notes_add(session->notes, "A look failed, so a brief wait may have been missed (%s).",
+                  session->look_error->message);
+    return records;
+}
+
+bool looks_are_hopeless(const struct session *session)
+{
+    uint64_t limit_ns = session->settings->once ? ONCE_LIMIT_NS : GIVE_UP_NS;
+
+    return session->look_error && now_ns() - session->failing_since_ns > limit_ns;
+}
+
 /* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
 static uint64_t take_look(struct session *session)
 {
     uint64_t interval_ns = now_ns() - MAX(session->look.now_ns, session->started_ns);
     uint64_t losses = capture_losses(session->capture, KERNEL_LOSS_PROCESS_EVENTS);
-    g_autoptr(GArray) records = capture_look(session->capture, 0);
+    g_autoptr(GArray) records = read_threads(session);
     uint64_t taken_ns = now_ns();
+
+    if (!records)
+        return FAST_LOOK_PERIOD_NS;
+    readmit_processes(session, records);
 
     /* The look's processes must be in the table, with the mappings that they had by then. */
     bool drained = capture_drain(session->capture, taken_ns + RING_SLICE_NS);
@@ -90,6 +141,6 @@ void looks_take_and_plan(struct session *session)
     period_ns = CLAMP(usual_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
     session->look_cost_ns = cost_ns;
     session->next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
-    if (session->settings->once)
+    if (session->settings->once && !session->look_error)
         plan_once(session, again_in_ns);
 }

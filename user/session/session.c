@@ -46,30 +46,11 @@ static void tidy(struct session *session)
     image_cache_sweep(session->processes.images);
 }
 
-static uint64_t deadline_of(const struct session *session)
-{
-    return session->settings->duration_ns ? session->started_ns + session->settings->duration_ns
-                                          : UINT64_MAX;
-}
-
-static bool should_stop(const struct session *session)
-{
-    const struct settings *settings = session->settings;
-    bool target_has_gone = !settings->cgroup && !settings->all && session->look.now_ns &&
-                           session->look.target_threads == 0 &&
-                           (!session->launch.pid || session->launch.has_ended);
-
-    return session->over || session->interrupted || target_has_gone ||
-           now_ns() >= deadline_of(session) ||
-           (settings->exit_on_deadlock && tracker_has_fatal(session->tracker));
-}
-
 bool session_step(struct session *session, int timeout_ms, int wake_fd)
 {
     bool drained = capture_drain(session->capture, now_ns() + RING_SLICE_NS);
 
-    session->interrupted |= signals_take(&session->signals);
-    launch_poll(&session->launch);
+    target_follow_cgroup(session);
     capture_adapt(session->capture);
     probes_keep_budget(session->probes);
     if (now_ns() >= session->next_look_ns)
@@ -77,12 +58,12 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     if (now_ns() >= session->tidied_ns + (drained ? TIDY_PERIOD_NS : BUSY_TIDY_PERIOD_NS) ||
         (drained && capture_words_crowded(session->capture)))
         tidy(session);
-    if (should_stop(session))
+    if (ending_is_due(session))
         return false;
 
     uint64_t drain_in_ns = safepoints_plan(session->safepoints);
     uint64_t now = now_ns();
-    uint64_t until_ns = MIN(session->next_look_ns, deadline_of(session));
+    uint64_t until_ns = MIN(session->next_look_ns, ending_deadline(session));
     uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), MIN(drain_in_ns, SAMPLER_PERIOD_NS));
     struct pollfd sources[] = {
         {.fd = capture_fd(session->capture), .events = POLLIN},
@@ -129,6 +110,7 @@ static bool start(struct session *session, GError **error)
         !launch_hold(&session->launch, settings->command, &session->signals.original_mask, error))
         return false;
     allow_more_files();
+    session->cgroup_id = capture.cgroup_id;
     session->look.capture = session->capture =
         capture_create(&capture, records_take, session, error);
     if (!session->capture)
@@ -209,6 +191,7 @@ void session_destroy(struct session *session)
     tracker_destroy(session->tracker);
     look_deinit(&session->look);
     process_table_deinit(&session->processes);
+    g_clear_error(&session->look_error);
     g_ptr_array_unref(session->notes);
     g_free(session);
 }
@@ -240,18 +223,6 @@ struct report *session_report_and_reset(struct session *session)
     return report_now(session, true, false);
 }
 
-static void end_command(struct session *session)
-{
-    g_autoptr(GArray) records = capture_look(session->capture, 0);
-    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(int));
-
-    each_element (const struct thread_record, record, records) {
-        if (record->flags & THREAD_TARGET && record->tid == record->process.pid)
-            g_array_append_val(pids, record->tid);
-    }
-    launch_end(&session->launch, pids);
-}
-
 struct report *session_finish(struct session *session)
 {
     capture_freeze(session->capture);
@@ -259,11 +230,6 @@ struct report *session_finish(struct session *session)
     struct report *report = report_now(session, false, true);
 
     if (session->launch.pid)
-        end_command(session);
+        ending_stop_command(session);
     return report;
-}
-
-int session_command_status(const struct session *session)
-{
-    return session->interrupted ? 0 : session->launch.status;
 }

@@ -7,6 +7,9 @@
 #include "report/report.h"
 #include "session/settings.h"
 
+/* As a shell gives it. */
+#define STATUS_OF_SIGNAL(number) (128 + (number))
+
 struct session;
 
 /* Told when a finding begins (`active`) and when it clears, from inside session_step(). */
@@ -14,8 +17,8 @@ typedef void finding_listener(const struct finding *finding, void *context);
 
 /*
  * Checks the target, loads the probes, prints the "lockbpf: watching" line and lets a COMMAND run.
- * From here on SIGINT, SIGTERM and SIGHUP end the session rather than the process. `settings` must
- * outlive it; `listener` may be NULL.
+ * From here on SIGINT, SIGTERM and SIGHUP end the session rather than the process, unless the
+ * COMMAND sent them. `settings` must outlive it; `listener` may be NULL.
  */
 struct session *session_start(const struct settings *settings, finding_listener *listener,
                               void *context, GError **error);
@@ -35,5 +38,16 @@ struct report *session_report_and_reset(struct session *session);
 
 /* Stops tracing, makes the last report, and ends a COMMAND that still runs. */
 struct report *session_finish(struct session *session);
-/* After session_finish(): the status of a COMMAND that ended by itself, and otherwise 0. */
-int session_command_status(const struct session *session);
+
+/* The rest is for after session_finish(). */
+
+/* Fails if looks failed so that a report without findings would mean nothing. */
+bool session_check_sight(const struct session *session, GError **error);
+/* The signal that ended the run, or 0. */
+int session_stop_signal(const struct session *session);
+/*
+ * The exit status, findings aside. A COMMAND that failed by itself gives its own. One that was cut
+ * short gives 128 + the signal, unless the duration did that. So does a signal that came before
+ * --once or --exit-on-deadlock had its answer.
+ */
+int session_status(const struct session *session);

@@ -25,12 +25,19 @@ void signals_deinit(struct signals *signals)
     close_fd(&signals->fd);
 }
 
-bool signals_take(struct signals *signals)
+bool signals_next(struct signals *signals, struct stop_request *request)
 {
     struct signalfd_siginfo signal;
-    bool stop = false;
 
-    while (read(signals->fd, &signal, sizeof signal) == sizeof signal)
-        stop |= signal.ssi_signo != SIGCHLD;
-    return stop;
+    while (read(signals->fd, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        *request = (struct stop_request){
+            .signal = (int)signal.ssi_signo,
+            .sender = (int)signal.ssi_pid,
+            .is_from_terminal = signal.ssi_code == SI_KERNEL,
+        };
+        return true;
+    }
+    return false;
 }

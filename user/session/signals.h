@@ -5,6 +5,12 @@
 
 #include "util/base.h"
 
+struct stop_request {
+    int signal;            /* 0 for none */
+    int sender;            /* a pid; 0 for the kernel, or a process outside our PID namespace */
+    bool is_from_terminal; /* so the whole foreground process group got it */
+};
+
 struct signals {
     int fd;
     sigset_t original_mask;
@@ -13,5 +19,5 @@ struct signals {
 /* They stay blocked to the end of the process, so that a second Ctrl-C cannot cut the report. */
 bool signals_init(struct signals *signals, GError **error);
 void signals_deinit(struct signals *signals);
-/* Empties the descriptor. Returns whether one of them asked us to stop. */
-bool signals_take(struct signals *signals);
+/* Takes the next signal that asks us to stop. Returns false when none is waiting. */
+bool signals_next(struct signals *signals, struct stop_request *request);

@@ -1,4 +1,4 @@
-/* Checks what the user asked us to watch, before anything is loaded. */
+/* What the user asked us to watch: checks it before anything is loaded, and keeps up with it. */
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -8,6 +8,7 @@
 #include "capture/host.h"
 #include "process/procfs.h"
 #include "session/internal.h"
+#include "util/notes.h"
 
 static bool check_pid(int pid, GError **error)
 {
@@ -55,6 +56,29 @@ bool target_check(const struct settings *settings, struct capture_settings *capt
         capture->target = TARGET_CGROUP;
     return (!settings->cgroup || check_cgroup(settings->cgroup, &capture->cgroup_id, error)) &&
            host_check_privileges(error);
+}
+
+/* A service manager removes a service's cgroup when it stops, and makes another when it starts. */
+void target_follow_cgroup(struct session *session)
+{
+    const char *path = session->settings->cgroup;
+    uint64_t id = 0;
+
+    if (!path)
+        return;
+    if (!check_cgroup(path, &id, NULL)) {
+        notes_add(session->notes, "The cgroup %s was removed.", path);
+        return;
+    }
+    if (id == session->cgroup_id)
+        return;
+    session->cgroup_id = id;
+    capture_set_cgroup(session->capture, id);
+    session->next_look_ns = 0;
+    notes_add(session->notes,
+              "The cgroup %s was made again. Waits in its first moments, before lockbpf found it, "
+              "were not counted.",
+              path);
 }
 
 char *target_describe(const struct settings *settings, int command_pid)

@@ -1,0 +1,117 @@
+"""A deadlock is found, and stays found, when the target moves or a look fails."""
+import os
+import signal
+import time
+
+import pytest
+
+from fleet import Agent, check_bank_deadlock
+from harness import LOCKBPF, needs_root, wait_until
+
+pytestmark = needs_root
+
+
+def move(process, cgroup):
+    (cgroup.path / "cgroup.procs").write_text(str(process.pid))
+
+
+def test_a_cgroup_that_is_made_again_is_still_watched(lab, cgroup, bank):
+    service = cgroup / "bank.service"
+    tracer = lab.watch("--cgroup", service, "--exit-on-deadlock")
+    service.remove()
+    lab.start(*(cgroup / "bank.service").enter, bank)
+    outcome = tracer.finish()
+    check_bank_deadlock(outcome.finding)
+    assert outcome.has_note("was made again")
+
+
+def test_the_agent_follows_a_service_through_its_restarts(lab, cgroup, bank):
+    agent = Agent(lab, "--cgroup", cgroup / "bank.service")
+    for _ in range(2):
+        service = cgroup / "bank.service"
+        lab.start(*service.enter, bank)
+        agent.wait_for_deadlocks(1)
+        service.remove()
+        agent.wait_for_deadlocks(0)
+    assert f"The cgroup {service} was removed." in agent.json("/report")["notes"]
+
+
+def test_a_deadlock_that_leaves_the_cgroup_is_found_again_on_its_return(lab, cgroup, bank):
+    inside, outside = cgroup / "inside", cgroup / "outside"
+    agent = Agent(lab, "--cgroup", inside)
+    targets = [lab.start(*inside.enter, bank) for _ in range(6)]
+    agent.wait_for_deadlocks(len(targets))
+    for target in targets:
+        move(target, outside)
+    agent.wait_for_deadlocks(0)
+    # An absent process is first taken for ended, and later forgotten. Some return at each stage.
+    for target in targets:
+        move(target, inside)
+        time.sleep(0.4)
+    agent.wait_for_deadlocks(len(targets))
+    for finding in agent.json("/findings")["active"]:
+        check_bank_deadlock(finding)
+
+
+class FailingLooks:
+    """Runs lockbpf with the stand-in that fails its looks, once start() is called."""
+
+    def __init__(self, lab, library):
+        self.lab, self.library = lab, library
+        self.tally = lab.folder / "failures"
+
+    def lockbpf(self, *arguments, first=1, last=10**9):
+        return self.lab.start_lockbpf(*arguments, env={
+            **os.environ, "LD_PRELOAD": str(self.library), "FAIL_WHILE": str(self.tally),
+            "FAIL_FROM": str(first), "FAIL_TO": str(last),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"})
+
+    def start(self):
+        self.tally.touch()
+
+    def stop_after(self, count):
+        wait_until(lambda: self.tally.stat().st_size >= count, f"{count} looks have failed")
+        self.tally.unlink()
+
+
+@pytest.fixture
+def failing(lab, build):
+    with open(LOCKBPF, "rb") as program:
+        if b"/ld-linux" not in program.read(4096):
+            pytest.skip("nothing can be preloaded into a static lockbpf")
+    return FailingLooks(lab, build("failing_looks.c", "-shared", "-fPIC"))
+
+
+@pytest.fixture
+def hung(lab, bank):
+    target = lab.start(bank)
+    lab.look_until(target.pid, lambda seen: seen.kinds)
+    return target
+
+
+@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
+def test_failed_looks_neither_end_the_run_nor_clear_a_finding(failing, hung, options):
+    tracer = failing.lockbpf("-p", hung.pid, *options).wait_for("DEADLOCK")
+    failing.start()
+    failing.stop_after(10)
+    assert tracer.process.poll() is None
+    outcome = tracer.stop(signal.SIGTERM)
+    assert (outcome.finding["active"], outcome.finding["occurrences"]) == (True, 1)
+    assert outcome.report["lost"]["threads"] >= 10 and outcome.has_note("A look failed")
+
+
+@pytest.mark.parametrize("failed_pass", [1, 2, 3, 4])
+def test_once_finds_a_deadlock_whichever_look_fails(failing, hung, failed_pass):
+    failing.start()
+    outcome = failing.lockbpf("--once", "-p", hung.pid, first=failed_pass,
+                              last=failed_pass).finish()
+    check_bank_deadlock(outcome.finding)
+    assert (outcome.status, outcome.report["lost"]["threads"]) == (3, 1)
+
+
+@pytest.mark.parametrize("first", [1, 3, 4])
+def test_once_gives_no_verdict_if_looks_keep_failing(failing, hung, first):
+    failing.start()
+    outcome = failing.lockbpf("--once", "-p", hung.pid, first=first).finish()
+    assert (outcome.status, outcome.stdout, outcome.report) == (1, "", {})
+    assert "cannot read the target's threads: Cannot allocate memory" in outcome.stderr

@@ -1,0 +1,161 @@
+/* When a run ends, what then becomes of its COMMAND, and which exit status tells of that. */
+#include "output/escape.h"
+#include "session/internal.h"
+
+#define GRACE_NS     (3 * NS_PER_S)
+#define ROUND_GAP_US 10000
+
+static bool is_part_of_command(struct session *session, int pid)
+{
+    if (!session->launch.pid)
+        return false;
+    /* The record of the sender's fork may still be in the ring. */
+    capture_drain(session->capture, now_ns() + RING_SLICE_NS);
+    each_value (const struct process, process, session->processes.processes) {
+        if ((int)process->id.pid == pid && process->is_target)
+            return true;
+    }
+    return false;
+}
+
+/* A script that cleans up with `kill 0` hits us too, as we share its process group. */
+static void take_signals(struct session *session)
+{
+    struct stop_request request;
+
+    while (!session->stop.signal && signals_next(&session->signals, &request)) {
+        if (!is_part_of_command(session, request.sender))
+            session->stop = request;
+    }
+}
+
+uint64_t ending_deadline(const struct session *session)
+{
+    uint64_t duration_ns = session->settings->duration_ns;
+
+    return duration_ns ? session->started_ns + duration_ns : UINT64_MAX;
+}
+
+static bool target_is_out_of_sight(const struct session *session)
+{
+    const struct settings *settings = session->settings;
+
+    /* Our own trouble is no reason to end a COMMAND. */
+    if (session->launch.pid && !session->launch.has_ended)
+        return false;
+    if (session->look_error)
+        return looks_are_hopeless(session);
+    return !settings->cgroup && !settings->all && session->look.target_threads == 0;
+}
+
+bool ending_is_due(struct session *session)
+{
+    /* In this order, so that a signal to the group is not missed for having ended the COMMAND. */
+    launch_poll(&session->launch);
+    take_signals(session);
+    session->is_out_of_time = now_ns() >= ending_deadline(session);
+    return session->over || session->stop.signal || session->is_out_of_time ||
+           target_is_out_of_sight(session) ||
+           (session->settings->exit_on_deadlock && tracker_has_fatal(session->tracker));
+}
+
+/* Fills `pids` with what still runs of the COMMAND. Returns whether that is sure to be all. */
+static bool list_survivors(struct session *session, GArray *pids)
+{
+    g_autoptr(GArray) records = capture_look_at_all(session->capture, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    struct launch *launch = &session->launch;
+
+    launch_poll(launch);
+    if (!launch->has_ended) {
+        g_hash_table_add(listed, GINT_TO_POINTER(launch->pid));
+        g_array_append_val(pids, launch->pid);
+    }
+    if (!records)
+        return false;
+    each_element (const struct thread_record, record, records) {
+        int pid = record->process.pid;
+
+        if (record->flags & THREAD_TARGET && record->state != RUN_STATE_EXITED &&
+            g_hash_table_add(listed, GINT_TO_POINTER(pid)))
+            g_array_append_val(pids, pid);
+    }
+    return true;
+}
+
+/*
+ * A process may fork as it is being ended, so this goes round until a look finds nobody. A round
+ * lasts until those that it signalled have gone, which lets a handler's helpers do their work.
+ * Returns whether nobody is left.
+ */
+static bool signal_until_gone(struct session *session, int signal, bool *found_any)
+{
+    uint64_t deadline_ns = now_ns() + GRACE_NS;
+
+    while (now_ns() < deadline_ns) {
+        g_autoptr(GArray) pids = g_array_new(false, false, sizeof(int));
+
+        if (list_survivors(session, pids) && pids->len == 0)
+            return true;
+        *found_any |= pids->len > 0;
+        launch_signal(&session->launch, pids, signal, deadline_ns);
+        g_usleep(ROUND_GAP_US);
+    }
+    return false;
+}
+
+void ending_stop_command(struct session *session)
+{
+    struct launch *launch = &session->launch;
+    g_autofree char *target = target_describe(session->settings, launch->pid);
+    g_autofree char *name = escape_plain(target);
+    bool found_any = false;
+
+    /* It has had the Ctrl-C too, and a SIGTERM would break into its handling of that. */
+    if (session->stop.is_from_terminal)
+        launch_await(launch, now_ns() + GRACE_NS);
+
+    bool are_gone = signal_until_gone(session, SIGTERM, &found_any) ||
+                    signal_until_gone(session, SIGKILL, &found_any);
+
+    if (launch->was_signalled)
+        fprintf(stderr, "lockbpf: ended the COMMAND, %s, which was still running\n", name);
+    else if (found_any)
+        fprintf(stderr, "lockbpf: ended what the COMMAND, %s, had left running\n", name);
+    if (!are_gone)
+        fprintf(stderr, "lockbpf: some processes of the COMMAND may still be running\n");
+}
+
+bool session_check_sight(const struct session *session, GError **error)
+{
+    bool has_seen_enough = !session->settings->once && session->look.now_ns;
+
+    if (!session->look_error || (has_seen_enough && !looks_are_hopeless(session)))
+        return true;
+    return fail(error, "%s; try `lockbpf doctor`", session->look_error->message);
+}
+
+int session_stop_signal(const struct session *session)
+{
+    return session->stop.signal;
+}
+
+int session_status(const struct session *session)
+{
+    const struct settings *settings = session->settings;
+    const struct launch *launch = &session->launch;
+    int signal = session->stop.signal;
+    bool owes_verdict = settings->exit_on_deadlock || (settings->once && !session->over);
+
+    if (signal && owes_verdict)
+        return STATUS_OF_SIGNAL(signal);
+    if (!launch->pid)
+        return 0;
+    if (!launch->was_signalled && launch->status != 0)
+        return launch->status;
+    if (signal)
+        return STATUS_OF_SIGNAL(signal);
+    if (launch->was_signalled && !session->is_out_of_time)
+        return STATUS_OF_SIGNAL(SIGTERM);
+    return 0;
+}
