@@ -37,10 +37,10 @@ def names_everybody(outcome, name):
     return named and named >= set(CASES[name]["threads"])
 
 
-def check(outcome, name, kind):
+def check(outcome, name, kind, status_without_alarm=0):
     case = CASES[name]
     assert set(outcome.kinds) == {kind} - {"none"}, outcome.stdout
-    assert outcome.status == (3 if kind in ALARMS else 0)
+    assert outcome.status == (3 if kind in ALARMS else status_without_alarm)
     if kind == "none":
         return
     threads = [thread for finding in outcome.report["findings"] for thread in finding["threads"]]
@@ -82,7 +82,7 @@ def watch_case(lab, build, name, *options):
         for text in (HEADLINES[kind], *(f"({thread}" for thread in CASES[name]["threads"])):
             tracer.wait_for(text)
         outcome = tracer.stop()
-    check(outcome, name, kind)
+    check(outcome, name, kind, status_without_alarm=0 if kind == "none" else 130)
     return outcome
 
 

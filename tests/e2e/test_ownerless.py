@@ -53,7 +53,7 @@ def test_deep_names_the_real_holder_of_a_look_alike(lab, build, scenario):
     tracer = lab.watch("--deep", "--stall", "700ms", "--", build("ownerless.cpp", "-O2"), scenario)
     outcome = tracer.wait_for(f"({LOOK_ALIKES[scenario]})").stop()
     holder = outcome.thread(LOOK_ALIKES[scenario])
-    assert (outcome.status, outcome.kinds) == (0, ["stall"])
+    assert (outcome.status, outcome.kinds) == (130, ["stall"])
     assert outcome.thread("main")["waits_for"]["held_by"] == [holder["tid"]]
 
 
