@@ -108,6 +108,21 @@ def test_a_failed_write_keeps_the_old_file_and_the_other_outputs(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["graph.dot", "old.json"]
 
 
+def test_a_report_in_many_parts_is_written_whole_or_not_at_all(tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    notes = [f"note {number}" for number in range(50_000)]
+    large = save(load(CONVOY) | {"notes": notes}, tmp_path / "large.json")
+    copy = tmp_path / "copy.json"
+    render(large, "-o", copy)
+    assert load(copy)["notes"] == notes and render(large, "--json") == copy.read_text()
+    result = invoke("report", large, "-o", copy, preexec_fn=limit_file_size)
+    assert result.returncode == 1 and f"cannot write {copy}: File too large" in result.stderr
+    assert load(copy)["notes"] == notes
+    assert sorted(os.listdir(tmp_path)) == ["copy.json", "large.json"]
+
+
 def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path):
     real, link = tmp_path / "real.json", tmp_path / "link.json"
     real.touch(0o600)

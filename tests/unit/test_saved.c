@@ -1,6 +1,7 @@
 /* Reading, merging and comparing saved reports. */
 #include "unit.h"
 
+#include "output/json.h"
 #include "report/load.h"
 #include "report/merge.h"
 #include "sample_report.h"
@@ -54,6 +55,45 @@ UNIT_TEST(a_report_survives_being_saved)
 
         assert_string_equal(live, saved);
     }
+}
+
+UNIT_TEST(json_is_laid_out_as_jansson_would)
+{
+    g_autoptr(Report) report = sample_report();
+
+    report_add_note(report, "\"\\/\n\x1b\xff \u00e9 \U0001f512");
+    for (int terminal = 0; terminal <= 1; terminal++) {
+        g_autofree char *json =
+            sample_render(render_json, report, &(struct render_options){.terminal = terminal});
+        g_autoptr(json_t) tree = json_loads(json, JSON_REJECT_DUPLICATES, NULL);
+        g_autofree char *expected =
+            json_dumps(tree, JSON_ENSURE_ASCII | (terminal ? JSON_INDENT(2) : JSON_COMPACT));
+
+        assert_non_null(expected);
+        assert_string_equal(g_strchomp(json), expected);
+    }
+}
+
+static void collect_small_part(const GString *part, void *collected)
+{
+    assert_in_range(part->len, 1, 100000);
+    g_string_append(collected, part->str);
+}
+
+UNIT_TEST(large_json_is_drained_in_small_parts)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    g_autoptr(GString) collected = g_string_new(NULL);
+    struct render_options options = {.drain = collect_small_part, .drain_context = collected};
+
+    for (int i = 0; i < 2000; i++)
+        sample_waiter(sample_lock(report->locks, "mutex", NULL), "push", 1, NS_PER_S);
+
+    g_autofree char *whole = sample_render(render_json, report, NULL);
+    g_autofree char *rest = sample_render(render_json, report, &options);
+
+    assert_in_range(strlen(rest), 1, 100000);
+    assert_string_equal(g_string_append(collected, rest)->str, whole);
 }
 
 UNIT_TEST(numbers_may_be_written_as_doubles_and_stacks_taken_out)
@@ -221,6 +261,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_report_survives_being_saved),
+        cmocka_unit_test(json_is_laid_out_as_jansson_would),
+        cmocka_unit_test(large_json_is_drained_in_small_parts),
         cmocka_unit_test(numbers_may_be_written_as_doubles_and_stacks_taken_out),
         cmocka_unit_test(a_bad_file_is_refused_by_its_cause),
         cmocka_unit_test(a_report_cut_anywhere_is_called_cut_off),

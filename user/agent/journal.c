@@ -75,7 +75,7 @@ static void write_log(const struct journal *journal, const char *event, const st
         json_object_del(line, "threads");
         json_object_del(line, "blocked_behind");
     }
-    json_append(text, line, false);
+    json_append(text, line);
     courier_send(journal->log, g_string_append_c(text, '\n'));
 }
 
@@ -165,6 +165,6 @@ void journal_write(GString *out, const struct journal *journal)
     g_autoptr(json_t) root = json_pack("{so so}", "active", newest_first(journal->active), "recent",
                                        newest_first(journal->recent));
 
-    json_append(out, root, false);
+    json_append(out, root);
     g_string_append_c(out, '\n');
 }

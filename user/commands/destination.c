@@ -19,6 +19,9 @@ struct destination {
     int stream;
     int directory; /* held open, so that the path cannot be redirected while we trace */
     char *base;
+    char *draft_name; /* of the new file in `directory`, until it replaces `base` */
+    int draft;
+    int failure; /* the errno of the first part that was not written, or 0 */
     bool sudo;
     bool as_invoker; /* the invoker's own rights suffice, so no more are used */
     struct invoker invoker;
@@ -186,6 +189,7 @@ struct destination *destination_open(const char *path, GError **error)
         .inherited = inherited_descriptor(path),
         .stream = -1,
         .directory = -1,
+        .draft = -1,
     };
     if (self->inherited >= 0 ? open_inherited(self) : open_path(self))
         return g_steal_pointer(&self);
@@ -225,37 +229,60 @@ static void set_ownership(const struct destination *self, int fd)
     }
 }
 
-static bool replace_file(const struct destination *self, const GString *data)
+static bool open_draft(struct destination *self)
 {
     g_autofree char *name = temporary_name();
-    auto_close int fd = create_file(self, name);
 
-    if (fd < 0)
+    self->draft = create_file(self, name);
+    if (self->draft < 0)
         return false;
-    set_ownership(self, fd);
-    if (write_all(fd, data) && fsync(fd) == 0 &&
-        renameat(self->directory, name, self->directory, self->base) == 0)
-        return true;
+    self->draft_name = g_steal_pointer(&name);
+    set_ownership(self, self->draft);
+    return true;
+}
 
-    int reason = errno;
+static bool write_part(struct destination *self, const GString *part)
+{
+    if (self->stream >= 0)
+        return write_all(self->stream, part) || errno == EPIPE;
+    take_rights(self);
 
-    unlinkat(self->directory, name, 0);
-    return refuse(reason);
+    bool written = (self->draft >= 0 || open_draft(self)) && write_all(self->draft, part);
+
+    restore_rights(self);
+    return written;
+}
+
+void destination_write_part(struct destination *destination, const GString *part)
+{
+    if (!destination->failure && !write_part(destination, part))
+        destination->failure = errno;
+}
+
+/* A whole draft replaces the file, and any other is removed. */
+static void finish_draft(struct destination *self)
+{
+    take_rights(self);
+    if (!self->failure && (fsync(self->draft) < 0 || renameat(self->directory, self->draft_name,
+                                                              self->directory, self->base) < 0))
+        self->failure = errno;
+    if (self->failure)
+        unlinkat(self->directory, self->draft_name, 0);
+    restore_rights(self);
+    close_fd(&self->draft);
+    g_clear_pointer(&self->draft_name, g_free);
 }
 
 bool destination_write(struct destination *destination, const GString *data, GError **error)
 {
-    bool written;
-
-    if (destination->stream >= 0) {
-        written = write_all(destination->stream, data) || errno == EPIPE;
-    } else {
-        take_rights(destination);
-        written = replace_file(destination, data);
-        restore_rights(destination);
-    }
-    return written ||
-           fail_errno(error, "cannot write %s",
+    destination_write_part(destination, data);
+    if (destination->draft >= 0)
+        finish_draft(destination);
+    if (!destination->failure)
+        return true;
+    errno = destination->failure;
+    destination->failure = 0;
+    return fail_errno(error, "cannot write %s",
                       destination_is_stdout(destination) ? "standard output" : destination->path);
 }
 

@@ -19,6 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_close)
 /* A file gets `data` as its whole content, and a stream gets it added. A reader that has gone is
  * no error. */
 bool destination_write(struct destination *destination, const GString *data, GError **error);
+/* Writes ahead of destination_write(), which must follow with the rest and tells of any failure. */
+void destination_write_part(struct destination *destination, const GString *part);
 
 /* The descriptor of a stream, or -1 for a file. */
 int destination_stream(const struct destination *destination);

@@ -117,6 +117,11 @@ bool outputs_check_comparable(const struct outputs *outputs, GError **error)
     return true;
 }
 
+static void drain_to(const GString *part, void *destination)
+{
+    destination_write_part(destination, part);
+}
+
 static bool write_format(struct outputs *outputs, enum format format, const struct report *report,
                          GError **error)
 {
@@ -127,6 +132,8 @@ static bool write_format(struct outputs *outputs, enum format format, const stru
         terminal_say("%s has nothing to show, as --once measures no waiting; use -d instead",
                      formats[format].option);
     options.terminal = isatty(destination_stream(outputs->files[format]));
+    options.drain = drain_to;
+    options.drain_context = outputs->files[format];
     formats[format].render(data, report, &options);
     return destination_write(outputs->files[format], data, error);
 }

@@ -1,8 +1,22 @@
+/*
+ * A report is written as text while its schema is walked. Built as a tree of Jansson values first,
+ * it would take ten times the memory of that text.
+ */
 #include "output/json.h"
 
 #include "output/escape.h"
 #include "output/render.h"
 #include "report/schema.h"
+
+#define INDENT      2
+#define DRAIN_BYTES (64 * 1024)
+
+struct writer {
+    GString *out;
+    const struct render_options *options;
+    int depth;
+    bool is_empty; /* the innermost open array or object has no member yet */
+};
 
 json_t *json_name(const char *text)
 {
@@ -14,26 +28,6 @@ json_t *json_name(const char *text)
     return json_string(valid);
 }
 
-static int append_piece(const char *piece, size_t size, void *out)
-{
-    g_string_append_len(out, piece, (gssize)size);
-    return 0;
-}
-
-void json_append(GString *out, const json_t *value, bool indent)
-{
-    json_dump_callback(value, append_piece, out,
-                       JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15) |
-                           (indent ? JSON_INDENT(2) : JSON_COMPACT));
-}
-
-static json_t *write_record(json_t *object, const struct record *record, const void *data);
-
-static json_t *write_count(uint64_t count)
-{
-    return json_integer((json_int_t)MIN(count, INT64_MAX));
-}
-
 json_t *json_time(uint64_t unix_ns)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(unix_ns / NS_PER_S));
@@ -42,75 +36,173 @@ json_t *json_time(uint64_t unix_ns)
     return json_sprintf("%s.%06uZ", seconds, (unsigned)(unix_ns % NS_PER_S / NS_PER_US));
 }
 
-static json_t *write_ids(const GArray *ids)
+static int append_piece(const char *piece, size_t size, void *out)
 {
-    json_t *array = json_array();
-
-    each_element (const int, id, ids)
-        json_array_append_new(array, json_integer(*id));
-    return array;
+    g_string_append_len(out, piece, (gssize)size);
+    return 0;
 }
 
-static json_t *write_names(const GPtrArray *names)
+void json_append(GString *out, const json_t *value)
 {
-    json_t *array = json_array();
-
-    each_item (const char, name, names)
-        json_array_append_new(array, json_name(name));
-    return array;
+    json_dump_callback(value, append_piece, out,
+                       JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15) |
+                           JSON_COMPACT);
 }
 
-static json_t *write_histogram(const uint64_t *buckets)
+static void break_line(struct writer *writer)
 {
-    json_t *array = json_array();
+    if (writer->options->terminal)
+        g_string_append_printf(writer->out, "\n%*s", writer->depth * INDENT, "");
+}
 
-    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        struct bucket bucket = {histogram_bound(i), buckets[i]};
+static void open_bracket(struct writer *writer, char bracket)
+{
+    g_string_append_c(writer->out, bracket);
+    writer->depth++;
+    writer->is_empty = true;
+}
 
-        if (bucket.waits > 0)
-            json_array_append_new(array, write_record(json_object(), &bucket_record, &bucket));
+static void close_bracket(struct writer *writer, char bracket)
+{
+    writer->depth--;
+    if (!writer->is_empty)
+        break_line(writer);
+    g_string_append_c(writer->out, bracket);
+    writer->is_empty = false;
+}
+
+static void begin_element(struct writer *writer)
+{
+    const struct render_options *options = writer->options;
+
+    if (options->drain && writer->out->len >= DRAIN_BYTES) {
+        options->drain(writer->out, options->drain_context);
+        g_string_truncate(writer->out, 0);
     }
-    return array;
+    if (!writer->is_empty)
+        g_string_append_c(writer->out, ',');
+    writer->is_empty = false;
+    break_line(writer);
 }
 
-static json_t *write_losses(const uint64_t *lost)
+/* Keys are our own, so they need no escaping. */
+static void write_key(struct writer *writer, const char *key)
 {
-    json_t *object = json_object();
-
-    for (size_t i = 0; i < LOSS_KINDS; i++)
-        json_object_set_new(object, loss_kinds[i].key, write_count(lost[i]));
-    return object;
+    begin_element(writer);
+    g_string_append_c(writer->out, '"');
+    g_string_append(writer->out, key);
+    g_string_append(writer->out, writer->options->terminal ? "\": " : "\":");
 }
 
-static json_t *write_stack(const struct stack *stack)
+/* Takes `scalar`. */
+static void write_scalar(struct writer *writer, json_t *scalar)
 {
-    json_t *array = json_array();
+    json_append(writer->out, scalar);
+    json_decref(scalar);
+}
 
+static json_t *json_count(uint64_t count)
+{
+    return json_integer((json_int_t)MIN(count, INT64_MAX));
+}
+
+static void write_fields(struct writer *writer, const struct record *record, const void *data);
+
+static void write_record(struct writer *writer, const struct record *record, const void *data)
+{
+    open_bracket(writer, '{');
+    write_fields(writer, record, data);
+    close_bracket(writer, '}');
+}
+
+static void add_record(struct writer *writer, const struct record *record, const void *data)
+{
+    begin_element(writer);
+    write_record(writer, record, data);
+}
+
+static void add_ids(struct writer *writer, const GArray *ids)
+{
+    each_element (const int, id, ids) {
+        begin_element(writer);
+        write_scalar(writer, json_integer(*id));
+    }
+}
+
+static void add_names(struct writer *writer, const GPtrArray *names)
+{
+    each_item (const char, name, names) {
+        begin_element(writer);
+        write_scalar(writer, json_name(name));
+    }
+}
+
+static void add_buckets(struct writer *writer, const uint64_t *buckets)
+{
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        if (buckets[i] > 0)
+            add_record(writer, &bucket_record, &(struct bucket){histogram_bound(i), buckets[i]});
+    }
+}
+
+static void add_frames(struct writer *writer, const struct stack *stack)
+{
     for (size_t i = 0; stack && i < stack->depth; i++)
-        json_array_append_new(array, write_record(json_object(), &frame_record, &stack->frames[i]));
-    return array;
+        add_record(writer, &frame_record, &stack->frames[i]);
 }
 
-static json_t *write_list(const struct record *record, void *list)
+static void add_list(struct writer *writer, const struct record *record, void *list)
 {
-    json_t *array = json_array();
-
     if (record->append) {
         each_item (const char, item, (GPtrArray *)list)
-            json_array_append_new(array, write_record(json_object(), record, item));
-        return array;
+            add_record(writer, record, item);
+        return;
     }
 
     GArray *elements = list;
     size_t size = g_array_get_element_size(elements);
 
     for (size_t i = 0; i < elements->len; i++)
-        json_array_append_new(array,
-                              write_record(json_object(), record, elements->data + i * size));
-    return array;
+        add_record(writer, record, elements->data + i * size);
 }
 
-static json_t *write_value(const struct field *field, const void *member)
+static void write_array(struct writer *writer, const struct field *field, const void *member)
+{
+    open_bracket(writer, '[');
+    switch (field->type) {
+    case FIELD_IDS:
+        add_ids(writer, *(GArray *const *)member);
+        break;
+    case FIELD_NAMES:
+        add_names(writer, *(GPtrArray *const *)member);
+        break;
+    case FIELD_HISTOGRAM:
+        add_buckets(writer, member);
+        break;
+    case FIELD_STACK:
+        add_frames(writer, *(const struct stack *const *)member);
+        break;
+    case FIELD_LIST:
+        add_list(writer, field->record, *(void *const *)member);
+        break;
+    default:
+        g_assert_not_reached();
+    }
+    close_bracket(writer, ']');
+}
+
+static void write_losses(struct writer *writer, const uint64_t *lost)
+{
+    open_bracket(writer, '{');
+    for (size_t i = 0; i < LOSS_KINDS; i++) {
+        write_key(writer, loss_kinds[i].key);
+        write_scalar(writer, json_count(lost[i]));
+    }
+    close_bracket(writer, '}');
+}
+
+/* NULL if the member is an array or an object. */
+static json_t *scalar_of(const struct field *field, const void *member)
 {
     const uint32_t *narrow = member;
     const uint64_t *wide = member;
@@ -124,7 +216,7 @@ static json_t *write_value(const struct field *field, const void *member)
     case FIELD_U32:
         return json_integer(*narrow);
     case FIELD_U64:
-        return write_count(*wide);
+        return json_count(*wide);
     case FIELD_BOOL:
         return json_boolean(*(const bool *)member);
     case FIELD_FLAG:
@@ -137,59 +229,70 @@ static json_t *write_value(const struct field *field, const void *member)
         return *wide ? json_time(*wide) : json_null();
     case FIELD_WORD:
         return json_string(field->words[*narrow]);
-    case FIELD_IDS:
-        return write_ids(*(GArray *const *)member);
-    case FIELD_NAMES:
-        return write_names(*(GPtrArray *const *)member);
-    case FIELD_HISTOGRAM:
-        return write_histogram(wide);
-    case FIELD_LOSSES:
-        return write_losses(wide);
-    case FIELD_STACK:
-        return write_stack(*(const struct stack *const *)member);
     case FIELD_AWAITED:
-        if (!((const struct awaited *)member)->type)
-            return json_null();
-        return write_record(json_object(), &awaited_record, member);
-    case FIELD_LIST:
-        return write_list(field->record, *(void *const *)member);
+        return ((const struct awaited *)member)->type ? NULL : json_null();
+    default:
+        return NULL;
     }
-    g_assert_not_reached();
 }
 
-static void mark_truncation(json_t *object, const char *key, const struct stack *stack)
+static void write_field(struct writer *writer, const struct field *field, const void *member)
+{
+    g_autoptr(json_t) scalar = scalar_of(field, member);
+
+    if (field->presence == FIELD_SPARSE && (json_is_null(scalar) || json_is_false(scalar)))
+        return;
+    write_key(writer, field->key);
+    if (scalar)
+        json_append(writer->out, scalar);
+    else if (field->type == FIELD_AWAITED)
+        write_record(writer, &awaited_record, member);
+    else if (field->type == FIELD_LOSSES)
+        write_losses(writer, member);
+    else
+        write_array(writer, field, member);
+}
+
+static void mark_truncation(struct writer *writer, const char *key, const struct stack *stack)
 {
     if (stack && stack->truncated) {
         g_autofree char *mark = g_strconcat(key, "_truncated", NULL);
 
-        json_object_set_new(object, mark, json_true());
+        write_key(writer, mark);
+        write_scalar(writer, json_true());
     }
 }
 
-static json_t *write_record(json_t *object, const struct record *record, const void *data)
+static void write_fields(struct writer *writer, const struct record *record, const void *data)
 {
     for (const struct field *field = record->fields; field->key; field++) {
         const void *member = (const char *)data + field->offset;
-        g_autoptr(json_t) value = write_value(field, member);
 
-        if (field->presence != FIELD_SPARSE || !(json_is_null(value) || json_is_false(value)))
-            json_object_set(object, field->key, value);
+        write_field(writer, field, member);
         if (field->type == FIELD_STACK)
-            mark_truncation(object, field->key, *(const struct stack *const *)member);
+            mark_truncation(writer, field->key, *(const struct stack *const *)member);
     }
-    return object;
 }
 
 json_t *json_finding(const struct finding *finding)
 {
-    return write_record(json_object(), &finding_record, finding);
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct writer writer = {.out = text, .options = &(struct render_options){0}};
+
+    write_record(&writer, &finding_record, finding);
+    return json_loadb(text->str, text->len, 0, NULL);
 }
 
 void render_json(GString *out, const struct report *report, const struct render_options *options)
 {
-    g_autoptr(json_t) root =
-        json_pack("{si ss}", "schema", REPORT_SCHEMA, "version", LOCKBPF_VERSION);
+    struct writer writer = {.out = out, .options = options};
 
-    json_append(out, write_record(root, &report_record, report), options->terminal);
+    open_bracket(&writer, '{');
+    write_key(&writer, "schema");
+    write_scalar(&writer, json_integer(REPORT_SCHEMA));
+    write_key(&writer, "version");
+    write_scalar(&writer, json_string(LOCKBPF_VERSION));
+    write_fields(&writer, &report_record, report);
+    close_bracket(&writer, '}');
     g_string_append_c(out, '\n');
 }

@@ -11,4 +11,4 @@ json_t *json_finding(const struct finding *finding);
 /* Unix nanoseconds in ISO 8601. */
 json_t *json_time(uint64_t unix_ns);
 /* Appends `value` in ASCII, so that it cannot steer a terminal either. */
-void json_append(GString *out, const json_t *value, bool indent);
+void json_append(GString *out, const json_t *value);

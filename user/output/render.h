@@ -25,6 +25,9 @@ struct render_options {
     bool full_stacks; /* the text and the flame graph hide no frame */
     /* If set, the text, folded stacks and the flame graph show the change since this report. */
     const struct report *baseline;
+    /* If set, JSON is handed over in parts as it grows, and the buffer keeps only the last. */
+    void (*drain)(const GString *part, void *context);
+    void *drain_context;
 };
 
 typedef void renderer(GString *out, const struct report *report,

@@ -46,7 +46,7 @@ static void emit(struct timeline *timeline, const struct track *track, json_t *e
     json_object_set_new(event, "pid", json_integer(track->pid));
     json_object_set_new(event, "tid", json_integer(track->tid));
     g_string_append(timeline->out, timeline->written++ > 0 ? ",\n" : "\n");
-    json_append(timeline->out, event, false);
+    json_append(timeline->out, event);
     json_decref(event);
 }
 
