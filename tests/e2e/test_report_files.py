@@ -76,6 +76,14 @@ def test_unreadable_files_are_refused_by_name_and_cause(tmp_path):
         assert re.search(f"{path}: .*{cause}", refusal(1, "report", CONVOY, path))
 
 
+def test_a_report_saved_with_standard_error_is_refused_by_that_cause(tmp_path):
+    mixed = tmp_path / "mixed.json"
+    with mixed.open("w") as file:
+        subprocess.run([LOCKBPF, "report", CONVOY, CONVOY, "-o", "-"], stdout=file, stderr=file,
+                       check=True, timeout=DEADLINE)
+    assert re.search("own messages come before .* line 2.*2>&1", refusal(1, "report", mixed))
+
+
 def test_merged_hosts_add_up_and_can_be_merged_again(tmp_path):
     one = load(CONVOY)
     hosts = [save(one | {"host": host}, tmp_path / host) for host in "abc"]

@@ -112,6 +112,14 @@ UNIT_TEST(a_bad_file_is_refused_by_its_cause)
     static const char *const cases[][2] = {
         {" \n", "the file is empty"},
         {"main;f 12\n", "not a JSON object"},
+        {"[{\"schema\": 1}]", "not a JSON object"},
+        {"lockbpf: watching a\n{\"schema\":1}\n",
+         "lockbpf's own messages come before the report, which begins at line 2, as happens when "
+         "standard error is saved with it (2>&1)"},
+        {"lockbpf: watching \"a{\n\nSTALL in a\n{\n  \"schema\": 1\n}", "begins at line 4"},
+        {"[info] ready{\"schema\":1}\n", "other text comes before the report"},
+        {"{\"schema\":1}\nNote: a \"{\n", "text follows the report at line 2, as happens when"},
+        {"lockbpf: watching a\nNo findings.\n", "what lockbpf prints for people to read"},
         {"{\"traceEvents\": []}", "no \"schema\""},
         {"{\"schema\": \"v1\"}", "is not a known number"},
         {"{\"schema\": \"\\u0000\"}", "which no name can hold"},

@@ -9,6 +9,8 @@
 
 #define MOST_BYTES   ((size_t)LOAD_MOST_MIB << 20)
 #define NOT_A_REPORT "not a lockbpf report (%s); -o FILE saves one"
+#define MIXED_IN                                                                                   \
+    "as happens when standard error is saved with it (2>&1); remove that, or save with -o FILE"
 
 static bool starts_with(const char *bytes, size_t size, const char *prefix)
 {
@@ -25,36 +27,93 @@ static const char *wide_encoding(const char *bytes, size_t size)
     return NULL;
 }
 
+static size_t skip_space(const char *text, size_t size, size_t at)
+{
+    while (at < size && g_ascii_isspace(text[at]))
+        at++;
+    return at;
+}
+
+static size_t line_at(const char *text, size_t at)
+{
+    size_t line = 1;
+
+    for (size_t i = 0; i < at; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
+/* Where a report as lockbpf writes it begins, or `size`. */
+static size_t find_report(const char *text, size_t size)
+{
+    for (size_t at = 0; at < size; at++) {
+        size_t key = text[at] == '{' ? skip_space(text, size, at + 1) : size;
+
+        if (starts_with(text + key, size - key, "\"schema\""))
+            return at;
+    }
+    return size;
+}
+
+static bool refuse_other_text(const char *text, size_t size, GError **error)
+{
+    size_t report = find_report(text, size);
+    bool is_ours = starts_with(text, size, "lockbpf: ");
+
+    if (report < size)
+        return fail(error, "%s before the report, which begins at line %zu, " MIXED_IN,
+                    is_ours ? "lockbpf's own messages come" : "other text comes",
+                    line_at(text, report));
+    if (is_ours)
+        return fail(error, NOT_A_REPORT, "it is what lockbpf prints for people to read");
+    return fail(error, NOT_A_REPORT, "it is not a JSON object");
+}
+
+/* Passes the array or object at `at`. `*depth` stays above 0 if it is too deep or never closed. */
+static size_t skip_brackets(const char *text, size_t size, size_t at, int *depth)
+{
+    bool quoted = false;
+
+    *depth = 1;
+    for (at++; at<size && * depth> 0 && *depth <= LOAD_MOST_NESTING; at++) {
+        if (quoted && text[at] == '\\')
+            at++;
+        else if (text[at] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            *depth += (text[at] == '{' || text[at] == '[') - (text[at] == '}' || text[at] == ']');
+    }
+    return MIN(at, size);
+}
+
 /* Refuses in one cheap pass what the parser would take long, or much memory, to refuse. */
 static bool check_shape(const char *text, size_t size, GError **error)
 {
-    bool quoted = false;
-    size_t start = 0;
-    long depth = 0;
+    size_t start = skip_space(text, size, 0);
+    int depth;
 
-    while (start < size && g_ascii_isspace(text[start]))
-        start++;
     if (start == size)
         return fail(error, NOT_A_REPORT, "the file is empty");
     if (starts_with(text, size, "\x1f\x8b"))
         return fail(error, "the file is compressed; if it is a report, pipe it through zcat to -");
-    for (size_t i = start; i < size && depth <= LOAD_MOST_NESTING; i++) {
-        if (quoted && text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
-    }
-    if (depth > LOAD_MOST_NESTING && (text[start] == '{' || text[start] == '['))
+    if (text[start] != '{' && text[start] != '[')
+        return refuse_other_text(text, size, error);
+
+    size_t rest = skip_space(text, size, skip_brackets(text, size, start, &depth));
+
+    if (depth > LOAD_MOST_NESTING)
         return fail(error, "nested too deeply for a report: the limit is %d levels",
                     LOAD_MOST_NESTING);
-    if (text[start] != '{')
+    if (text[start] == '[' && rest == size)
         return fail(error, NOT_A_REPORT, "it is not a JSON object");
+    if (text[start] == '[')
+        return refuse_other_text(text, size, error);
     if (depth > 0)
         return fail(error, "the file is cut off after %zu bytes; copy or save it again", size);
     if (!memmem(text, size, "\"schema\"", strlen("\"schema\"")))
         return fail(error, NOT_A_REPORT, "it has no \"schema\"");
+    if (rest < size && g_ascii_isalpha(text[rest]))
+        return fail(error, "text follows the report at line %zu, " MIXED_IN, line_at(text, rest));
     return true;
 }
 
