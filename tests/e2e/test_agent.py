@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -135,6 +136,28 @@ def test_bad_clients_do_not_hold_up_tracing(lab, cgroup, bank):
         client.close()
     agent.wait_for_deadlocks(1)
     assert fetch(agent.port, "/report?seconds=1").status == 429
+    assert agent.running.stop().status == 0
+
+
+@pytest.mark.parametrize("request_so_far", [
+    b"GET /metrics HTTP/1.1\r\nX-Endless: ",
+    b"GET /flamegraph.svg HTTP/1.1\r\nHost: a\r\n\r\n" * 20], ids=["unfinished", "unread"])
+def test_a_crowd_of_slow_clients_does_not_block_health(lab, cgroup, request_so_far):
+    agent = Agent(lab, "--cgroup", cgroup)
+    with ExitStack() as clients:
+        def send(request):
+            client = clients.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+            client.settimeout(DEADLINE)
+            client.connect(("127.0.0.1", agent.port))
+            client.sendall(request)
+            return client
+
+        for _ in range(600):
+            send(request_so_far)
+        health = send(b"GET /healthz HTTP/1.0\r\n\r\n")
+        health.settimeout(9)  # the crowd would be timed out after 10 s
+        assert b" 200 " in health.recv(20)
     assert agent.running.stop().status == 0
 
 

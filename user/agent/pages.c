@@ -21,15 +21,9 @@ struct page {
     renderer *render;
     enum view view;
     bool is_cumulative; /* without ?seconds=, it covers all time, as Go's profiles do */
-    bool is_public;     /* it needs no token */
 };
 
 static page_writer write_index;
-
-static void write_health(GString *out, struct agent *agent G_GNUC_UNUSED)
-{
-    g_string_append(out, "ok\n");
-}
 
 static void write_metrics(GString *out, struct agent *agent)
 {
@@ -57,10 +51,14 @@ static const struct page pages[] = {
     {"/debug/pprof/block", "waiters, for pprof", CONTENT_PPROF, .render = render_pprof,
      .view = VIEW_WAITERS, .is_cumulative = true},
     {"/metrics", "for Prometheus", CONTENT_METRICS, .write = write_metrics},
-    {"/healthz", "answers while tracing goes on", CONTENT_TEXT, .write = write_health,
-     .is_public = true},
     {0},
 };
+
+/* Relative, so that it works behind a proxy. */
+static void write_link(GString *out, const char *path, const char *about)
+{
+    g_string_append_printf(out, "<li><a href=\".%s\">%s</a>: %s\n", path, path, about);
+}
 
 static void write_index(GString *out, struct agent *agent G_GNUC_UNUSED)
 {
@@ -71,12 +69,11 @@ static void write_index(GString *out, struct agent *agent G_GNUC_UNUSED)
                            "<!DOCTYPE html>\n<title>lockbpf on %s</title>\n"
                            "<h1>lockbpf " LOCKBPF_VERSION " on %s</h1>\n<ul>\n",
                            host, host);
-    /* The links are relative, so that they work behind a proxy. */
     for (const struct page *page = pages; page->path; page++) {
         if (page->about)
-            g_string_append_printf(out, "<li><a href=\".%s\">%s</a>: %s\n", page->path, page->path,
-                                   page->about);
+            write_link(out, page->path, page->about);
     }
+    write_link(out, SERVER_HEALTH_PATH, "answers while tracing goes on");
     g_string_append(out, "</ul>\n<p>With ?seconds=10, a report or a profile covers the next ten "
                          "seconds.\n");
 }
@@ -122,7 +119,7 @@ void pages_serve(struct agent *agent, struct request *request)
 
     while (page->path && strcmp(page->path, request_path(request)) != 0)
         page++;
-    if (!page->is_public && !request_is_authorised(request)) {
+    if (!request_is_authorised(request)) {
         request_refuse(request, HTTP_UNAUTHORIZED,
                        "send the agent's token as `Authorization: Bearer TOKEN`");
     } else if (!page->path) {

@@ -1,8 +1,17 @@
+/*
+ * A client can hold a connection for as long as it likes, by sending or reading a byte now and
+ * then. So a new client never waits for room: the one that has kept us waiting longest is dropped.
+ * Clients that wait for us are never dropped, and are too few to fill the room.
+ */
 #include "agent/server.h"
 
 #include <microhttpd.h>
 
-#define MAX_CONNECTIONS 128
+#define MAX_CLIENTS      256
+#define MAX_WAITING      128
+#define MAX_UNSENT_BYTES ((size_t)64 << 20)
+/* A dropped client's connection closes in the next run, and counts until then. */
+#define MAX_CONNECTIONS (2 * MAX_CLIENTS)
 #define IDLE_TIMEOUT_S  10
 #define MAX_PATIENCE_MS 1000
 #define MAX_TOKEN_BYTES 4096
@@ -12,6 +21,15 @@ struct server {
     struct MHD_Daemon *daemon;
     char *token_digest; /* NULL without a token */
     GQueue waiting;     /* of struct request, each with its connection suspended */
+    GQueue droppable;   /* of struct client: those that we wait for, the longest first */
+    size_t clients;     /* that have not been dropped */
+    size_t unsent_bytes;
+};
+
+struct client {
+    struct MHD_Connection *connection;
+    size_t unsent_bytes; /* its answer's whole body, until the last of it has gone */
+    bool is_dropped;
 };
 
 struct request {
@@ -44,6 +62,69 @@ static char *read_token_digest(const char *path, GError **error)
     return NULL;
 }
 
+static struct client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void set_unsent(struct server *server, struct client *client, size_t bytes)
+{
+    server->unsent_bytes = server->unsent_bytes - client->unsent_bytes + bytes;
+    client->unsent_bytes = bytes;
+}
+
+static void forget_client(struct server *server, struct client *client)
+{
+    g_queue_remove(&server->droppable, client);
+    set_unsent(server, client, 0);
+    server->clients--;
+    client->is_dropped = true;
+}
+
+/* The daemon sees the socket end, and closes the connection in its usual way. */
+static void drop_client(struct server *server, struct client *client)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+
+    shutdown(info->connect_fd, SHUT_RDWR);
+    forget_client(server, client);
+}
+
+/* From now on we wait for `client`: to send a request, or to read `unsent_bytes`. */
+static void await_client(struct server *server, struct client *client, size_t unsent_bytes)
+{
+    g_queue_remove(&server->droppable, client);
+    set_unsent(server, client, unsent_bytes);
+    for (GList *link = server->droppable.head; link;) {
+        struct client *other = link->data;
+
+        link = link->next;
+        if (server->clients > MAX_CLIENTS ||
+            (other->unsent_bytes && server->unsent_bytes > MAX_UNSENT_BYTES))
+            drop_client(server, other);
+    }
+    g_queue_push_tail(&server->droppable, client);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct server *server = context;
+    struct client *client = *state;
+
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = client = g_new(struct client, 1);
+        *client = (struct client){.connection = connection};
+        server->clients++;
+        await_client(server, client, 0);
+        return;
+    }
+    if (!client->is_dropped)
+        forget_client(server, client);
+    g_free(client);
+}
+
 static void set_response(struct request *request, enum http_status status, const char *content_type,
                          GString *body)
 {
@@ -60,6 +141,14 @@ static void set_response(struct request *request, enum http_status status, const
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
     request->status = status;
     request->response = response;
+    await_client(request->server, client_of(request->connection), bytes);
+}
+
+static enum MHD_Result answer_at_once(struct request *request, enum http_status status,
+                                      const char *text)
+{
+    set_response(request, status, CONTENT_TEXT, g_string_new(text));
+    return MHD_queue_response(request->connection, status, request->response);
 }
 
 /* Called for the headers, for each piece of a body, at the end, and again after an answer. */
@@ -71,29 +160,36 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct server *server = context;
     struct request *request = *state;
 
+    if (client_of(connection)->is_dropped)
+        return MHD_NO;
     if (!request) {
         *state = request = g_new(struct request, 1);
         *request = (struct request){.server = server, .connection = connection, .path = path};
         if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
             return MHD_YES;
-        set_response(request, HTTP_METHOD_NOT_ALLOWED, CONTENT_TEXT,
-                     g_string_new("only GET and HEAD are served\n"));
+        return answer_at_once(request, HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served\n");
     }
     if (request->response)
         return MHD_queue_response(connection, request->status, request->response);
     if (*body_bytes > 0)
         return MHD_NO;
+    if (strcmp(path, SERVER_HEALTH_PATH) == 0)
+        return answer_at_once(request, HTTP_OK, "ok\n");
+    if (server->waiting.length >= MAX_WAITING)
+        return answer_at_once(request, HTTP_TOO_MANY_REQUESTS,
+                              "too many requests are waiting; try again\n");
+    g_queue_remove(&server->droppable, client_of(connection));
     MHD_suspend_connection(connection);
     g_queue_push_tail(&server->waiting, request);
     return MHD_YES;
 }
 
-static void on_completion(void *context G_GNUC_UNUSED,
-                          struct MHD_Connection *connection G_GNUC_UNUSED, void **state,
+static void on_completion(void *server, struct MHD_Connection *connection, void **state,
                           enum MHD_RequestTerminationCode reason G_GNUC_UNUSED)
 {
     g_autofree struct request *request = g_steal_pointer(state);
 
+    set_unsent(server, client_of(connection), 0);
     if (request && request->response)
         MHD_destroy_response(request->response);
 }
@@ -111,7 +207,8 @@ struct server *server_start(union address *address, const char *token_file, GErr
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completion, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completion, server},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_END, 0, NULL},
     };
 

@@ -18,6 +18,9 @@ enum http_status {
 
 #define CONTENT_TEXT "text/plain; charset=utf-8"
 
+/* The server answers this itself, without a token and ahead of any request that waits. */
+#define SERVER_HEALTH_PATH "/healthz"
+
 struct server;
 struct request; /* a GET or a HEAD; it lasts until it is answered */
 
