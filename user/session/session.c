@@ -7,6 +7,8 @@
 
 #define TIDY_PERIOD_NS      NS_PER_S
 #define BUSY_TIDY_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
+/* A record left after this is lost, and one stack can take seconds of loading debug information. */
+#define LAST_DRAIN_NS (10 * NS_PER_S)
 
 static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *time_ns)
 {
@@ -204,7 +206,7 @@ static struct report *report_now(struct session *session, bool reset, bool last)
         contention_read_totals(session, at_ns);
         calls_read_totals(session);
         looks_take_and_plan(session);
-        capture_drain(session->capture, now_ns() + NS_PER_S);
+        capture_drain(session->capture, now_ns() + (last ? LAST_DRAIN_NS : NS_PER_S));
         contention_read_open_waits(session, at_ns);
         calls_read_open(session, at_ns);
         safepoints_read_open_waits(session->safepoints, at_ns);
