@@ -223,8 +223,10 @@ def test_the_state_of_dead_processes_is_freed(lab, cgroup, build, tmp_path):
     wait_until(lambda: agent.total("lockbpf_lock_wait_seconds_count") >= 40, "all are counted")
 
     def open_files():
-        return subprocess.run(["ls", "-l", f"/proc/{agent.running.pid}/fd"], text=True,
-                              capture_output=True).stdout
+        listing = subprocess.run(["ls", "-l", f"/proc/{agent.running.pid}/fd"], text=True,
+                                 capture_output=True).stdout
+        assert "socket:" in listing, "the agent is alive"
+        return listing
 
     wait_until(lambda: not re.search(r"/copy|libc\.so", open_files()), "their files are closed")
     assert agent.json("/report?seconds=1")["processes"] == []

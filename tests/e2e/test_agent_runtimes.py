@@ -29,6 +29,9 @@ def test_one_agent_tells_every_hang_apart(lab, cgroup, build):
         wait_until(has_all, "each hang has raised its gauge")
     finally:
         print("missing:", expected - seen)
+    # The counter also has the findings that came and went between two scrapes.
+    seen.update((labels["unit"], labels["kind"])
+                for labels, value in agent.series("lockbpf_findings_total") if value)
     assert {kind for _, kind in seen - expected} <= {"stall"}
 
 

@@ -65,8 +65,9 @@ def test_waits_are_counted_exactly(lab, build):
 
 
 def test_an_uncontended_lock_is_never_seen(lab, build):
-    report = lab.run("--", build("stacks.c"), "uncontended").report
-    assert (report["locks"], report["idle"]) == ([], [])
+    outcome = lab.run("--", build("stacks.c"), "uncontended")
+    assert outcome.status == 0 and outcome.report["threads"] > 0
+    assert (outcome.report["locks"], outcome.report["idle"]) == ([], [])
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -162,10 +163,11 @@ def test_a_program_from_elsewhere(lab):
 def test_threads_that_wake_as_the_report_is_made_leave_no_misread_stack(lab, build):
     target = lab.start(build("workloads/convoy.c"), 1000)
     assert lab.look_until(target.pid, lambda seen: seen.report["threads"] == 9).status == 0
+    stacks = []
     for _ in range(15):
         outcome = lab.run("-d", "50ms", "-p", target.pid)
         lock = outcome.lock("journal_lock")
         assert "watching convoy" in outcome.stderr
         assert lock["type"] == "mutex" or not any(blame["stack"] for blame in lock["waiters"])
-        for blame in lock["waiters"] + lock["holders"]:
-            assert not blame["stack"] or "worker_main" in functions(blame["stack"])
+        stacks += [blame["stack"] for blame in lock["waiters"] + lock["holders"] if blame["stack"]]
+    assert stacks and all("worker_main" in functions(stack) for stack in stacks)

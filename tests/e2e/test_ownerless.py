@@ -78,6 +78,7 @@ def test_one_thread_never_deadlocks_on_a_semaphore(lab, build):
     outcome = lab.run("--deep", "--stall", "100ms", "-d", "1.5", "--",
                       build("ownerless.cpp", "-O2"), "semaphore_taken_twice")
     assert (outcome.status, outcome.kinds) == (0, [])
+    assert outcome.lock("tickets", among="idle")["wait_ns"] > 5e8, "it waited long enough to judge"
 
 
 def test_rust_locks_are_named_and_have_no_guessed_owner(lab, build):

@@ -1,7 +1,11 @@
 """File locks, pipes and waitpid."""
+import re
+import time
+from pathlib import Path
+
 import pytest
 
-from harness import child_of, functions, members, needs_root, scratch
+from harness import child_of, functions, members, needs_root, scratch, wait_until
 
 pytestmark = needs_root
 
@@ -13,6 +17,11 @@ DEADLOCKS = {
     "unclosed_pipe": [("child", "pipe"), ("main", "waitpid")],
     "mixed": [("child", "pipe"), ("drainer", "mutex"), ("main", "waitpid")],
 }
+
+# The system call in which each one's main thread comes to rest.
+READ, WAIT4, FLOCK = "0", "61", "73"
+LOOK_ALIKES = {"flock_with_alarm": FLOCK, "flock_shared_with_child": FLOCK,
+               "pipe_with_slow_reader": WAIT4, "self_pipe": READ}
 
 
 @pytest.mark.parametrize("scenario", DEADLOCKS)
@@ -31,12 +40,14 @@ def test_a_pipe_leads_to_a_process_outside_the_target(lab, build):
     assert "full_pipe" in functions(outcome.thread("main")["stack"])
 
 
-@pytest.mark.parametrize("scenario", ["flock_with_alarm", "flock_shared_with_child",
-                                      "pipe_with_slow_reader", "self_pipe"])
+@pytest.mark.parametrize("scenario", LOOK_ALIKES)
 def test_a_cycle_that_can_be_broken_is_no_deadlock(lab, build, scenario):
-    outcome = lab.run("--stall", "1h", "-d", "1.2", "--", build("processes.c"), scenario,
-                      **scratch(lab))
-    assert (outcome.status, outcome.kinds) == (0, [])
+    tracer = lab.watch("--stall", "1h", "--", build("processes.c"), scenario, **scratch(lab))
+    pid = int(re.search(r"watching .*?pid (\d+)", tracer.stderr)[1])
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().split()[0] == LOOK_ALIKES[scenario],
+               "the cycle is closed")
+    time.sleep(1.2)  # several times what lockbpf needs to call a deadlock
+    assert tracer.stop().kinds == []
 
 
 def test_time_on_a_file_lock_joins_the_profile(lab, build):
