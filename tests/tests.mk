@@ -9,20 +9,23 @@ UNIT_OBJECTS    := $(UNIT_SOURCES:%.c=$(BUILD)/checked/%.o)
 UNIT_HELPERS    := $(filter-out $(BUILD)/checked/tests/unit/test_%,$(UNIT_OBJECTS))
 UNIT_TESTS      := $(patsubst tests/%.c,$(BUILD)/%,$(filter tests/unit/test_%,$(UNIT_SOURCES)))
 
-.PHONY: test test-unit test-e2e unit-tests
+.PHONY: test test-unit test-e2e test-sanitized unit-tests
 .SECONDARY: $(UNIT_OBJECTS)
 
 test:
 	@tools/setup install build test
 	@tools/conda install
-	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests fuzzers
-	@tests/run $(BUILD) unit fuzz e2e
+	@tools/as-owner $(MAKE) -j$$(nproc) all unit-tests fuzzers $(BUILD)/checked/lockbpf
+	@tests/run $(BUILD) unit fuzz e2e sanitized
 
 test-unit: unit-tests
 	@tests/run $(BUILD) unit
 
 test-e2e: all
 	@tests/run $(BUILD) e2e
+
+test-sanitized: $(BUILD)/checked/lockbpf
+	@tests/run $(BUILD) sanitized
 
 unit-tests: $(UNIT_TESTS)
 
@@ -39,7 +42,7 @@ $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(UNIT_HELPERS) $(BUILD)/checke
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS) -lcmocka
 
-# The whole program under the sanitizers: LOCKBPF=build/checked/lockbpf make test-e2e
+# The whole program under the sanitizers.
 $(BUILD)/checked/lockbpf: $(BUILD)/checked/user/commands/main.o $(BUILD)/checked/lockbpf.a
 	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS)
 
