@@ -4,6 +4,7 @@
  */
 #include "calls.h"
 #include "budget.h"
+#include "preemption.h"
 #include "sample.h"
 #include "target.h"
 #include "words.h"
@@ -168,8 +169,7 @@ static __always_inline void leave(struct thread_state *state, __u64 slot, __u64 
     pop(call, duration_ns);
 }
 
-SEC("uprobe")
-int call_probe(struct pt_regs *regs)
+UPROBE_PROGRAM(call_probe, regs)
 {
     struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
     union call_cookie probe = {bpf_get_attach_cookie(regs)};

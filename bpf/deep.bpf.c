@@ -5,6 +5,7 @@
  */
 #include "deep.h"
 #include "arch.h"
+#include "preemption.h"
 #include "target.h"
 
 /* glibc's layouts. */
@@ -118,8 +119,7 @@ __noinline int count_hold(const struct held_lock *lock, const struct thread_stat
     }
     __sync_fetch_and_add(&stats->holds, 1);
     __sync_fetch_and_add(&stats->hold_ns, duration);
-    if (duration > stats->max_hold_ns)
-        stats->max_hold_ns = duration;
+    raise_maximum(&stats->max_hold_ns, duration);
     return 0;
 }
 
@@ -246,8 +246,7 @@ static __always_inline __u32 flags_at_creation(struct pt_regs *regs, __u32 mode)
     return LIFETIME_CREATED | (is_binary ? LIFETIME_BINARY : 0);
 }
 
-SEC("uprobe")
-int deep_call(struct pt_regs *regs)
+UPROBE_PROGRAM(deep_call, regs)
 {
     union deep_cookie cookie = {bpf_get_attach_cookie(regs)};
     struct task_struct *task = bpf_get_current_task_btf();
@@ -271,7 +270,7 @@ int deep_call(struct pt_regs *regs)
     return 0;
 }
 
-/* Only one look runs at a time. */
+/* Only one look runs at a time, and no other program touches this. */
 static struct held_locks scratch;
 
 SEC("iter/task")

@@ -58,12 +58,7 @@ static __always_inline void begin_wake(struct thread_state *state, __u64 address
             return;
     }
     word->last_waker = state->tid;
-
-    __u64 queue = word->queue;
-    __u64 waited = queue_waited(queue, queue_waiters(queue) ? bpf_ktime_get_ns() : 0);
-    __u64 blame_ns = queue_between(__sync_lock_test_and_set(&word->blamed_until, waited), waited);
-
-    state->blame_ns = sampler_weigh(sampler_for(address), blame_ns);
+    state->blame_ns = sampler_weigh(sampler_for(address), word_claim_blame(word));
     if (state->blame_ns) {
         state->wait.address = address;
         state->phase = PHASE_WAKING;
@@ -131,12 +126,23 @@ static __always_inline void end_wait(struct thread_state *state, long result)
     __u64 weight = sampler_weigh(sampler, duration);
 
     /* A word's first sample tells its type. */
-    if (!weight && !word->sampled && (int)sampler->first_samples > 0) {
-        sampler->first_samples--;
+    if (!weight && !word->sampled && sampler_take_first(sampler))
         weight = duration;
-    }
     if (weight)
         sample_waiter(state, word, duration, weight, result);
+}
+
+/*
+ * The kernel skips a tracepoint's program while another run of it is preempted on that processor.
+ * A wait whose end was skipped has no known length, but must not stay in its queue for good.
+ */
+static __noinline void drop_unended_wait(struct thread_state *state)
+{
+    struct word_stats *word = word_find(state->process, state->wait.address);
+
+    state->phase = PHASE_OUTSIDE;
+    if (word)
+        word_leave(word, &state->wait, state->wait.start_ns);
 }
 
 SEC("tracepoint/syscalls/sys_enter_futex")
@@ -147,6 +153,8 @@ int futex_enter(struct syscall_trace_enter *call)
 
     if (!state || frozen)
         return 0;
+    if (state->phase == PHASE_WAITING)
+        drop_unended_wait(state);
     if (futex_op_waits(op))
         begin_wait(state, call->args[0], op, call->args[2]);
     else if (futex_op_wakes(op))
@@ -161,7 +169,11 @@ int restart_enter(void *call UNUSED)
     struct thread_state *state = thread_state_of(task);
     struct pt_regs *regs = task_registers(task);
 
-    if (state && !frozen && restarts_futex(task, regs))
+    if (!state || frozen)
+        return 0;
+    if (state->phase == PHASE_WAITING)
+        drop_unended_wait(state);
+    if (restarts_futex(task, regs))
         begin_wait(state, syscall_argument0(regs), syscall_argument1(regs),
                    syscall_argument2(regs));
     return 0;

@@ -2,6 +2,7 @@
 #include "budget.h"
 #include "error_records.h"
 #include "julia_objects.h"
+#include "preemption.h"
 #include "sample.h"
 #include "target.h"
 
@@ -40,8 +41,7 @@ static __always_inline void send_stack(const struct thread_state *state)
     sample_send(&sample);
 }
 
-SEC("uprobe")
-int julia_throw(struct pt_regs *context)
+UPROBE_PROGRAM(julia_throw, context)
 {
     struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
     __u64 message = state && !frozen ? deadlock_message(call_argument0(context)) : 0;
@@ -53,13 +53,10 @@ int julia_throw(struct pt_regs *context)
         return 0;
 
     /* A program may throw it in a loop. */
-    __u32 budget = sampler->first_samples;
-
-    if (budget == 0) {
+    if (!sampler_take_first(sampler)) {
         count_loss(KERNEL_LOSS_SAMPLES);
         return 0;
     }
-    sampler->first_samples = budget - 1;
     send_stack(state);
 
     struct error_record *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);

@@ -1,5 +1,6 @@
 /* Time to safepoint: from a thread's request to stop the world until it has stopped. */
 #include "budget.h"
+#include "preemption.h"
 #include "safepoint_records.h"
 #include "sample.h"
 #include "target.h"
@@ -28,8 +29,7 @@ static __always_inline void sample_coordinator(const struct safepoint_record *re
         sampler_charge(sampler, 1 + sample_send(&sample) / PAGES_PER_BUDGET_UNIT);
 }
 
-SEC("uprobe")
-int safepoint_edge(struct pt_regs *context)
+UPROBE_PROGRAM(safepoint_edge, context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread_state *state = thread_state_of(task);

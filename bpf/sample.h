@@ -32,6 +32,13 @@ static __always_inline void sampler_charge(struct sampler *sampler, __u32 cost)
     }
 }
 
+/* Takes one of the period's samples that are kept whatever their duration, if any is left. */
+static __always_inline bool sampler_take_first(struct sampler *sampler)
+{
+    /* Racing threads may take the count below zero. The first test keeps it from going far. */
+    return sampler->first_samples > 0 && __sync_fetch_and_add(&sampler->first_samples, -1) > 0;
+}
+
 /* Adds the current thread's registers and stack, and returns the number of pages copied. */
 __u32 sample_send(struct sample_record *sample);
 

@@ -1,4 +1,5 @@
 #include "budget.h"
+#include "preemption.h"
 
 /* The kernel offers the helpers that read a task only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -7,6 +8,7 @@ struct threads_map threads SEC(".maps");
 struct words_map words SEC(".maps");
 struct ring_map ring SEC(".maps");
 struct ledgers_map ledgers SEC(".maps");
+struct no_programs_map no_programs SEC(".maps");
 
 const volatile __u32 target_kind;
 const volatile __u32 own_pid;

@@ -84,6 +84,16 @@ static __always_inline void count_loss(enum kernel_loss kind)
     __sync_fetch_and_add(&losses[kind], 1);
 }
 
+static __always_inline void raise_maximum(__u64 *maximum, __u64 value)
+{
+    for (int tries = 0; tries < 3; tries++) {
+        __u64 known = *maximum;
+
+        if (value <= known || __sync_val_compare_and_swap(maximum, known, value) == known)
+            break;
+    }
+}
+
 /* These two give 0 for memory that cannot be read. */
 static __always_inline __u32 read_user_u32(__u64 address)
 {

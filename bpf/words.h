@@ -58,16 +58,39 @@ static __always_inline void word_join(const struct thread_state *state, struct f
     struct word_stats *word = word_get(state, wait);
 
     if (word) {
+        struct word_queue step = queue_step(now);
+
         wait->born = word->born;
-        __sync_fetch_and_add(&word->queue, -queue_step(now));
+        __sync_fetch_and_add(&word->queue.fine, -step.fine);
+        __sync_fetch_and_add(&word->queue.coarse, -step.coarse);
     }
 }
 
 static __always_inline void word_leave(struct word_stats *word, const struct futex_wait *wait,
                                        __u64 now)
 {
-    if (wait->born == word->born)
-        __sync_fetch_and_add(&word->queue, queue_step(now));
+    struct word_queue step = queue_step(now);
+
+    if (wait->born != word->born)
+        return;
+    __sync_fetch_and_add(&word->queue.fine, step.fine);
+    __sync_fetch_and_add(&word->queue.coarse, step.coarse);
+}
+
+/* Claims the waiting that no wake has been blamed for. Of wakers that race, one gets it. */
+static __always_inline __u64 word_claim_blame(struct word_stats *word)
+{
+    struct word_queue blamed = word->blamed_until;
+    struct word_queue queue = word->queue;
+    bool has_waiters = (__u16)(queue.fine | queue.coarse);
+    struct word_queue waited = queue_waited(queue, has_waiters ? bpf_ktime_get_ns() : 0);
+    __u64 blame_ns = queue_between(blamed, waited);
+
+    if (!blame_ns || __sync_val_compare_and_swap(&word->blamed_until.fine, blamed.fine,
+                                                 waited.fine) != blamed.fine)
+        return 0;
+    word->blamed_until.coarse = waited.coarse;
+    return blame_ns;
 }
 
 /* Adds time, and counts the wait of `whole_ns` that it ends, unless that is 0. */
@@ -77,13 +100,7 @@ static __always_inline void totals_add(struct wait_totals *totals, __u64 time_ns
     if (!whole_ns)
         return;
     __sync_fetch_and_add(&totals->histogram[histogram_bucket(whole_ns)], 1);
-    for (int tries = 0; tries < 3; tries++) {
-        __u64 longest = totals->max_wait_ns;
-
-        if (whole_ns <= longest ||
-            __sync_val_compare_and_swap(&totals->max_wait_ns, longest, whole_ns) == longest)
-            break;
-    }
+    raise_maximum(&totals->max_wait_ns, whole_ns);
 }
 
 /* A timed wait that a stop or a debugger interrupted goes on as restart_syscall. */

@@ -3,6 +3,7 @@
 
 #include "call_records.h"
 #include "histogram.h"
+#include "queue.h"
 #include "registers.h"
 
 #define TASK_NAME_BYTES 16
@@ -26,6 +27,8 @@ enum kernel_loss {
     KERNEL_LOSS_PROCESS_EVENTS,
     KERNEL_LOSS_HELD_LOCKS,
     KERNEL_LOSS_LOCK_ORDERS,
+    KERNEL_LOSS_SKIPPED_PROBES, /* the kernel counts these for each program */
+    KERNEL_LOSS_DAMAGED_RECORDS,
     KERNEL_LOSS_KINDS
 };
 
@@ -49,9 +52,9 @@ struct wait_totals {
 };
 
 struct word_stats {
-    __u64 queue;        /* see queue_waited() */
-    __u64 blamed_until; /* queue_waited() at the last wake */
-    __u32 born;         /* tells this entry from an evicted one with the same key */
+    struct word_queue queue;
+    struct word_queue blamed_until; /* queue_waited() at the last wake */
+    __u32 born;                     /* tells this entry from an evicted one with the same key */
     __u32 last_waker;
     __u32 op; /* of the first wait, to type a word that has no sample */
     __u32 value;
@@ -71,37 +74,6 @@ struct address_range {
     __u64 start;
     __u64 bytes;
 };
-
-/*
- * A word's queue is one integer, so that one atomic addition keeps it whole. The low 16 bits count
- * the waiters. The rest is the sum of all end times less all start times, in ticks of 64 ns.
- */
-#define QUEUE_WAITER_BITS 16
-#define QUEUE_TICK_SHIFT  6
-
-/* Subtract this from the queue when a wait starts, and add it when one ends. */
-static inline __u64 queue_step(__u64 now_ns)
-{
-    return (now_ns >> QUEUE_TICK_SHIFT << QUEUE_WAITER_BITS) - 1;
-}
-
-static inline __u64 queue_waiters(__u64 queue)
-{
-    return queue & ((1 << QUEUE_WAITER_BITS) - 1);
-}
-
-/* The integral of the number of waiters up to now. It wraps: compare with queue_between(). */
-static inline __u64 queue_waited(__u64 queue, __u64 now_ns)
-{
-    return queue + queue_waiters(queue) * queue_step(now_ns);
-}
-
-static inline __u64 queue_between(__u64 earlier, __u64 later)
-{
-    __s64 difference = (__s64)(later - earlier);
-
-    return difference > 0 ? (__u64)difference >> (QUEUE_WAITER_BITS - QUEUE_TICK_SHIFT) : 0;
-}
 
 struct futex_wait {
     __u64 address; /* with WORD_IDLE */
@@ -131,7 +103,7 @@ struct sampler {
     __u64 threshold_ns;
     __u32 budget; /* samples in a period */
     __u32 spent;
-    __u32 first_samples; /* left in this period for words that have no sample yet */
+    __s32 first_samples; /* left in this period for words that have no sample yet */
     __u32 unused;
 };
 

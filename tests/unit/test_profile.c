@@ -130,18 +130,57 @@ UNIT_TEST(the_longest_events_are_kept_and_the_rest_counted)
     profile_destroy(profile);
 }
 
+static void join(struct word_queue *queue, uint64_t now_ns)
+{
+    queue->fine -= queue_step(now_ns).fine;
+    queue->coarse -= queue_step(now_ns).coarse;
+}
+
+static void leave(struct word_queue *queue, uint64_t now_ns)
+{
+    queue->fine += queue_step(now_ns).fine;
+    queue->coarse += queue_step(now_ns).coarse;
+}
+
+static uint64_t waited_in_all(struct word_queue queue, uint64_t now_ns)
+{
+    return queue_between((struct word_queue){0}, queue_waited(queue, now_ns));
+}
+
 UNIT_TEST(a_queue_integrates_its_waiters_even_as_the_clock_wraps)
 {
     static const uint64_t starts[] = {1 << 20, (1ULL << 54) - 6400};
 
     for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
         uint64_t start = starts[i];
-        uint64_t queue = -queue_step(start) - queue_step(start + 6400);
+        struct word_queue queue = {0};
 
+        join(&queue, start);
+        join(&queue, start + 6400);
         assert_int_equal(queue_waiters(queue), 2);
-        assert_int_equal(queue_between(0, queue_waited(queue, start + 12800)), 12800 + 6400);
-        queue += queue_step(start + 12800) + queue_step(start + 19200);
-        assert_int_equal(queue_between(0, queue_waited(queue, 0)), 2 * 12800);
+        assert_int_equal(waited_in_all(queue, start + 12800), 12800 + 6400);
+        leave(&queue, start + 12800);
+        leave(&queue, start + 19200);
+        assert_int_equal(waited_in_all(queue, 0), 2 * 12800);
+    }
+}
+
+UNIT_TEST(a_queue_integrates_years_of_waiting)
+{
+    const uint64_t waiters = 1000;
+    const uint64_t hour_ns = 3600 * NS_PER_S;
+    struct word_queue queue = {0};
+
+    for (uint64_t i = 0; i < waiters; i++)
+        join(&queue, 0);
+    for (uint64_t now = hour_ns; now < hour_ns * 24 * 100; now += hour_ns) {
+        struct word_queue waited = queue_waited(queue, now);
+
+        assert_in_range(waited_in_all(queue, now), waiters * (now - (1 << QUEUE_COARSE_SHIFT)),
+                        waiters * now);
+        /* A short time stays exact however much came before, and none runs backwards. */
+        assert_int_equal(queue_between(waited, queue_waited(queue, now + 640)), waiters * 640);
+        assert_int_equal(queue_between(queue_waited(queue, now + 640), waited), 0);
     }
 }
 
@@ -153,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_wait_that_spans_two_reports_is_split_between_them),
         cmocka_unit_test(the_longest_events_are_kept_and_the_rest_counted),
         cmocka_unit_test(a_queue_integrates_its_waiters_even_as_the_clock_wraps),
+        cmocka_unit_test(a_queue_integrates_years_of_waiting),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

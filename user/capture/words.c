@@ -10,7 +10,7 @@
 /* Samples in each SAMPLER_PERIOD_NS. */
 static const struct {
     uint32_t by_duration;
-    uint32_t first;
+    int32_t first;
 } budgets[SAMPLER_CLASSES] = {
     [SAMPLER_LOCKS] = {96, 64},
     [SAMPLER_IDLE] = {24, 32},
