@@ -183,7 +183,25 @@ void capture_freeze(struct capture *capture)
     __atomic_store_n(&capture->bpf->bss->frozen, true, __ATOMIC_SEQ_CST);
 }
 
+static uint64_t count_skipped_runs(const struct capture *capture)
+{
+    struct bpf_program *program;
+    uint64_t skipped = 0;
+
+    bpf_object__for_each_program (program, capture->bpf->obj) {
+        struct bpf_prog_info info = {0};
+        uint32_t bytes = sizeof info;
+
+        if (bpf_program__autoload(program) &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}
+
 uint64_t capture_losses(const struct capture *capture, enum kernel_loss kind)
 {
+    if (kind == KERNEL_LOSS_SKIPPED_PROBES)
+        return count_skipped_runs(capture);
     return capture->bpf->bss->losses[kind];
 }

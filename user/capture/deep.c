@@ -24,9 +24,37 @@ void deep_configure(struct capture *capture, bool wanted)
     }
 }
 
+static void count_damage(struct capture *capture)
+{
+    capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS]++;
+}
+
+static bool is_sound(const struct held_locks *held)
+{
+    if (held->count > MAX_HELD_LOCKS)
+        return false;
+    for (uint32_t i = 0; i < held->count; i++) {
+        if (held->locks[i].mode >= HOLD_MODES)
+            return false;
+    }
+    return true;
+}
+
 GArray *capture_held_locks(struct capture *capture)
 {
-    return capture->held_locks ? g_array_ref(capture->held_locks) : NULL;
+    GArray *threads = capture->held_locks;
+
+    if (!threads)
+        return NULL;
+    for (guint i = 0; i < threads->len; i++) {
+        struct held_locks *held = &g_array_index(threads, struct held_locks, i);
+
+        if (!is_sound(held)) {
+            held->count = 0;
+            count_damage(capture);
+        }
+    }
+    return g_array_ref(threads);
 }
 
 bool capture_is_binary_semaphore(struct capture *capture, struct process_id process,
@@ -52,7 +80,11 @@ void capture_take_holds(struct capture *capture, hold_visitor *visit, void *cont
         uint32_t count = HOLDS_PER_BATCH;
 
         status = bpf_map_lookup_and_delete_batch(map, from, &position, keys, stats, &count, NULL);
-        for (uint32_t i = 0; i < count && (status == 0 || status == -ENOENT); i++)
-            visit(&keys[i], &stats[i], context);
+        for (uint32_t i = 0; i < count && (status == 0 || status == -ENOENT); i++) {
+            if (keys[i].mode < HOLD_MODES)
+                visit(&keys[i], &stats[i], context);
+            else
+                count_damage(capture);
+        }
     }
 }

@@ -77,7 +77,8 @@ static int open_runner_event(int tid)
 static bool take_runner_sample(struct stack_copy *copy, const struct runner_sample *sample)
 {
     if (sample->header.type != PERF_RECORD_SAMPLE || sample->header.size != sizeof *sample ||
-        sample->abi != PERF_SAMPLE_REGS_ABI_64)
+        sample->abi != PERF_SAMPLE_REGS_ABI_64 || sample->stack_bytes != sizeof sample->stack ||
+        sample->stack_bytes_used > sizeof sample->stack)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(runner_registers); i++)
         copy->registers.value[runner_registers[i].number] = sample->registers[i];
@@ -99,10 +100,10 @@ bool stack_copy_of_runner(struct stack_copy *copy, int tid, int timeout_ms)
         return false;
 
     /* The event switches itself off after one sample. */
-    bool taken =
-        ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0 && poll(&ready, 1, timeout_ms) == 1 &&
-        __atomic_load_n(&((struct perf_event_mmap_page *)ring)->data_head, __ATOMIC_ACQUIRE) > 0 &&
-        take_runner_sample(copy, (const void *)(ring + PAGE_BYTES));
+    bool taken = ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0 && poll(&ready, 1, timeout_ms) == 1 &&
+                 __atomic_load_n(&((struct perf_event_mmap_page *)ring)->data_head,
+                                 __ATOMIC_ACQUIRE) >= sizeof(struct runner_sample) &&
+                 take_runner_sample(copy, (const void *)(ring + PAGE_BYTES));
 
     munmap(ring, bytes);
     return taken;

@@ -12,6 +12,11 @@ const struct loss_kind loss_kinds[LOSS_KINDS] = {
     [LOSS_FINDINGS] = {"findings", "findings were dropped, as there were too many"},
     [LOSS_HELD_LOCKS] = {"held_locks", "acquisitions were not tracked, as a table was full"},
     [LOSS_LOCK_ORDERS] = {"lock_orders", "lock orders were not checked, as a table was full"},
+    [LOSS_SKIPPED_PROBES] =
+        {"skipped_probes",
+         "probe hits on this host were skipped by the kernel; waits may be missing"},
+    [LOSS_DAMAGED_RECORDS] = {"damaged_records",
+                              "records from the kernel made no sense and were dropped"},
 };
 
 struct report_process report_process_copy(struct report_process process)

@@ -71,6 +71,15 @@ static void add_stats(struct sums *sums, const struct call_stats *stats)
     sums->untimed += stats->untimed;
 }
 
+/* An entry that names no function is counted as lost, and removed. */
+static bool is_damaged(struct session *session, const struct word_key *key)
+{
+    bool damaged = !cuda_function_exists(key->address ^ CALL_WORD);
+
+    session->lost[LOSS_DAMAGED_RECORDS] += damaged;
+    return damaged;
+}
+
 struct settlement {
     struct session *session;
     uint64_t ended_before_ns;
@@ -83,6 +92,8 @@ static bool settle_if_ended(const struct word_key *key, const struct call_stats 
     struct session *session = settlement->session;
     const struct process *process = process_table_find(&session->processes, key->process);
 
+    if (is_damaged(session, key))
+        return true;
     if (!process || !process->ended_ns || process->ended_ns >= settlement->ended_before_ns)
         return false;
 
@@ -103,6 +114,9 @@ void calls_settle(struct session *session, uint64_t ended_before_ns)
 
 static bool read_stats(const struct word_key *key, const struct call_stats *stats, void *session)
 {
+    if (is_damaged(session, key))
+        return true;
+
     struct word *word = word_for(session, key);
 
     if (word)
@@ -141,10 +155,14 @@ void calls_read_open(struct session *session, uint64_t at_ns)
 {
     each_item (struct sighting, sighting, session->look.threads) {
         const struct open_call *call = &sighting->record.calls.innermost;
+
+        if (!cuda_call_is_open(call))
+            continue;
+
         uint64_t since_ns = sighting->process->probed_since_ns[call->account];
 
         /* With its probes off, the stack may show a later call from the same place. */
-        if (call->start_ns && call->start_ns < at_ns && since_ns && since_ns <= call->start_ns)
+        if (call->start_ns < at_ns && since_ns && since_ns <= call->start_ns)
             read_open_call(session, sighting, at_ns);
     }
 }

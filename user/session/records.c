@@ -1,5 +1,6 @@
 /* Hands each record of the ring buffer to the part that wants it. */
 #include "session/internal.h"
+#include "session/record_check.h"
 #include "waits/deep.h"
 
 static void probe_process(struct session *session, struct process *process, bool was_running)
@@ -39,10 +40,14 @@ static void take_sample(struct session *session, const struct sample_record *sam
         contention_take_sample(session, sample);
 }
 
-void records_take(const struct record_header *record, size_t bytes G_GNUC_UNUSED, void *context)
+void records_take(const struct record_header *record, size_t bytes, void *context)
 {
     struct session *session = context;
 
+    if (!record_is_sound(record, bytes)) {
+        session->lost[LOSS_DAMAGED_RECORDS]++;
+        return;
+    }
     switch (record->kind) {
     case RECORD_SAMPLE:
         take_sample(session, (const struct sample_record *)record);

@@ -82,6 +82,11 @@ static int blocking_function_in(const struct trace *trace)
                                                                           : CUDA_NO_FUNCTION;
 }
 
+bool cuda_call_is_open(const struct open_call *call)
+{
+    return call->start_ns && cuda_function_exists(call->function) && call->account < PROBE_ACCOUNTS;
+}
+
 bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call)
 {
     for (size_t i = 1; i < trace->depth; i++) {
@@ -111,7 +116,8 @@ static bool find_probed_wait(struct look *look, struct sighting *sighting, struc
 {
     const struct open_call *call = &sighting->record.calls.innermost;
 
-    if (!(call->flags & CALL_BLOCKS) || call->start_ns + look->patience_ns > look->now_ns ||
+    if (!cuda_call_is_open(call) || !(call->flags & CALL_BLOCKS) ||
+        call->start_ns + look->patience_ns > look->now_ns ||
         call->start_ns < probed_since(look, sighting, call->function))
         return false;
 

@@ -9,6 +9,8 @@
 
 /* cuda_functions.c */
 int cuda_function_named(const char *name);
+/* The functions below take only a number for which this holds. */
+bool cuda_function_exists(uint64_t function);
 /* The caller owns it. */
 name_t cuda_function_name(int function);
 enum probe_account cuda_function_account(int function);
@@ -27,5 +29,7 @@ bool cuda_is_library(struct image *image);
 /* cuda.c */
 extern const struct wait_type cuda_call_type;
 
+/* Whether the kernel's record is of an open call, and its numbers are in range. */
+bool cuda_call_is_open(const struct open_call *call);
 /* Whether the stack shows that the call is still under way. */
 bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call);

@@ -175,6 +175,11 @@ int cuda_function_named(const char *name)
     return CUDA_NO_FUNCTION;
 }
 
+bool cuda_function_exists(uint64_t function)
+{
+    return function < G_N_ELEMENTS(functions) * VARIANTS;
+}
+
 name_t cuda_function_name(int function)
 {
     return name_printf("%s%s", functions[function / VARIANTS].name, variants[function % VARIANTS]);
