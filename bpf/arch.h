@@ -41,11 +41,26 @@ static __always_inline void copy_registers(struct registers *to, const struct pt
 #define user_pc(regs) ((regs)->ip)
 #define user_sp(regs) ((regs)->sp)
 
-/* At a function's entry, and at its return. */
+/* At a function's entry. */
 #define call_argument0(regs) ((regs)->di)
 #define call_argument1(regs) ((regs)->si)
 #define call_argument2(regs) ((regs)->dx)
-#define call_result(regs)    ((regs)->ax)
+
+/* Where the return address is on the stack, at a probe in a function's prologue or epilogue. */
+static __always_inline __u64 return_slot(const struct pt_regs *regs, struct probe_place place)
+{
+    __u64 sp = regs->sp;
+    __u64 fp = regs->bp;
+
+    barrier_var(sp); /* the verifier refuses a read of the context at a chosen offset */
+    barrier_var(fp);
+    return (place.from_frame_pointer ? fp : sp) + place.pushed;
+}
+
+static __always_inline bool probe_counts(const struct pt_regs *regs, struct probe_place place)
+{
+    return condition_holds(place.condition, regs->flags);
+}
 
 /* These hold from a system call's entry to its exit. */
 #define syscall_argument0(regs) ((regs)->di)

@@ -1,5 +1,5 @@
 /*
- * Counts and times calls, with plain uprobes on their entries and their `ret` instructions. An end
+ * Counts and times calls, with plain uprobes on their entries and their returns. An end
  * is matched to its entry by the place of the return address, and may never come.
  */
 #include "calls.h"
@@ -173,7 +173,7 @@ UPROBE_PROGRAM(call_probe, regs)
 {
     struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
     union call_cookie probe = {bpf_get_attach_cookie(regs)};
-    __u64 slot = user_sp(regs) + probe.pushed;
+    __u64 slot = return_slot(regs, probe.place);
     __u64 account = probe.account;
 
     barrier_var(account);
@@ -184,6 +184,8 @@ UPROBE_PROGRAM(call_probe, regs)
         state, account, probe.flags & CALL_STEPPED ? STEPPED_HIT_NS : EMULATED_HIT_NS);
     __u64 resumed_ns = ledger ? ledger->resumed_ns[account] : 0;
 
+    if (!probe_counts(regs, probe.place))
+        return 0;
     state->calls.probed_ns = bpf_ktime_get_ns();
     if (probe.flags & CALL_RETURNS)
         leave(state, slot, resumed_ns);

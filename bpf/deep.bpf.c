@@ -205,15 +205,24 @@ static __always_inline bool is_worth_tracking(const struct thread_state *state, 
     return mode != HOLD_SEMAPHORE || lifetime_flags(&state->process, address) & LIFETIME_BINARY;
 }
 
+static __noinline bool returns_zero(const struct pt_regs *regs, __u64 source)
+{
+    struct registers registers;
+
+    copy_registers(&registers, regs);
+    barrier_var(source);
+    return source >= RESULT_IS_ZERO || (int)registers.value[source] == 0;
+}
+
 static __always_inline void follow_call(struct pt_regs *regs, union deep_cookie cookie,
                                         struct thread_state *state, struct deep_state *deep)
 {
     struct held_lock lock = {call_argument0(regs), .depth = 1, .mode = cookie.mode};
-    __u64 frame = user_sp(regs) + cookie.pushed;
+    __u64 frame = return_slot(regs, cookie.place);
 
     start_hold_after_wait(deep, state);
     if (cookie.action == DEEP_RESULT) {
-        if (frame == deep->attempt_frame && (int)call_result(regs) == 0)
+        if (frame == deep->attempt_frame && returns_zero(regs, cookie.result))
             held_take(deep, state, &deep->attempt, true);
         if (frame >= deep->attempt_frame)
             deep->attempt_frame = 0;
@@ -253,7 +262,7 @@ UPROBE_PROGRAM(deep_call, regs)
     struct thread_state *state = thread_state_of(task);
     __u64 address = call_argument0(regs);
 
-    if (!state || frozen)
+    if (!state || frozen || !probe_counts(regs, cookie.place))
         return 0;
     if (cookie.action == DEEP_CREATE) {
         lifetime_begin(&state->process, address, flags_at_creation(regs, cookie.mode));

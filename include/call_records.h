@@ -1,7 +1,7 @@
 /* What the BPF programs and user space share about timed calls, and about what uprobes cost. */
 #pragma once
 
-#include <linux/types.h>
+#include "probe_place.h"
 
 /* ---- The probe budget ---- */
 
@@ -42,7 +42,7 @@ union call_cookie {
         __u16 function;
         __u8 account;
         __u8 flags;
-        __u32 pushed; /* from the stack pointer to the return address */
+        struct probe_place place;
     };
 };
 

@@ -26,14 +26,16 @@ enum hold_mode {
     HOLD_MODES
 };
 
+#define RESULT_IS_ZERO REGISTER_COUNT
+
 union deep_cookie {
     __u64 whole;
     struct {
         __u8 action;
         __u8 mode;
         __u8 gives_up; /* a try or timed lock, which cannot close a cycle */
-        __u8 unused;
-        __u32 pushed; /* from the stack pointer to the return address */
+        __u8 result;   /* for DEEP_RESULT: the register that has it, or RESULT_IS_ZERO */
+        struct probe_place place;
     };
 };
 

@@ -20,7 +20,7 @@
 
 struct pt_regs {
     unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    unsigned long orig_ax, ip, sp;
+    unsigned long orig_ax, ip, flags, sp;
 };
 
 struct thread_struct {

@@ -6,6 +6,7 @@
 
 #include "process/image_internal.h"
 #include "process/probe_points.h"
+#include "process/return_points.h"
 #include "process/tail_calls.h"
 #include "process/types.h"
 #include "util/notes.h"
@@ -28,7 +29,7 @@ static void read_call(struct process *process, struct site *site, const struct s
 
 static void place_probes(struct image *image, const struct symbol *function)
 {
-    g_autoptr(GArray) returns = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) returns = g_array_new(false, false, sizeof(struct return_point));
     uint32_t pushed;
     uint64_t entry = probe_point_of_entry(image, function, 1, &pushed);
     uint64_t offset;
@@ -36,7 +37,7 @@ static void place_probes(struct image *image, const struct symbol *function)
     g_assert(entry - function->start < function->size);
     if (image_file_offset(image, entry, &offset))
         probe_point_is_sound(image, offset);
-    probe_points_of_returns(image, function, returns);
+    return_points_find(image, function, true, returns);
 }
 
 static void read_code(struct process *process, struct image *image, uint64_t start)

@@ -1,8 +1,8 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro programs once growth, and deep, which runs only when it is named:
-read the warning in docs/cost.md first.
+The parts are: micro programs once growth, and deep, which boots a guest and runs only when it
+is named.
 """
 import os
 import socket
@@ -23,6 +23,7 @@ ROUNDS = 12
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HANDOFF = BUILD / "bench/handoff"
 CROWD = BUILD / "bench/crowd"
+GUEST_KERNEL = "linux-image-6.12-cloud-amd64"
 # A second untraced turn shows the noise.
 AGAIN = Tracer("untraced again")
 
@@ -94,12 +95,20 @@ def micro() -> None:
 
 
 def deep() -> None:
-    tracers = [Tracer("empty entry uprobes", [str(BUILD / "bench/floor")]),
-               lockbpf(BUILD, "--deep")]
-    ratios, untraced_ns = compare_rounds(tracers, HANDOFF, "uncontended")
-    print_table("An uncontended lock and unlock", ["Tracer", "Against untraced", "Time"],
-                ([name, f"{ratio:.0f}×", f"{ratio * untraced_ns:,.0f} ns"]
-                 for name, ratio in ratios.items()))
+    """In a guest, since hosts have restarted under a flood of single-stepped uprobes."""
+    here = Path(__file__).parent
+    tracers = {"untraced": "None", "stepped": "Empty uprobes on first instructions",
+               "deep": "`lockbpf --deep`"}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "script").write_text(f"deep.sh {TURNS * ROUNDS}")
+        subprocess.run([here.parent / "guest", "-o", folder, GUEST_KERNEL, folder / "script",
+                        here / "deep.sh", HANDOFF, BUILD / "bench/floor", BUILD / "lockbpf"],
+                       check=True)
+        times = {title: median(map(float, (folder / file).read_text().split()))
+                 for file, title in tracers.items()}
+    print_table("An uncontended lock and unlock, under QEMU", ["Tracer", "Time"],
+                ([title, f"{ns:,.0f} ns"] for title, ns in times.items()))
 
 
 def batch_round(tracer: Tracer, yardstick: Process, command: str) -> Round:

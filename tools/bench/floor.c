@@ -1,7 +1,8 @@
 /*
  * The least that a tracer can cost: programs that do nothing.
  *   floor             on the entry and the exit of futex
- *   floor PID         on the first instructions of pthread_mutex_lock and unlock, in one process
+ *   floor PID         on the first instructions of pthread_mutex_lock and unlock, in one process.
+ *                     The kernel single-steps those, so this runs only in a guest.
  */
 #include <bpf/bpf.h>
 #include <dlfcn.h>
@@ -49,6 +50,10 @@ int main(int argc, char **argv)
                                               "syscalls/sys_exit_futex"};
     int tracefs = host_open_tracefs(NULL);
 
+    if (argc > 1 && strcmp(g_get_host_name(), "guest") != 0) {
+        fputs("floor: single-stepped uprobes run only under tools/guest\n", stderr);
+        return 1;
+    }
     for (int i = 0; i < 2; i++) {
         if (argc > 1 ? !attach(open_uprobe(atoi(argv[1]), functions[i]), BPF_PROG_TYPE_KPROBE)
                      : !attach(host_open_tracepoint(tracefs, tracepoints[i], NULL),

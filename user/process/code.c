@@ -3,6 +3,7 @@
 #include <capstone/capstone.h>
 #include <sys/ucontext.h>
 
+#include "probe_place.h"
 #include "process/image_internal.h"
 
 #define MAX_INSTRUCTION_BYTES 15
@@ -123,6 +124,55 @@ static void read_effect(const cs_insn *decoded, struct instruction *out)
         out->effect = EFFECT_CLOBBER;
 }
 
+/* A bit for each of our registers that the named one may be a part of. */
+static uint32_t overlap_of(x86_reg name)
+{
+    int number = number_of(name);
+
+    if (name == X86_REG_AL || name == X86_REG_AH || name == X86_REG_AX)
+        number = REGISTER_AX;
+    if (number != NO_REGISTER)
+        return 1U << number;
+    if (name == X86_REG_EFLAGS || (name >= X86_REG_XMM0 && name <= X86_REG_ZMM31))
+        return 0;
+    return UINT32_MAX;
+}
+
+/* The two ways in which a compiler sets an `int` from a register. */
+static void read_copy(const cs_insn *decoded, struct instruction *out)
+{
+    const cs_x86_op *to = &decoded->detail->x86.operands[0];
+    const cs_x86_op *from = &decoded->detail->x86.operands[1];
+
+    if (out->effect != EFFECT_CLOBBER || from->type != X86_OP_REG)
+        return;
+    out->clears = decoded->id == X86_INS_XOR && from->reg == to->reg;
+    if (decoded->id == X86_INS_MOV)
+        out->half_copied = number_of(from->reg);
+}
+
+/* 0 for the branches that test a count, `loop` and `jrcxz`. */
+static uint8_t condition_of(const cs_x86 *x86)
+{
+    if ((x86->opcode[0] & 0xf0) == 0x70)
+        return CONDITION_GIVEN | (x86->opcode[0] & 0xf);
+    if (x86->opcode[0] == 0x0f && (x86->opcode[1] & 0xf0) == 0x80)
+        return CONDITION_GIVEN | (x86->opcode[1] & 0xf);
+    return 0;
+}
+
+/* The instructions that arch/x86/kernel/uprobes.c emulates in every kernel that we support. */
+static bool is_emulated(const cs_insn *decoded, const struct instruction *step)
+{
+    const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+
+    if (step->target)
+        return step->flow != FLOW_BRANCH || step->condition;
+    if (decoded->id == X86_INS_PUSH)
+        return operand->type == X86_OP_REG && number_of(operand->reg) != NO_REGISTER;
+    return decoded->id == X86_INS_NOP && decoded->size == 1;
+}
+
 static void read_side_effects(const struct decoder *decoder, struct instruction *out)
 {
     const cs_insn *decoded = decoder->decoded;
@@ -133,17 +183,18 @@ static void read_side_effects(const struct decoder *decoder, struct instruction 
     uint8_t written_count = 0;
 
     cs_regs_access(decoder->handle, decoded, read, &read_count, written, &written_count);
-    for (int i = 0; i < written_count; i++) {
-        int number = number_of(written[i]);
-
-        /* A register that we do not know may be a part of any other. */
-        if (written[i] != X86_REG_EFLAGS)
-            out->writes |= number == NO_REGISTER ? UINT32_MAX : 1U << number;
-    }
+    for (int i = 0; i < written_count; i++)
+        out->writes |= overlap_of(written[i]);
     out->stores = x86->op_count > 0 && x86->operands[0].type == X86_OP_MEM &&
-                  decoded->id != X86_INS_CMP && decoded->id != X86_INS_TEST;
-    out->is_emulated = out->target || (decoded->id == X86_INS_NOP && decoded->size == 1) ||
-                       (decoded->id == X86_INS_PUSH && x86->operands[0].type == X86_OP_REG);
+                  x86->operands[0].mem.base != X86_REG_RSP && decoded->id != X86_INS_CMP &&
+                  decoded->id != X86_INS_TEST;
+    out->may_block = cs_insn_group(decoder->handle, decoded, CS_GRP_INT);
+    /* Capstone does not list all that these write. */
+    if (out->may_block || decoded->id == X86_INS_CMPXCHG || decoded->id == X86_INS_XADD)
+        out->writes |= ~(1U << REGISTER_SP | 1U << REGISTER_FP);
+    out->condition = out->flow == FLOW_BRANCH ? condition_of(x86) : 0;
+    out->is_emulated = is_emulated(decoded, out);
+    read_copy(decoded, out);
 }
 
 bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
@@ -162,6 +213,7 @@ bool code_decode(struct image *image, uint64_t address, struct instruction *inst
         .flow = flow_of(decoder),
         .written = NO_REGISTER,
         .read = NO_REGISTER,
+        .half_copied = NO_REGISTER,
     };
 
     const cs_x86_op *operand = &decoder->decoded->detail->x86.operands[0];

@@ -35,9 +35,13 @@ struct instruction {
     int written; /* enum register_number, or NO_REGISTER */
     int read;
     int64_t constant;
-    uint32_t writes;  /* a bit for each register that it changes, openly or not */
-    bool stores;      /* it may write to memory */
-    bool is_emulated; /* under a uprobe, the kernel need not single-step it */
+    int half_copied;   /* the register whose low half `written` gets, or NO_REGISTER */
+    uint32_t writes;   /* a bit for each register that it changes, openly or not */
+    uint8_t condition; /* on which a branch jumps, as in probe_place.h */
+    bool clears;       /* `written` gets 0 */
+    bool stores;       /* it may write to memory other than the stack */
+    bool may_block;    /* a system call */
+    bool is_emulated;  /* under a uprobe, the kernel need not single-step it */
 };
 
 bool code_decode(struct image *image, uint64_t address, struct instruction *instruction);

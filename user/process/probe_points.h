@@ -1,22 +1,16 @@
-/* Where in a function a uprobe goes. */
+/* Where the uprobe goes that sees a function's entry. For its returns, see return_points.h. */
 #pragma once
 
 #include "process/symbols.h"
 
 /*
  * The cheapest instruction that every call reaches exactly once, with its first `arguments`
- * arguments intact and no memory written. The kernel emulates a push or a jump, and has to
+ * arguments intact, and what they point to. The kernel emulates a push or a jump, and has to
  * single-step most others, which costs five times as much. `*pushed` is how far the stack pointer
  * is from the return address there.
  */
 uint64_t probe_point_of_entry(struct image *image, const struct symbol *function, int arguments,
                               uint32_t *pushed);
-
-/*
- * Appends to `addresses` (uint64_t) the returns of the function, and of those in the same image
- * that it jumps to. False if it has a way out that they do not cover.
- */
-bool probe_points_of_returns(struct image *image, const struct symbol *function, GArray *addresses);
 
 /* False if a breakpoint there would lie in data or inside an instruction, as far as can be told. */
 bool probe_point_is_sound(struct image *image, uint64_t file_offset);

@@ -1,6 +1,7 @@
 /* The uprobes on CUDA's entry points, in sets that the budget can take off one at a time. */
 #include "process/code.h"
 #include "process/probe_points.h"
+#include "process/return_points.h"
 #include "waits/cuda.h"
 
 #define MAX_RETURNS        1024 /* of one set in one image */
@@ -60,21 +61,24 @@ static void add_function(struct image *image, const struct entry_point *point, G
                          GArray *returns)
 {
     const struct symbol *symbol = &point->symbol;
-    g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(struct return_point));
     union call_cookie end = {.account = cuda_function_account(point->function),
                              .flags = CALL_RETURNS};
     union call_cookie entry = {.function = point->function,
                                .account = end.account,
                                .flags = cuda_function_blocks(point->function) ? CALL_BLOCKS : 0};
-    uint64_t start = probe_point_of_entry(image, symbol, 0, &entry.pushed);
+    uint32_t pushed;
+    uint64_t start = probe_point_of_entry(image, symbol, 0, &pushed);
 
+    entry.place.pushed = pushed;
     /* A way out that is not found leaves its calls counted but not timed, and a note says so. */
     if (returns->len <= MAX_RETURNS)
-        probe_points_of_returns(image, symbol, addresses);
-    each_element (const uint64_t, address, addresses) {
-        entry.flags |= *address - symbol->start >= symbol->size ? CALL_JUMPS_ON : 0;
-        if (*address != start && returns->len <= MAX_RETURNS)
-            add_probe(returns, image, *address, end);
+        return_points_find(image, symbol, false, ends);
+    each_element (const struct return_point, at, ends) {
+        entry.flags |= at->ret - symbol->start >= symbol->size ? CALL_JUMPS_ON : 0;
+        end.place = at->place;
+        if (at->address != start && returns->len <= MAX_RETURNS)
+            add_probe(returns, image, at->address, end);
     }
     add_probe(entries, image, start, entry);
 }

@@ -1,5 +1,6 @@
 /* The functions that --deep probes. */
 #include "process/probe_points.h"
+#include "process/return_points.h"
 #include "util/notes.h"
 #include "waits/deep.h"
 
@@ -64,24 +65,47 @@ static bool find_function(struct image *image, size_t row, struct symbol *symbol
            image_symbol_named(image, name, symbol);
 }
 
+/* A return that is certain to report a failure needs no probe. */
+static void add_results(struct image *image, const struct symbol *symbol, GArray *probes)
+{
+    g_autoptr(GArray) points = g_array_new(false, false, sizeof(struct return_point));
+
+    return_points_find(image, symbol, true, points);
+    each_element (const struct return_point, point, points) {
+        bool is_constant = point->result.source == NO_REGISTER;
+        union deep_cookie cookie = {
+            .action = DEEP_RESULT,
+            .result = is_constant ? RESULT_IS_ZERO : point->result.source,
+            .place = point->place,
+        };
+
+        if (!is_constant || point->result.constant == 0)
+            instrument_add(probes, image, point->address, cookie.whole);
+    }
+}
+
+static int arguments_read(enum deep_action action)
+{
+    if (action == DEEP_CREATE)
+        return 3;
+    return action == DEEP_CONDITION_WAIT ? 2 : 1;
+}
+
 static void add_function(struct image *image, size_t row, const struct symbol *symbol,
                          GArray *probes)
 {
-    g_autoptr(GArray) returns = g_array_new(false, false, sizeof(uint64_t));
     enum deep_action action = functions[row].action;
-    union deep_cookie result = {.action = DEEP_RESULT};
+    uint32_t pushed;
+    uint64_t address = probe_point_of_entry(image, symbol, arguments_read(action), &pushed);
     union deep_cookie entry = {
         .action = action,
         .mode = functions[row].mode,
         .gives_up = functions[row].flags & GIVES_UP,
+        .place.pushed = pushed,
     };
-    int arguments = action == DEEP_CREATE ? 3 : action == DEEP_CONDITION_WAIT ? 2 : 1;
-    uint64_t address = probe_point_of_entry(image, symbol, arguments, &entry.pushed);
 
     if (action == DEEP_ATTEMPT)
-        probe_points_of_returns(image, symbol, returns);
-    each_element (const uint64_t, at, returns)
-        instrument_add(probes, image, *at, result.whole);
+        add_results(image, symbol, probes);
     instrument_add(probes, image, address, entry.whole);
 }
 
