@@ -1,4 +1,5 @@
-# Boots Debian's 6.1 and 6.12 under QEMU and runs the core cases there. `make test` includes it.
+# Boots Debian's 6.1, 6.12 and current kernels under QEMU and runs the core cases there.
+# `make test` includes it. For longer: make test-kernels PREEMPTED_RUNS=5 PREEMPTED_SECONDS=20
 
 .PHONY: test-kernels
 

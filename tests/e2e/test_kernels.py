@@ -1,5 +1,6 @@
 """The core cases on the kernels that we promise, and --all, which is tested only in a guest."""
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +10,10 @@ import pytest
 from fleet import CONTAINER, DEPLOY, blamed, check_bank_deadlock
 from harness import LOCKBPF, ROOT, functions
 
-KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
+KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64",
+           "current": "linux-image-amd64@sid"}
+PREEMPTED_RUNS = int(os.environ.get("PREEMPTED_RUNS", 1))
+PREEMPTED_SECONDS = int(os.environ.get("PREEMPTED_SECONDS", 10))
 PROGRAMS = ["hangs/mutex_ab_ba.c", "workloads/convoy.c", "brief.c"]
 
 
@@ -21,26 +25,44 @@ class Guest:
     def text(self, name):
         return (self.folder / name).read_text()
 
+    def version(self):
+        return tuple(map(int, re.findall(r"\d+", self.text("release.txt"))[:2]))
+
     def report(self, name):
         return json.loads(self.text(name + ".json"))
 
 
+def boot(release, folder, script, *files):
+    (folder / "script").write_text(script)
+    subprocess.run([ROOT / "tools" / "as-owner", "mkdir", "-p", ROOT / "build" / "kernels"])
+    subprocess.run([ROOT / "tools" / "guest", "-o", folder, KERNELS[release], folder / "script",
+                    f"{LOCKBPF}:/bin/lockbpf", *files], check=True)
+    return Guest(release, folder)
+
+
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request, build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("guest")
     unit = (DEPLOY / "lockbpf-agent.service").read_text()
     capabilities = ",".join("+" + name.lower() for name in re.findall(r"\bCAP_(\w+)", unit))
-    (folder / "script").write_text(f"CONTAINER={CONTAINER} CAPABILITIES={capabilities} core.sh")
-    subprocess.run([ROOT / "tools" / "as-owner", "mkdir", "-p", ROOT / "build" / "kernels"])
-    subprocess.run([ROOT / "tools" / "guest", "-o", folder, KERNELS[request.param],
-                    folder / "script", ROOT / "tests" / "guest" / "core.sh",
-                    f"{LOCKBPF}:/bin/lockbpf", f"{shutil.which('setpriv')}:/opt/setpriv",
-                    *map(build, PROGRAMS)], check=True)
-    return Guest(request.param, folder)
+    return boot(request.param, tmp_path_factory.mktemp("guest"),
+                f"CONTAINER={CONTAINER} CAPABILITIES={capabilities} core.sh",
+                ROOT / "tests" / "guest" / "core.sh", f"{shutil.which('setpriv')}:/opt/setpriv",
+                *map(build, PROGRAMS))
+
+
+@pytest.fixture(scope="module")
+def preempting_guest(build, tmp_path_factory):
+    driver = build("cuda/instant_stand_in.c", "-shared", "-fPIC")
+    guest = boot("current", tmp_path_factory.mktemp("guest"),
+                 f"preempted.sh {PREEMPTED_RUNS} {PREEMPTED_SECONDS}",
+                 ROOT / "tests" / "guest" / "preempted.sh", build("preempted.c", driver))
+    assert guest.version() >= (6, 13) and "PREEMPT" in guest.text("build.txt")
+    return guest
 
 
 def test_doctor_is_content(guest):
-    assert guest.text("release.txt").startswith(guest.release + ".")
+    if guest.release != "current":
+        assert guest.text("release.txt").startswith(guest.release + ".")
     assert guest.text("doctor.status") == "0\n", guest.text("doctor.txt")
 
 
@@ -79,3 +101,29 @@ def test_an_agent_on_the_whole_host_with_the_units_capabilities(guest):
     assert [(process["command"], process["cgroup"]) for process in report["processes"]
             if process["pid"] == lock["pid"]] == [("brief", "/brief.service")]
     assert "wait_briefly" in blamed(lock, "waiters")
+
+
+def rounds_made(guest, case):
+    assert guest.text(case + ".status") == "0\n", guest.text(case + ".txt")
+    [rounds] = re.findall(r"made (\d+) rounds", guest.text(case + ".txt"))
+    assert int(rounds) > 100
+    return int(rounds)
+
+
+@pytest.mark.parametrize("run", range(PREEMPTED_RUNS))
+def test_calls_are_counted_exactly_under_preemption(preempting_guest, run):
+    rounds = rounds_made(preempting_guest, f"cuda-{run}")
+    report = preempting_guest.report(f"cuda-{run}")
+    assert [(call["function"], call["count"]) for call in report["calls"]] == [
+        ("cuStreamSynchronize", rounds)]
+    assert not [note for note in report["notes"] if "was not seen" in note]
+    assert report["findings"] == [] and report["lost"]["damaged_records"] == 0
+
+
+@pytest.mark.parametrize("run", range(PREEMPTED_RUNS))
+def test_deep_finds_nothing_under_preemption(preempting_guest, run):
+    rounds = rounds_made(preempting_guest, f"locks-{run}")
+    report = preempting_guest.report(f"locks-{run}")
+    assert report["findings"] == [] and report["lost"]["damaged_records"] == 0
+    assert sum(hold["holds"] for hold in report["holds"]
+               if (hold["name"] or "").startswith("pairs")) == 2 * rounds
