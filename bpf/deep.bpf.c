@@ -293,6 +293,11 @@ int deep_look(struct bpf_iter__task *context)
     struct thread_state *state = thread_state_of(task);
     struct deep_state *deep = bpf_task_storage_get(&deep_states, task, NULL, 0);
 
+    /* No probe sees what a thread releases outside the cgroup, and it may come back. */
+    if (deep && target_kind == TARGET_CGROUP && !in_wide_target(task)) {
+        bpf_task_storage_delete(&deep_states, task);
+        return 0;
+    }
     if (!state || !deep || deep->held.count == 0 || deep->epoch != state->process.epoch)
         return 0;
     bpf_probe_read_kernel(&scratch, sizeof scratch, &deep->held);

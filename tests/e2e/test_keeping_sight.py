@@ -53,6 +53,22 @@ def test_a_deadlock_that_leaves_the_cgroup_is_found_again_on_its_return(lab, cgr
         check_bank_deadlock(finding)
 
 
+def test_a_lock_that_was_released_outside_the_cgroup_is_not_held_on_return(lab, cgroup, build):
+    inside, outside = cgroup / "inside", cgroup / "outside"
+    target = lab.start(*inside.enter, build("roaming_reader.c")).wait_for("LOADED")
+    agent = Agent(lab, "--cgroup", inside, "--deep", "--stall", "500ms")
+    target.tell()
+    target.wait_for("READING")
+    move(target, outside)
+    agent.get("/report?seconds=1")  # a report takes a look, which finds it gone
+    target.tell()
+    target.wait_for("PASSED")
+    move(target, inside)
+    agent.get("/report?seconds=1")
+    target.tell()
+    assert wait_until(lambda: agent.log, "the wait is logged")[0]["kind"] == "stall"
+
+
 class FailingLooks:
     """Runs lockbpf with the stand-in that fails its looks, once start() is called."""
 
