@@ -32,11 +32,11 @@ class Guest:
         return json.loads(self.text(name + ".json"))
 
 
-def boot(release, folder, script, *files):
+def boot(release, folder, script, *files, seconds=600):
     (folder / "script").write_text(script)
     subprocess.run([ROOT / "tools" / "as-owner", "mkdir", "-p", ROOT / "build" / "kernels"])
-    subprocess.run([ROOT / "tools" / "guest", "-o", folder, KERNELS[release], folder / "script",
-                    f"{LOCKBPF}:/bin/lockbpf", *files], check=True)
+    subprocess.run([ROOT / "tools" / "guest", "-o", folder, "-t", str(seconds), KERNELS[release],
+                    folder / "script", f"{LOCKBPF}:/bin/lockbpf", *files], check=True)
     return Guest(release, folder)
 
 
@@ -55,7 +55,8 @@ def preempting_guest(build, tmp_path_factory):
     driver = build("cuda/instant_stand_in.c", "-shared", "-fPIC")
     guest = boot("current", tmp_path_factory.mktemp("guest"),
                  f"preempted.sh {PREEMPTED_RUNS} {PREEMPTED_SECONDS}",
-                 ROOT / "tests" / "guest" / "preempted.sh", build("preempted.c", driver))
+                 ROOT / "tests" / "guest" / "preempted.sh", build("preempted.c", driver),
+                 seconds=PREEMPTED_RUNS * (600 + 2 * PREEMPTED_SECONDS))
     assert guest.version() >= (6, 13) and "PREEMPT" in guest.text("build.txt")
     return guest
 

@@ -24,7 +24,11 @@ FUNCTION(changes_a_byte, "push %rbx; call *%rsi; jmp 1f; 1: sete %al; pop %rbx; 
 FUNCTION(spins, "push %rbx; 1: cmpl $0,(%rdi); je 1b; pop %rbx; ret");
 FUNCTION(sleeps, "push %rbx; jmp 1f; 1: syscall; pop %rbx; ret");
 FUNCTION(switches, "push %rbx; test %edi,%edi; je 1f; jmp *%rax; 1: pop %rbx; ret");
-FUNCTION(late_push, "sub $24,%rsp; pxor %xmm0,%xmm0; mov %rdi,8(%rsp); sete %al; push %rbx; ud2");
+FUNCTION(late_push,
+         "sub $24,%rsp; pxor %xmm0,%xmm0; mov %rdi,8(%rsp); sete %al; push $1; push %rbx; ud2");
+FUNCTION(retries,
+         "mov (%rdi),%eax; 1: test %eax,%eax; je 2f; lock cmpxchg %edx,(%rdi); jne 1b; 2: ret");
+FUNCTION(walks, "mov (%rdi),%eax; 1: test %eax,%eax; je 2f; mov (%rdi),%rdi; jmp 1b; 2: ret");
 FUNCTION(stores_first, "movl $1,(%rdi); push %rbx; ud2");
 
 static struct image *image;
@@ -104,9 +108,20 @@ UNIT_TEST(an_entry_moves_past_whatever_spares_its_arguments)
     uint32_t pushed;
 
     assert_true(entry_is_emulated("late_push", 1, &pushed));
-    assert_int_equal(pushed, 24);
+    assert_int_equal(pushed, 32);
     assert_true(entry_is_emulated("stores_first", 0, &pushed));
     assert_false(entry_is_emulated("stores_first", 1, &pushed));
+}
+
+UNIT_TEST(a_try_is_probed_in_its_loop_if_that_spares_the_argument)
+{
+    struct symbol retries = function_named("retries");
+    struct symbol walks = function_named("walks");
+    uint32_t pushed;
+
+    assert_false(entry_is_emulated("retries", 1, &pushed));
+    assert_true(is_emulated(probe_point_of_each_try(image, &retries, 1, &pushed)));
+    assert_int_equal(probe_point_of_each_try(image, &walks, 1, &pushed), walks.start);
 }
 
 #define assert_as_processor(code, suffix, flags)                                                   \
@@ -147,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_return_is_probed_at_the_jump_before_it),
         cmocka_unit_test(a_jump_that_would_mislead_is_passed_over),
         cmocka_unit_test(an_entry_moves_past_whatever_spares_its_arguments),
+        cmocka_unit_test(a_try_is_probed_in_its_loop_if_that_spares_the_argument),
         cmocka_unit_test(conditions_are_judged_as_the_processor_does),
     };
     g_autoptr(GPtrArray) notes = notes_create();

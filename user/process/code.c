@@ -190,7 +190,9 @@ static void read_side_effects(const struct decoder *decoder, struct instruction 
                   decoded->id != X86_INS_TEST;
     out->may_block = cs_insn_group(decoder->handle, decoded, CS_GRP_INT);
     /* Capstone does not list all that these write. */
-    if (out->may_block || decoded->id == X86_INS_CMPXCHG || decoded->id == X86_INS_XADD)
+    if (decoded->id == X86_INS_CMPXCHG)
+        out->writes |= 1U << REGISTER_AX;
+    if (out->may_block || decoded->id == X86_INS_XADD)
         out->writes |= ~(1U << REGISTER_SP | 1U << REGISTER_FP);
     out->condition = out->flow == FLOW_BRANCH ? condition_of(x86) : 0;
     out->is_emulated = is_emulated(decoded, out);

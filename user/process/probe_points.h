@@ -11,6 +11,9 @@
  */
 uint64_t probe_point_of_entry(struct image *image, const struct symbol *function, int arguments,
                               uint32_t *pushed);
+/* The same, but it may lie in a loop that retries a compare-and-swap, and fire on each round. */
+uint64_t probe_point_of_each_try(struct image *image, const struct symbol *function, int arguments,
+                                 uint32_t *pushed);
 
 /* False if a breakpoint there would lie in data or inside an instruction, as far as can be told. */
 bool probe_point_is_sound(struct image *image, uint64_t file_offset);

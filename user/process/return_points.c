@@ -225,10 +225,12 @@ static bool add_way(struct flow_graph *graph, const struct instruction *from, ui
         (slot->base == REGISTER_SP || slot->base == REGISTER_FP) && can_carry_probe(graph, from)) {
         way.address = from->address;
         way.place = (struct probe_place){slot->offset, slot->base == REGISTER_FP, condition};
-        way.result = (struct return_value){result->is_known &&
-                                               (result->base == NO_REGISTER || result->offset == 0),
-                                           result->base, (int32_t)result->offset};
     }
+    way.result = (struct return_value){
+        .is_known = result->is_known && (result->base == NO_REGISTER || result->offset == 0),
+        .source = result->base,
+        .constant = (int32_t)result->offset,
+    };
     g_array_append_val(ways, way);
     return way.address;
 }
@@ -260,21 +262,42 @@ static GArray *find_ways(struct flow_graph *graph)
     return ways;
 }
 
+/* What a probe on the `ret` itself knows: the constant that all ways agree on, or the register. */
+static struct return_value result_at_ret(const GArray *ways, guint first)
+{
+    struct return_value agreed = {true, REGISTER_AX, 0};
+
+    for (guint i = first; i < ways->len; i++) {
+        struct return_value result = g_array_index(ways, struct return_point, i).result;
+
+        if (!result.is_known || result.source != NO_REGISTER ||
+            (i > first && result.constant != agreed.constant))
+            return (struct return_value){true, REGISTER_AX, 0};
+        agreed = result;
+    }
+    return agreed;
+}
+
 static void add_return(const struct flow_graph *graph, const GArray *ways, uint64_t ret,
                        bool needs_result, GArray *points)
 {
-    struct return_point itself = {ret, ret, .result = {true, REGISTER_AX, 0}};
     guint first = points->len;
-    bool covered = !graph->has_unknown_ways;
+    bool covered = true;
 
     each_element (const struct return_point, way, ways) {
-        if (way->ret != ret)
+        if (way->ret != ret || graph->has_unknown_ways)
             continue;
         covered &= way->address && (way->result.is_known || !needs_result);
         g_array_append_vals(points, way, 1);
     }
-    if (covered && points->len > first && points->len - first <= MAX_WAYS)
+
+    guint count = points->len - first;
+
+    if (covered && count > 0 && count <= MAX_WAYS)
         return;
+
+    struct return_point itself = {ret, ret, .result = result_at_ret(points, first)};
+
     g_array_set_size(points, first);
     g_array_append_val(points, itself);
 }

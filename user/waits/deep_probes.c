@@ -96,7 +96,11 @@ static void add_function(struct image *image, size_t row, const struct symbol *s
 {
     enum deep_action action = functions[row].action;
     uint32_t pushed;
-    uint64_t address = probe_point_of_entry(image, symbol, arguments_read(action), &pushed);
+    /* Seeing a try twice does no harm: it counts only once it has succeeded. */
+    bool is_try = action == DEEP_ATTEMPT || functions[row].flags & GIVES_UP;
+    uint64_t address = is_try
+                           ? probe_point_of_each_try(image, symbol, 1, &pushed)
+                           : probe_point_of_entry(image, symbol, arguments_read(action), &pushed);
     union deep_cookie entry = {
         .action = action,
         .mode = functions[row].mode,

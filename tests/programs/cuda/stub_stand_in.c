@@ -1,0 +1,31 @@
+/*
+ * Calls a stand-in for an export of libcuda 595, which has the real one's shape: the probe
+ * for its usual return is on the `jne`, and must count only when that falls through.
+ */
+#include <unistd.h>
+
+int cuStreamSynchronize(long status);
+
+__attribute__((used)) static int synchronize(long status)
+{
+    usleep(1000);
+    return (int)status;
+}
+
+__attribute__((used)) static void log_failure(void)
+{
+    usleep(50000);
+}
+
+__asm__(".text; .globl cuStreamSynchronize; .type cuStreamSynchronize,@function;"
+        "cuStreamSynchronize: push %rbp; mov %rsp,%rbp; sub $16,%rsp; call synchronize;"
+        "test %eax,%eax; jne 1f; leave; ret;"
+        "1: call log_failure; leave; ret;"
+        ".size cuStreamSynchronize,.-cuStreamSynchronize");
+
+int main(void)
+{
+    for (int i = 0; i < 20; i++)
+        cuStreamSynchronize(i % 5 == 0);
+    return 0;
+}
