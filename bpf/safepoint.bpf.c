@@ -1,5 +1,6 @@
 /* Time to safepoint: from a thread's request to stop the world until it has stopped. */
 #include "budget.h"
+#include "late_threads.h"
 #include "preemption.h"
 #include "safepoint_records.h"
 #include "sample.h"
@@ -49,6 +50,8 @@ UPROBE_PROGRAM(safepoint_edge, context)
     const struct probe_ledger *ledger =
         budget_charge(state, ACCOUNT_SAFEPOINTS,
                       record.edge == SAFEPOINT_REACHED ? REACHED_HIT_NS : EMULATED_HIT_NS);
+
+    late_threads_see_edge(state, record.edge == SAFEPOINT_REQUESTED, record.now_ns);
 
     /* A collection may go round twice, and the second round has no request. One from before the
      * probes were last off has been answered unseen. */

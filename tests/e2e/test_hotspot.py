@@ -1,5 +1,6 @@
 """Time to safepoint in a real JVM, against the JVM's own log."""
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -49,6 +50,21 @@ def test_names_the_late_thread(lab, java):
     assert stack[:2] == ["SlowSafepoint.spin", "SlowSafepoint.work"]
     assert {"java.lang.Thread.run", "JavaCalls::call_helper"} <= set(stack)
     assert "VM Thread" in [thread["name"] for thread in finding["blocked_behind"]]
+    assert "UseCountedLoopSafepoints" in finding["hint"]
+
+
+def test_names_the_late_thread_though_lockbpf_is_held_up(lab, java):
+    target = lab.start(*java, *SLOW, "stay").wait_for("LOADED")
+    tracer = lab.watch("-p", target.pid, "--stall", "1m")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.tell()
+    target.wait_for("DONE")
+    tracer.process.send_signal(signal.SIGCONT)
+    tracer.wait_for("SLOW SAFEPOINT")
+    finding = slowest(tracer.stop())
+    assert [thread["name"] for thread in finding["threads"]] == ["spinner"]
+    stack = functions(finding["threads"][0]["stack"])
+    assert stack[:2] == ["SlowSafepoint.spin", "SlowSafepoint.work"]
     assert "UseCountedLoopSafepoints" in finding["hint"]
 
 

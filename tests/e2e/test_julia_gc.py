@@ -1,4 +1,6 @@
 """A driver's lock against Julia's collector, as in CUDA.jl #2261. The driver is a stand-in."""
+import signal
+
 import pytest
 
 from altered import altered, overwrite, with_copies
@@ -119,6 +121,21 @@ def test_names_a_late_thread_with_the_stack_that_it_had(lab, build, julia):
                for blame in safepoints(outcome)["holders"])
 
 
+def test_names_a_late_thread_though_lockbpf_is_held_up(lab, build, julia):
+    target = lab.start(*incident(julia, build, "slow", wait=True)).wait_for("LOADED")
+    tracer = lab.watch("-p", target.pid, "--safepoint", "10ms")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.tell()
+    assert target.finish().status == 0
+    outcome = tracer.stop(signal.SIGCONT)
+    finding = max(outcome.report["findings"], key=lambda finding: finding["duration_ns"])
+    assert [functions(thread["stack"]).count("drv_slow_call")
+            for thread in finding["threads"]] == [1], outcome.stdout
+    assert "make the call to drv_slow_call GC-safe" in finding["hint"]
+    assert any("drv_slow_call" in functions(blame["stack"])
+               for blame in safepoints(outcome)["holders"])
+
+
 @pytest.mark.parametrize("julia", ["1.12"], indirect=True)
 def test_a_safepoint_too_short_to_catch_is_still_reported(lab, build, julia, tmp_path):
     target, tracer = lab.start_watched(incident(julia, build, "fixed", wait=True),
@@ -128,6 +145,8 @@ def test_a_safepoint_too_short_to_catch_is_still_reported(lab, build, julia, tmp
     assert set(outcome.kinds) == {"safepoint"}
     assert (sum(finding["occurrences"] for finding in outcome.report["findings"])
             == safepoints(outcome)["waits"])
+    for finding in outcome.report["findings"]:
+        assert finding["evidence"] == ("proven" if finding["threads"] else "observed")
     saved = lab.start(LOCKBPF, "report", tracer.report_path, "--dot", tmp_path / "graph.dot")
     assert saved.finish().status == 0
 

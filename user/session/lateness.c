@@ -41,6 +41,18 @@ static struct finding *create_finding(const struct process *process)
     return finding;
 }
 
+/* The first thread's hint is the finding's. `trace` may be NULL. */
+static void explain_thread(struct finding *finding, struct finding_thread *late,
+                           const struct safepoint_runtime *runtime, const struct trace *trace)
+{
+    struct lateness lateness = runtime->explain(trace);
+
+    name_set(&late->doing, lateness.doing);
+    if (!finding->hint)
+        finding->hint = name_new(lateness.hint);
+    g_free(lateness.hint);
+}
+
 static void add_late_threads(struct finding *finding, const struct haul *caught,
                              const struct portraitist *portraitist)
 {
@@ -49,13 +61,9 @@ static void add_late_threads(struct finding *finding, const struct haul *caught,
     for (guint i = 0; i < safepoint->late->len; i++) {
         struct finding_thread *portrait =
             thread_describe(finding->threads, safepoint->late->pdata[i], portraitist);
-        struct lateness lateness =
-            safepoint->runtime->explain(i < MAX_CAUGHT ? caught->traces[i] : NULL);
 
-        name_set(&portrait->doing, lateness.doing);
-        if (i == 0)
-            finding->hint = name_new(lateness.hint);
-        g_free(lateness.hint);
+        explain_thread(finding, portrait, safepoint->runtime,
+                       i < MAX_CAUGHT ? caught->traces[i] : NULL);
     }
 }
 
@@ -79,6 +87,31 @@ struct finding *lateness_catch(struct look *look, const struct safepoint *safepo
     for (int i = 0; i < MAX_CAUGHT; i++)
         trace_destroy(caught.traces[i]);
     return finding;
+}
+
+struct finding *lateness_sampled(const struct process *process,
+                                 const struct safepoint_runtime *runtime)
+{
+    struct finding *finding = create_finding(process);
+
+    finding->reason =
+        name_printf("%s; each of these threads is %s.", runtime->pending, runtime->unsafe);
+    return finding;
+}
+
+void lateness_add_sample(struct finding *finding, struct process *process,
+                         const struct safepoint_runtime *runtime,
+                         const struct sample_record *sample)
+{
+    g_autoptr(Trace) trace = trace_of_sample(process, sample);
+    struct finding_thread *late = finding_add_thread(finding->threads);
+
+    late->pid = sample->header.process.pid;
+    late->tid = sample->header.tid;
+    late->name = name_new(sample->name);
+    late->stack = trace_resolve(trace);
+    late->call = families_name_call(late->stack);
+    explain_thread(finding, late, runtime, trace);
 }
 
 struct finding *lateness_unseen(const struct process *process)

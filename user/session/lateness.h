@@ -11,6 +11,12 @@ void lateness_prepare(const struct process *process, const struct safepoint_runt
  */
 struct finding *lateness_catch(struct look *look, const struct safepoint *safepoint,
                                uint64_t *caught_ns);
+/* A finding for late threads that the kernel has sampled. It has none until they are added. */
+struct finding *lateness_sampled(const struct process *process,
+                                 const struct safepoint_runtime *runtime);
+void lateness_add_sample(struct finding *finding, struct process *process,
+                         const struct safepoint_runtime *runtime,
+                         const struct sample_record *sample);
 /* For a safepoint that was over before any thread could be caught. */
 struct finding *lateness_unseen(const struct process *process);
 

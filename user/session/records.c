@@ -8,6 +8,7 @@ static void probe_process(struct session *session, struct process *process, bool
     if (session->settings->deep && process->is_target &&
         process->probed_version != process->modules_version)
         deep_note_if_blind(process, session->notes);
+    safepoints_follow_process(session->safepoints, process);
     probes_follow(session->probes, process, was_running);
 }
 

@@ -4,6 +4,7 @@
 #include "records.h"
 #include "util/base.h"
 
+struct process;
 struct session;
 
 /*
@@ -12,6 +13,8 @@ struct session;
  */
 struct safepoints *safepoints_create(struct session *session);
 void safepoints_destroy(struct safepoints *safepoints);
+/* Has the kernel watch for late threads, once the process has a runtime that stops the world. */
+void safepoints_follow_process(struct safepoints *safepoints, struct process *process);
 /* Takes RECORD_SAFEPOINT and RECORD_SAFEPOINT_STACK. */
 void safepoints_take_record(struct safepoints *safepoints, const struct record_header *header);
 uint64_t safepoints_follow_look(struct safepoints *safepoints);

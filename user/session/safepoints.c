@@ -1,9 +1,13 @@
 /*
- * The probes time every safepoint, and only a look can tell who is late. So a request that has had
- * no answer after half of --safepoint brings a look forward.
+ * The probes time every safepoint. A request that has had no answer after half of --safepoint
+ * brings a look forward, to tell who is late while that lasts, perhaps for ever. The look may come
+ * too late, since lockbpf may be loading symbols or have no processor. So the kernel samples late
+ * threads too, and its samples stand in for the look once the safepoint has been reached.
  */
+#include "capture/late_threads.h"
 #include "session/internal.h"
 #include "session/lateness.h"
+#include "util/notes.h"
 
 #define MIN_DRAIN_PERIOD_NS NS_PER_MS
 #define DRAIN_SLICE_NS      NS_PER_S
@@ -11,6 +15,8 @@
 #define OVER_AFTER_NS (250 * NS_PER_MS)
 /* By this many times --safepoint, the threads that were merely slow are no longer of interest. */
 #define STUCK_FACTOR 10
+/* However low --safepoint is, a healthy runtime's threads are not to copy their stacks. */
+#define MIN_SAMPLED_LIMIT_NS NS_PER_MS
 /* No futex word and no wait that looks measure has this key. */
 #define PROFILE_WORD (3ULL << 62)
 
@@ -28,6 +34,14 @@ struct episode {
     char *identity; /* while the tracker upholds a finding */
 };
 
+/* The late threads that the kernel sampled at half of the limit, or else after all of it. */
+struct sampled {
+    struct finding *finding; /* NULL if there are none */
+    uint64_t requested_ns;
+    uint64_t latest_ns;
+    bool is_overdue;
+};
+
 struct world {
     struct process_id process;
     const struct safepoint_runtime *runtime;
@@ -35,6 +49,8 @@ struct world {
     uint64_t reached_ns;
     uint64_t seen_ns;
     struct episode episode; /* `serial` is 0 if there is none */
+    bool is_watched;        /* by the kernel, for late threads */
+    struct sampled sampled;
 };
 
 struct safepoints {
@@ -56,6 +72,7 @@ static void destroy_world(void *data)
     struct world *world = data;
 
     clear_episode(&world->episode);
+    finding_unref(world->sampled.finding);
     g_hash_table_unref(world->requests);
     g_free(world);
 }
@@ -87,6 +104,34 @@ static struct world *world_for(struct safepoints *safepoints, struct process_id 
     }
     world->seen_ns = MAX(world->seen_ns, safepoints->session->look.now_ns);
     return world;
+}
+
+static uint64_t sampled_limit(const struct session *session)
+{
+    return MAX(session->settings->safepoint_ns, MIN_SAMPLED_LIMIT_NS);
+}
+
+void safepoints_follow_process(struct safepoints *safepoints, struct process *process)
+{
+    struct session *session = safepoints->session;
+    struct world *world = g_hash_table_lookup(safepoints->worlds, process_key(process->id));
+    struct safepoint_watch watch = {.limit_ns = sampled_limit(session)};
+    g_autoptr(GError) error = NULL;
+
+    if (session->settings->once || !process->is_target || process->ended_ns ||
+        (world && world->is_watched))
+        return;
+
+    const struct safepoint_runtime *runtime = safepoint_find_threads(process, &watch.table);
+
+    if (!runtime)
+        return;
+    world = world_for(safepoints, process->id);
+    world->runtime = runtime;
+    world->is_watched = true;
+    if (!capture_watch_late_threads(session->capture, process->id, &watch, &error))
+        notes_add(session->notes, "Slow safepoints in %s (pid %u) may lack their late threads: %s.",
+                  process->command, process->id.pid, error->message);
 }
 
 /* NULL if the profile is full. */
@@ -135,6 +180,25 @@ static void accept_catch(struct episode *episode)
     episode->caught_age_ns = episode->fresh_ns - episode->start_ns;
 }
 
+/* A look also shows who is blocked, so what it caught is kept unless the samples say more. */
+static void accept_samples(const struct session *session, struct world *world)
+{
+    struct episode *episode = &world->episode;
+    struct sampled *sampled = &world->sampled;
+
+    if (!sampled->finding || sampled->latest_ns < episode->start_ns || episode->identity)
+        return;
+    if (episode->caught) {
+        const struct finding_thread *first = episode->caught->threads->pdata[0];
+        bool was_early = episode->caught_age_ns < session->settings->safepoint_ns;
+
+        if (first->stack && !(was_early && sampled->is_overdue))
+            return;
+    }
+    finding_unref(episode->caught);
+    episode->caught = g_steal_pointer(&sampled->finding);
+}
+
 static void uphold(struct session *session, struct world *world, uint64_t end_ns, bool is_final)
 {
     struct episode *episode = &world->episode;
@@ -173,6 +237,7 @@ static void take_arrival(struct session *session, struct world *world,
         return;
     if (episode->fresh && episode->fresh_ns <= record->now_ns)
         accept_catch(episode);
+    accept_samples(session, world);
     if (process && record->now_ns >= episode->start_ns + session->settings->safepoint_ns) {
         episode->caught = episode->caught ?: lateness_unseen(process);
         uphold(session, world, record->now_ns, record->requested_ns);
@@ -189,13 +254,38 @@ static void take_stack(struct session *session, const struct world *world,
         contention_add_wait(session, word, sample, "safepoint", name_new(world->runtime->name));
 }
 
+static void take_late_thread(struct session *session, struct world *world,
+                             const struct sample_record *sample)
+{
+    struct process *process = process_table_find(&session->processes, world->process);
+    struct sampled *sampled = &world->sampled;
+    bool is_overdue = sample->duration_ns >= sampled_limit(session);
+
+    if (!process || !world->runtime)
+        return;
+    if (!sampled->finding || sampled->requested_ns != sample->wait.start_ns ||
+        (is_overdue && !sampled->is_overdue)) {
+        finding_unref(sampled->finding);
+        sampled->finding = lateness_sampled(process, world->runtime);
+        sampled->requested_ns = sample->wait.start_ns;
+        sampled->is_overdue = is_overdue;
+    }
+    sampled->latest_ns = sample->wait.start_ns + sample->duration_ns;
+    lateness_add_sample(sampled->finding, process, world->runtime, sample);
+}
+
 void safepoints_take_record(struct safepoints *safepoints, const struct record_header *header)
 {
     const struct safepoint_record *record = (const struct safepoint_record *)header;
     struct world *world = world_for(safepoints, header->process);
 
     if (header->kind == RECORD_SAFEPOINT_STACK) {
-        take_stack(safepoints->session, world, (const struct sample_record *)header);
+        const struct sample_record *sample = (const struct sample_record *)header;
+
+        if (sample->role == SAMPLE_HOLDER)
+            take_late_thread(safepoints->session, world, sample);
+        else
+            take_stack(safepoints->session, world, sample);
         return;
     }
     world->runtime = safepoint_runtime_at(record->runtime);
@@ -268,8 +358,8 @@ static void judge_episode(struct session *session, struct world *world)
     }
 }
 
-static void follow_process(struct safepoints *safepoints, const struct process *process,
-                           const struct safepoint *safepoint)
+static void follow_safepoint(struct safepoints *safepoints, const struct process *process,
+                             const struct safepoint *safepoint)
 {
     struct session *session = safepoints->session;
     struct world *world = world_for(safepoints, process->id);
@@ -298,6 +388,11 @@ static gboolean close_if_over(void *key G_GNUC_UNUSED, void *value, void *contex
     if (world->episode.serial &&
         (is_gone || session->look.now_ns >= world->episode.seen_ns + OVER_AFTER_NS))
         end_episode(session, world, world->episode.seen_ns);
+
+    /* Its last records may still be on their way. */
+    if (process_table_find(&session->processes, world->process))
+        return false;
+    capture_forget_late_threads(session->capture, world->process);
     return is_gone;
 }
 
@@ -331,7 +426,7 @@ uint64_t safepoints_follow_look(struct safepoints *safepoints)
         const struct safepoint *safepoint = safepoint_of(&session->look, process);
 
         if (safepoint && process->is_target)
-            follow_process(safepoints, process, safepoint);
+            follow_safepoint(safepoints, process, safepoint);
     }
     g_hash_table_foreach_remove(safepoints->worlds, close_if_over, session);
 

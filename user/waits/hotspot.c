@@ -88,6 +88,26 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     return true;
 }
 
+static bool find_threads(struct process *process, struct thread_table *table)
+{
+    const struct hotspot *jvm = hotspot_of(process);
+
+    if (!jvm || !jvm->has_variables)
+        return false;
+    *table = (struct thread_table){
+        .pending = jvm->variables[HOTSPOT_SAFEPOINT_STATE],
+        .list = jvm->fields[HOTSPOT_THREAD_LIST],
+        .length = jvm->fields[HOTSPOT_LIST_LENGTH],
+        .items = jvm->fields[HOTSPOT_LIST_THREADS],
+        .state_offset = jvm->fields[HOTSPOT_THREAD_STATE],
+        .late_states = 1 << THREAD_IN_VM | 1 << THREAD_IN_JAVA,
+        .naming = NAMED_BY_TID,
+        .name_offset = jvm->fields[HOTSPOT_THREAD_SYSTEM],
+        .tid_offset = jvm->fields[HOTSPOT_SYSTEM_TID],
+    };
+    return true;
+}
+
 static struct lateness explain_lateness(const struct trace *trace)
 {
     if (!trace || trace->depth == 0 || trace->frames[0].site)
@@ -120,6 +140,7 @@ const struct safepoint_runtime hotspot_safepoints = {
     .unsafe = "neither blocked nor in native code",
     .libraries = {"libc.so", HOTSPOT_LIBRARY},
     .read = read_safepoint,
+    .find_threads = find_threads,
     .explain = explain_lateness,
     .find_edges = find_edges,
 };

@@ -133,6 +133,24 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     return true;
 }
 
+static bool find_threads(struct process *process, struct thread_table *table)
+{
+    struct julia julia;
+
+    if (!julia_find(process, &julia) || julia.build->obstacle)
+        return false;
+    *table = (struct thread_table){
+        .pending = julia_variable(&julia, JULIA_GC_RUNNING),
+        .length = julia_variable(&julia, JULIA_THREADS_ROOM),
+        .items = julia_variable(&julia, JULIA_THREADS),
+        .state_offset = julia.build->offsets[JULIA_THREAD_GC_STATE],
+        .late_states = 1 << GC_STATE_UNSAFE,
+        .naming = NAMED_BY_PTHREAD,
+        .name_offset = julia.build->offsets[JULIA_THREAD_SYSTEM_ID],
+    };
+    return true;
+}
+
 static bool is_runtime(const struct site *site)
 {
     return g_str_has_prefix(image_name(site->image), "libjulia");
@@ -186,6 +204,7 @@ const struct safepoint_runtime julia_safepoints = {
     .unsafe = "not GC-safe",
     .libraries = {"libc.so", JULIA_LIBRARY, "sys.so"},
     .read = read_safepoint,
+    .find_threads = find_threads,
     .explain = explain_lateness,
     .find_edges = find_edges,
 };

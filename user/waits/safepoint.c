@@ -15,6 +15,16 @@ const struct safepoint_runtime *safepoint_runtime_at(uint32_t index)
     return index < G_N_ELEMENTS(runtimes) ? runtimes[index] : NULL;
 }
 
+const struct safepoint_runtime *safepoint_find_threads(struct process *process,
+                                                       struct thread_table *table)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        if (runtimes[i]->find_threads(process, table))
+            return runtimes[i];
+    }
+    return NULL;
+}
+
 static void destroy_safepoint(void *data)
 {
     struct safepoint *safepoint = data;

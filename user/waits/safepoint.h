@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "late_thread_records.h"
 #include "safepoint_records.h"
 #include "waits/family.h"
 #include "waits/instrument.h"
@@ -39,6 +40,8 @@ struct safepoint_runtime {
 
     /* Fills in `coordinator`, `late` and `parked`. False if the process has no such runtime. */
     bool (*read)(struct look *look, const GPtrArray *threads, struct safepoint *safepoint);
+    /* For the kernel to read what `read` does. False if there is no such runtime, or not yet. */
+    bool (*find_threads)(struct process *process, struct thread_table *table);
     /* `trace` may be NULL. */
     struct lateness (*explain)(const struct trace *trace);
     /* The functions that the coordinator enters at each edge. False for most images. */
@@ -53,6 +56,9 @@ extern const struct instrument safepoint_instrument;
 
 /* NULL if the look read no such runtime in the process. */
 const struct safepoint *safepoint_of(const struct look *look, struct process *process);
+/* The process's runtime, with `table` filled in, or NULL. */
+const struct safepoint_runtime *safepoint_find_threads(struct process *process,
+                                                       struct thread_table *table);
 /* The runtime that a record names, or NULL. */
 const struct safepoint_runtime *safepoint_runtime_at(uint32_t index);
 

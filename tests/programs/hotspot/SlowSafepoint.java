@@ -1,5 +1,6 @@
 // A counted int loop has no safepoint poll under SerialGC, so System.gc() waits for it.
 // It starts when it has read a line. Run it with -Xbatch, so that spin() is compiled by then.
+// With an argument it stays when it is done, so that its frames can still be named.
 public class SlowSafepoint {
     static volatile long sink;
     static volatile boolean started;
@@ -28,5 +29,8 @@ public class SlowSafepoint {
         System.out.println("READY");
         while (spinner.isAlive())
             System.gc();
+        System.out.println("DONE");
+        if (arguments.length > 0)
+            Thread.sleep(Long.MAX_VALUE);
     }
 }

@@ -1,0 +1,137 @@
+/*
+ * Samples the threads that hold up a safepoint, however long lockbpf itself is kept from looking.
+ *
+ * A late thread has to run before the safepoint can be reached. So each thread checks itself
+ * wherever the kernel has it in hand: as it leaves a system call (it slept), at a timer interrupt
+ * (it computes), and at a signal (it waited for a processor, and has now faulted on its poll).
+ * It is late if the runtime's table says so, and cannot stop being late while it is here.
+ */
+#include "late_threads.h"
+
+#include "budget.h"
+#include "sample.h"
+#include "target.h"
+
+#define MAX_LISTED_THREADS 4096 /* the search may run in an interrupt */
+
+struct safepoint_watches_map safepoint_watches SEC(".maps");
+
+/* When each thread last checked itself. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u64);
+} lateness_checks SEC(".maps");
+
+struct late_search {
+    struct thread_table table;
+    __u64 items;
+    __u64 name; /* of the current thread, as the table names threads */
+    bool found;
+};
+
+static long check_entry(__u32 index, struct late_search *search)
+{
+    const struct thread_table *table = &search->table;
+    __u64 thread = read_user_u64(search->items + index * sizeof(__u64));
+    __u8 state = read_user_u32(thread + table->state_offset);
+
+    if (!thread || state >= 32 || !(table->late_states >> state & 1))
+        return 0;
+
+    __u64 name = read_user_u64(thread + table->name_offset);
+
+    if (table->naming == NAMED_BY_TID)
+        name = read_user_u32(name + table->tid_offset);
+    search->found = name == search->name;
+    return search->found;
+}
+
+static __always_inline bool is_late(struct task_struct *task, const struct thread_table *table)
+{
+    __u64 list = table->list ? read_user_u64(table->list) : 0;
+    __u32 length = read_user_u32(list + table->length);
+    struct late_search search = {
+        .table = *table,
+        .items = read_user_u64(list + table->items),
+        .name = table->naming == NAMED_BY_TID ? inner_tid(task) : thread_pointer(task),
+    };
+
+    bpf_loop(length < MAX_LISTED_THREADS ? length : MAX_LISTED_THREADS, check_entry, &search, 0);
+    return search.found;
+}
+
+/* True once in the second half of the limit, and once after it. */
+static __always_inline bool claim_check(struct task_struct *task,
+                                        const struct safepoint_watch *watch, __u64 requested_ns,
+                                        __u64 now_ns)
+{
+    __u64 due_ns = requested_ns + watch->limit_ns;
+
+    if (now_ns < due_ns)
+        due_ns -= watch->limit_ns / 2;
+    if (now_ns < due_ns || !safepoint_is_pending(watch))
+        return false;
+
+    __u64 *checked_ns =
+        bpf_task_storage_get(&lateness_checks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (!checked_ns || *checked_ns >= due_ns)
+        return false;
+    *checked_ns = now_ns;
+    return true;
+}
+
+static __always_inline void send_stack(const struct thread_state *state, __u64 requested_ns,
+                                       __u64 now_ns)
+{
+    struct sample_record sample = {
+        .header = {RECORD_SAFEPOINT_STACK, state->process, state->tid},
+        .role = SAMPLE_HOLDER,
+        .wait.start_ns = requested_ns,
+        .duration_ns = now_ns - requested_ns,
+    };
+
+    sample_send(&sample);
+}
+
+static __always_inline int sample_if_late(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct thread_state *state = thread_state_of(task);
+    const struct safepoint_watch *watch =
+        state ? bpf_map_lookup_elem(&safepoint_watches, &state->process) : NULL;
+    __u64 requested_ns = watch ? watch->requested_ns : 0;
+
+    if (!requested_ns || frozen)
+        return 0;
+
+    __u64 now_ns = bpf_ktime_get_ns();
+
+    if (!claim_check(task, watch, requested_ns, now_ns))
+        return 0;
+    if (is_late(task, &watch->table))
+        send_stack(state, requested_ns, now_ns);
+    budget_charge(state, ACCOUNT_SAFEPOINTS, bpf_ktime_get_ns() - now_ns);
+    return 0;
+}
+
+/* Three programs, since the kernel skips one that would interrupt itself. */
+SEC("tp_btf/sys_exit")
+int late_after_syscall(void *context UNUSED)
+{
+    return sample_if_late();
+}
+
+SEC("tp_btf/hrtimer_expire_exit")
+int late_at_timer(void *context UNUSED)
+{
+    return sample_if_late();
+}
+
+SEC("tp_btf/signal_deliver")
+int late_at_signal(void *context UNUSED)
+{
+    return sample_if_late();
+}
