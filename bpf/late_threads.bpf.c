@@ -62,22 +62,16 @@ static __always_inline bool is_late(struct task_struct *task, const struct threa
     return search.found;
 }
 
-/* True once in the second half of the limit, and once after it. */
-static __always_inline bool claim_check(struct task_struct *task,
-                                        const struct safepoint_watch *watch, __u64 requested_ns,
-                                        __u64 now_ns)
+/* True once after half of the limit, and if `repeats`, each time that the wait has doubled. */
+static __always_inline bool claim_check(struct task_struct *task, __u64 requested_ns, __u64 now_ns,
+                                        bool repeats)
 {
-    __u64 due_ns = requested_ns + watch->limit_ns;
-
-    if (now_ns < due_ns)
-        due_ns -= watch->limit_ns / 2;
-    if (now_ns < due_ns || !safepoint_is_pending(watch))
-        return false;
-
     __u64 *checked_ns =
         bpf_task_storage_get(&lateness_checks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-    if (!checked_ns || *checked_ns >= due_ns)
+    if (!checked_ns)
+        return false;
+    if (*checked_ns >= requested_ns && (!repeats || now_ns < 2 * *checked_ns - requested_ns))
         return false;
     *checked_ns = now_ns;
     return true;
@@ -96,7 +90,7 @@ static __always_inline void send_stack(const struct thread_state *state, __u64 r
     sample_send(&sample);
 }
 
-static __always_inline int sample_if_late(void)
+static __always_inline int sample_if_late(bool repeats)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     const struct thread_state *state = thread_state_of(task);
@@ -109,7 +103,8 @@ static __always_inline int sample_if_late(void)
 
     __u64 now_ns = bpf_ktime_get_ns();
 
-    if (!claim_check(task, watch, requested_ns, now_ns))
+    if (now_ns < requested_ns + watch->limit_ns / 2 || !safepoint_is_pending(watch) ||
+        !claim_check(task, requested_ns, now_ns, repeats))
         return 0;
     if (is_late(task, &watch->table))
         send_stack(state, requested_ns, now_ns);
@@ -121,17 +116,18 @@ static __always_inline int sample_if_late(void)
 SEC("tp_btf/sys_exit")
 int late_after_syscall(void *context UNUSED)
 {
-    return sample_if_late();
+    return sample_if_late(true);
 }
 
 SEC("tp_btf/hrtimer_expire_exit")
 int late_at_timer(void *context UNUSED)
 {
-    return sample_if_late();
+    return sample_if_late(true);
 }
 
+/* The poll at which a thread stops says less than where it was caught before. */
 SEC("tp_btf/signal_deliver")
 int late_at_signal(void *context UNUSED)
 {
-    return sample_if_late();
+    return sample_if_late(false);
 }

@@ -23,7 +23,7 @@ struct thread_table {
 };
 
 /*
- * One process. A late thread is sampled once after half of `limit_ns`, and once after all of it.
+ * One process. A late thread is sampled after half of `limit_ns`, and as the wait doubles.
  * The sample is a RECORD_SAFEPOINT_STACK with the role SAMPLE_HOLDER, whose wait is the safepoint.
  */
 struct safepoint_watch {

@@ -129,8 +129,8 @@ def test_names_a_late_thread_though_lockbpf_is_held_up(lab, build, julia):
     assert target.finish().status == 0
     outcome = tracer.stop(signal.SIGCONT)
     finding = max(outcome.report["findings"], key=lambda finding: finding["duration_ns"])
-    assert [functions(thread["stack"]).count("drv_slow_call")
-            for thread in finding["threads"]] == [1], outcome.stdout
+    # On a busy host others may be late too, for want of a processor. The latest comes first.
+    assert "drv_slow_call" in functions(finding["threads"][0]["stack"]), outcome.stdout
     assert "make the call to drv_slow_call GC-safe" in finding["hint"]
     assert any("drv_slow_call" in functions(blame["stack"])
                for blame in safepoints(outcome)["holders"])

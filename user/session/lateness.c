@@ -104,8 +104,17 @@ void lateness_add_sample(struct finding *finding, struct process *process,
                          const struct sample_record *sample)
 {
     g_autoptr(Trace) trace = trace_of_sample(process, sample);
-    struct finding_thread *late = finding_add_thread(finding->threads);
+    GPtrArray *threads = finding->threads;
 
+    for (guint i = 0; i < threads->len; i++) {
+        if (((struct finding_thread *)threads->pdata[i])->tid == (int)sample->header.tid)
+            g_ptr_array_remove_index(threads, i);
+    }
+
+    struct finding_thread *late = finding_add_thread(threads);
+
+    g_ptr_array_insert(threads, 0, g_ptr_array_steal_index(threads, threads->len - 1));
+    name_set(&finding->hint, NULL);
     late->pid = sample->header.process.pid;
     late->tid = sample->header.tid;
     late->name = name_new(sample->name);

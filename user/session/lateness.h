@@ -14,6 +14,7 @@ struct finding *lateness_catch(struct look *look, const struct safepoint *safepo
 /* A finding for late threads that the kernel has sampled. It has none until they are added. */
 struct finding *lateness_sampled(const struct process *process,
                                  const struct safepoint_runtime *runtime);
+/* The thread goes first, as the last that was seen to be late, in place of its earlier sample. */
 void lateness_add_sample(struct finding *finding, struct process *process,
                          const struct safepoint_runtime *runtime,
                          const struct sample_record *sample);

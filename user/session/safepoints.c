@@ -34,7 +34,7 @@ struct episode {
     char *identity; /* while the tracker upholds a finding */
 };
 
-/* The late threads that the kernel sampled at half of the limit, or else after all of it. */
+/* The late threads that the kernel sampled after the limit, or else after half of it. */
 struct sampled {
     struct finding *finding; /* NULL if there are none */
     uint64_t requested_ns;
