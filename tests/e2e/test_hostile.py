@@ -182,6 +182,21 @@ def test_corrupt_elf_files(lab, hostile):
     lab.look_until(",".join(pids), lambda seen: seen.kinds == ["deadlock"] * len(pids))
 
 
+@pytest.mark.parametrize("section, start", [
+    (None, 0), (".debug_info", 0), (".debug_info", 4), (".debug_info", 64), (".debug_abbrev", 0),
+    (".debug_line", 0)])
+def test_damaged_dwarf_earns_a_note(lab, hostile, section, start):
+    copy = Path(shutil.copy(hostile, lab.folder))
+    if section:
+        offset, size = parts_that_no_loader_reads(hostile)[section]
+        content = bytearray(copy.read_bytes())
+        content[offset + start:offset + size] = b"\xee" * (size - start)
+        copy.write_bytes(content)
+    outcome = lab.run("--exit-on-deadlock", "--", copy, "relock")
+    assert "relock" in functions(outcome.finding["threads"][0]["stack"])
+    assert outcome.has_note("has damaged debug information") == bool(section)
+
+
 def test_a_huge_sparse_file_is_not_read(lab, hostile):
     hollow = shutil.copy(hostile, lab.folder)
     os.truncate(hollow, 100 << 30)

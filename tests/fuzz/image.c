@@ -67,7 +67,8 @@ static void read_image(struct process *process, struct image *image)
     struct symbol symbol;
     uint32_t offset;
 
-    g_array_append_vals(process->modules, &(struct module){0, UINT64_MAX, 0, image_ref(image)}, 1);
+    g_array_append_vals(process->modules,
+                        &(struct module){.end = UINT64_MAX, .image = image_ref(image)}, 1);
     image_libc(image);
     image_export(image, "main", &symbol);
     image_symbol_named(image, "main", &symbol);

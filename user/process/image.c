@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/mounts.h"
 #include "registers.h"
 #include "util/notes.h"
 
@@ -25,8 +26,9 @@ static bool is_hollow(int fd)
 bool elf_file_open(struct elf_file *file, int fd)
 {
     /* Not mapped: a target that truncated the file would kill us with SIGBUS. */
-    *file =
-        (struct elf_file){fd, fd >= 0 && !is_hollow(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL};
+    *file = (struct elf_file){.fd = fd};
+    if (fd >= 0 && !is_hollow(fd))
+        file->elf = elf_begin(fd, ELF_C_READ, NULL);
     if (file->elf && elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
         return true;
     elf_end(g_steal_pointer(&file->elf));
@@ -34,12 +36,22 @@ bool elf_file_open(struct elf_file *file, int fd)
     return false;
 }
 
+void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
+                   const char *path)
+{
+    file->kept = kept_file_create(image->cache->files, file->fd, root, path);
+}
+
 void elf_file_close(struct elf_file *file)
 {
-    if (file->elf) {
-        elf_end(g_steal_pointer(&file->elf));
+    if (!file->elf)
+        return;
+    elf_end(file->elf);
+    if (file->kept)
+        kept_file_destroy(file->kept);
+    else
         close_fd(&file->fd);
-    }
+    *file = (struct elf_file){.fd = -1};
 }
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
@@ -132,8 +144,13 @@ static struct image *create_image(struct image_cache *cache, int fd, struct root
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
     if (is_hollow(fd))
         notes_add(cache->notes, "%s is a huge sparse file, so it was not read.", image->name);
-    if (elf_file_open(&image->file, fd))
-        read_segments(image);
+    image->was_out_of_reach = fd < 0;
+    if (!elf_file_open(&image->file, fd))
+        return image;
+    read_segments(image);
+    elf_file_keep(&image->file, image, root, slash ? path : NULL);
+    if (kept_file_is_copied(image->file.kept))
+        image_gather_debug_files(image);
     return image;
 }
 
@@ -155,9 +172,11 @@ void image_unref(struct image *image)
     g_clear_pointer(&image->exits, g_hash_table_unref);
     g_clear_pointer(&image->stubs, g_hash_table_unref);
     g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
-    g_clear_pointer(&image->debug_info, debug_info_destroy);
+    if (image->debug_info)
+        debug_info_destroy(image->debug_info, image->cache);
     g_clear_pointer(&image->linkage, linkage_destroy);
     g_clear_pointer(&image->symbols, symbol_table_destroy);
+    elf_file_close(&image->shared_file);
     elf_file_close(&image->debug_file);
     elf_file_close(&image->file);
     g_free(image->window.data);
@@ -166,6 +185,17 @@ void image_unref(struct image *image)
     g_free(image->path);
     name_unref(image->name);
     g_free(image);
+}
+
+bool image_was_missed(const struct image *image)
+{
+    const struct kept_file *files[] = {image->file.kept, image->debug_file.kept,
+                                       image->shared_file.kept};
+    bool was_missed = image->was_out_of_reach;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        was_missed |= files[i] && kept_file_was_missed(files[i]);
+    return was_missed;
 }
 
 struct image *image_open(struct image_cache *cache, int fd, struct root *root, const char *path)
@@ -181,9 +211,13 @@ struct image *image_open(struct image_cache *cache, int fd, struct root *root, c
                         status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     struct image *image = g_hash_table_lookup(cache->images, identity);
 
-    if (!image) {
+    /* What could not be read is remembered as empty, so such an image is begun afresh. */
+    if (!image || image_was_missed(image)) {
         image = create_image(cache, g_steal_fd(&owned), root, path);
+        image->inode = status.st_ino;
         g_hash_table_insert(cache->images, g_steal_pointer(&identity), image);
+    } else if (image->file.kept) {
+        kept_file_renew(image->file.kept, g_steal_fd(&owned), root, path);
     }
     return image_ref(image);
 }
@@ -212,6 +246,7 @@ struct image_cache *image_cache_create(GPtrArray *notes)
     cache->images =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)image_unref);
     cache->host = root_of_host();
+    cache->files = file_store_create(cache->host);
     cache->notes = notes;
     return cache;
 }
@@ -220,6 +255,7 @@ void image_cache_destroy(struct image_cache *cache)
 {
     g_hash_table_unref(cache->images);
     image_unref(cache->vdso);
+    file_store_destroy(cache->files);
     root_unref(cache->host);
     g_clear_pointer(&cache->decoder, decoder_destroy);
     g_free(cache);
@@ -244,9 +280,22 @@ name_t image_name(const struct image *image)
     return image->name;
 }
 
-int image_fd(const struct image *image)
+bool image_has_file(const struct image *image)
 {
-    return image->file.fd;
+    return image->file.elf;
+}
+
+bool image_is_removable(const struct image *image)
+{
+    return image->file.kept && !kept_file_is_held(image->file.kept);
+}
+
+int image_open_for_probes(const struct image *image, int pid)
+{
+    auto_close int fd = image->file.kept ? kept_file_open_original(image->file.kept) : -1;
+    int clone = fd >= 0 && image_is_removable(image) ? mount_clone_for_file(fd, pid) : -1;
+
+    return clone >= 0 ? clone : g_steal_fd(&fd);
 }
 
 bool image_is_static(const struct image *image)
@@ -292,6 +341,7 @@ bool image_file_offset(const struct image *image, uint64_t address, uint64_t *of
 
 static size_t read_at(const struct image *image, uint64_t offset, void *buffer, size_t bytes)
 {
+    auto_loan loan = kept_file_borrow(image->file.kept);
     ssize_t got = pread(image->file.fd, buffer, bytes, offset);
 
     return MAX(got, 0);

@@ -1,5 +1,5 @@
 /*
- * An ELF file that a target has mapped. Processes share it, and it stays open after they have gone.
+ * An ELF file that a target has mapped. Processes share it, and it outlives them.
  * Its contents are untrusted. Addresses here are the file's own, before any relocation.
  */
 #pragma once
@@ -29,8 +29,15 @@ void image_unref(struct image *image);
 
 /* The file's base name. */
 name_t image_name(const struct image *image);
-/* -1 if the image has only a name. */
-int image_fd(const struct image *image);
+/* False if the image has only a name. */
+bool image_has_file(const struct image *image);
+/* Whether its file is on a mount that somebody may want to unmount. */
+bool image_is_removable(const struct image *image);
+/*
+ * A new descriptor to attach uprobes through, for a process that maps the image, or -1. Where the
+ * kernel allows, the probes will not keep a mount busy.
+ */
+int image_open_for_probes(const struct image *image, int pid);
 /* Whether it starts without a loader: a static program, or the loader itself. */
 bool image_is_static(const struct image *image);
 

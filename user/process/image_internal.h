@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include "process/image.h"
+#include "process/kept_file.h"
 
 #define IMAGE_WINDOW_BYTES 4096
 
@@ -12,22 +13,28 @@ struct image_cache {
     GHashTable *images; /* by the file's identity */
     struct image *vdso;
     struct root *host;
+    struct file_store *files;
     GPtrArray *notes;
     struct decoder *decoder;
+    uint64_t debug_bytes;     /* of all images */
     uint64_t max_debug_bytes; /* 0 for no limit */
 };
 
+/* libelf reads each part on its first use, which must fall inside a loan of `kept`. */
 struct elf_file {
     int fd;
     Elf *elf; /* NULL if there is no such file */
+    struct kept_file *kept;
 };
 
 struct image {
     struct image_cache *cache;
     unsigned references;
     bool unused_at_last_sweep;
+    bool was_out_of_reach;
     name_t name;
     char *path;
+    uint64_t inode; /* as stat() gives it */
     struct root *root;
 
     struct elf_file file;
@@ -43,7 +50,9 @@ struct image {
     } window; /* the last read, since decoding goes a few bytes at a time */
 
     bool debug_file_sought;
+    bool shared_file_sought;
     struct elf_file debug_file;
+    struct elf_file shared_file; /* what dwz moved out of several debug files */
     struct symbol_table *symbols;
     struct linkage *linkage;
     struct debug_info *debug_info;
@@ -59,16 +68,25 @@ struct image {
 
 /* Takes `fd`. False, with nothing left open, unless it is a 64-bit ELF file. */
 bool elf_file_open(struct elf_file *file, int fd);
+/* For a file that has proved useful. The arguments are those of kept_file_create(). */
+void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
+                   const char *path);
 void elf_file_close(struct elf_file *file);
 /* The first section of that name with contents, or NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 
-/* debug_file.c. The separate file with the image's symbols and DWARF, or NULL. */
-Elf *image_debug_file(struct image *image);
-/* Opens the file with this build id, from the usual folder or else from `path`. */
-bool debug_file_open(const struct image *image, const void *id, size_t id_bytes, const char *path,
-                     struct elf_file *file);
+/* Whether some part of it was lacking because a file could no longer be opened. */
+bool image_was_missed(const struct image *image);
+
+/* debug_file.c. The separate file with the image's symbols and DWARF. Its `elf` may be NULL. */
+struct elf_file *image_debug_file(struct image *image);
+/* The image's own file or its debug file, whichever has the DWARF. */
+struct elf_file *image_dwarf_file(struct image *image);
+/* The file that the DWARF names in .gnu_debugaltlink. Its `elf` may be NULL. */
+struct elf_file *image_shared_file(struct image *image);
+/* Opens those files now, for an image whose mount may be gone by the time that they are needed. */
+void image_gather_debug_files(struct image *image);
 
 /* symbols.c. As image_function_at(), by the unwind information alone. */
 struct symbol;
@@ -82,7 +100,7 @@ Dwarf *image_dwarf(struct image *image);
 
 void symbol_table_destroy(struct symbol_table *table);
 void linkage_destroy(struct linkage *linkage);
-void debug_info_destroy(struct debug_info *info);
+void debug_info_destroy(struct debug_info *info, struct image_cache *cache);
 void decoder_destroy(struct decoder *decoder);
 
 /* The index of the last element that starts at or before `address`, or -1. Each element of the

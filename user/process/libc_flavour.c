@@ -4,6 +4,7 @@
 
 static bool has_text(struct image *image, const char *text)
 {
+    auto_loan loan = kept_file_borrow(image->file.kept);
     char chunk[1 << 16];
     size_t length = strlen(text);
     GElf_Shdr data;

@@ -78,6 +78,8 @@ static GHashTable *exports_of(struct image *image)
     struct linkage *linkage = linkage_of(image);
 
     if (!linkage->exports) {
+        auto_loan loan = kept_file_borrow(image->file.kept);
+
         linkage->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
         read_exports(image->file.elf, linkage->exports);
     }
@@ -107,6 +109,8 @@ bool image_import_at(struct image *image, uint64_t slot, struct import *import)
     GElf_Shdr header;
 
     if (!linkage->imports) {
+        auto_loan loan = kept_file_borrow(image->file.kept);
+
         linkage->imports = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
             if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&

@@ -40,3 +40,11 @@ void maps_close(struct maps *maps)
     g_clear_pointer(&maps->file, fclose);
     g_clear_pointer(&maps->line, free);
 }
+
+bool maps_are_readable(int tid)
+{
+    auto_maps maps = maps_open(tid);
+    struct map_line line;
+
+    return maps_next(&maps, &line);
+}

@@ -24,4 +24,6 @@ struct maps {
 struct maps maps_open(int tid);
 bool maps_next(struct maps *maps, struct map_line *line);
 void maps_close(struct maps *maps);
+/* False once the process has begun to exit, which also cuts a listing short. */
+bool maps_are_readable(int tid);
 #define auto_maps __attribute__((cleanup(maps_close))) struct maps

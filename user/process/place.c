@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "process/procfs.h"
 
@@ -10,8 +11,7 @@
 #define HANDLE_KERNFS       0xfe /* the kernel's FILEID_KERNFS: a handle that is a cgroup's id */
 
 struct cgroups {
-    int fd;
-    char *mount_point;
+    char *mount_point; /* not kept open, so that it can be unmounted */
 };
 
 /* Takes an optional `suffix` off the end, in place. */
@@ -107,13 +107,8 @@ struct cgroups *cgroups_open(void)
     char text[4096];
 
     while (mounts && getmntent_r(mounts, &mount, text, sizeof text)) {
-        int fd = strcmp(mount.mnt_type, "cgroup2") == 0
-                     ? open(mount.mnt_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                     : -1;
-
-        if (fd >= 0)
-            return g_memdup2(&(struct cgroups){fd, g_strdup(mount.mnt_dir)},
-                             sizeof(struct cgroups));
+        if (strcmp(mount.mnt_type, "cgroup2") == 0 && access(mount.mnt_dir, R_OK) == 0)
+            return g_memdup2(&(struct cgroups){g_strdup(mount.mnt_dir)}, sizeof(struct cgroups));
     }
     return NULL;
 }
@@ -122,7 +117,6 @@ void cgroups_close(struct cgroups *cgroups)
 {
     if (!cgroups)
         return;
-    close_fd(&cgroups->fd);
     g_free(cgroups->mount_point);
     g_free(cgroups);
 }
@@ -136,7 +130,8 @@ static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
     handle->handle_type = HANDLE_KERNFS;
     memcpy(handle->f_handle, &id, sizeof id);
 
-    auto_close int fd = open_by_handle_at(cgroups->fd, handle, O_PATH | O_CLOEXEC);
+    auto_close int top = open(cgroups->mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_close int fd = open_by_handle_at(top, handle, O_PATH | O_CLOEXEC);
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *path = g_file_read_link(link, NULL);
 

@@ -6,9 +6,12 @@
 #include "process/image_internal.h"
 #include "process/maps.h"
 #include "process/symbols.h"
+#include "process/unmapping.h"
 #include "util/notes.h"
 
 #define MAX_MODULES 8192
+/* Other modules may lie between a file's code and its data, in the gaps of a program. */
+#define MAX_MODULES_BETWEEN 8
 
 static void clear_module(void *module)
 {
@@ -62,6 +65,9 @@ void process_see(struct process *process, const struct thread_record *record, ui
 
     process->live_tid = record->tid;
     process->seen_ns = now_ns;
+    process->is_current = true;
+    root_seen_in(process->root, record->tid);
+    unmapping_follow_look(process);
     process->is_target = record->flags & THREAD_TARGET;
     process->inner_pid = record->inner_pid;
     process_set_cgroup(process, record->cgroup_id);
@@ -84,15 +90,12 @@ static int keep_if_inode(int fd, uint64_t inode)
     return fd;
 }
 
-/* /proc reaches even a deleted file, but only while the process lives. */
 static struct image *open_image(struct process *process, const struct map_line *map)
 {
     if (map->inode == 0)
         return image_open_vdso(process->images);
 
-    g_autofree char *link =
-        g_strdup_printf("/proc/%d/map_files/%lx-%lx", process->live_tid, map->start, map->end);
-    int fd = keep_if_inode(open_regular_file(link), map->inode);
+    int fd = keep_if_inode(open_mapped_file(process->live_tid, map->start, map->end), map->inode);
 
     /* One that entered the target and died unseen has no root; ours serves if it has that inode. */
     if (fd < 0)
@@ -100,38 +103,66 @@ static struct image *open_image(struct process *process, const struct map_line *
             keep_if_inode(root_open(process->root ?: process->images->host, map->path), map->inode);
     /* Some overlay and btrfs mounts number one file in two ways. */
     if (fd < 0)
-        fd = open_regular_file(link);
+        fd = open_mapped_file(process->live_tid, map->start, map->end);
     return image_open(process->images, fd, process->root, map->path);
+}
+
+/* The image is about to be read, and may have to open its file again. */
+static void show_way_to_file(const struct process *process, const struct module *module)
+{
+    struct kept_file *file = module->image->file.kept;
+
+    if (file && !process->ended_ns && !module->is_unmapped)
+        kept_file_seen_at(file, process->live_tid, module->area.start, module->area.end);
+}
+
+static void mark_unprobed(struct process *process, uint64_t start, uint64_t end)
+{
+    struct area *area = &process->unprobed;
+
+    *area = (struct area){area->end ? MIN(area->start, start) : start, MAX(area->end, end)};
+    process->modules_version++;
+}
+
+static bool has_room(const struct process *process)
+{
+    if (process->modules->len >= MAX_MODULES)
+        notes_add(process->images->notes,
+                  "Pid %u has made over %d executable mappings; frames in the rest lack names.",
+                  process->id.pid, MAX_MODULES);
+    return process->modules->len < MAX_MODULES;
 }
 
 static void add_module(struct process *process, const struct map_line *map)
 {
     GArray *modules = process->modules;
 
-    if (modules->len >= MAX_MODULES) {
-        notes_add(process->images->notes,
-                  "Pid %u has made over %d executable mappings; frames in the rest lack names.",
-                  process->id.pid, MAX_MODULES);
+    if (!has_room(process))
         return;
-    }
 
     struct image *image = open_image(process, map);
-    struct module module = {map->start, map->end, image_bias(image, map->start, map->offset),
-                            image};
+    struct module module = {map->start,
+                            map->end,
+                            image_bias(image, map->start, map->offset),
+                            image,
+                            process->modules_version,
+                            map->inode,
+                            .area = {map->start, map->end}};
     ssize_t before = find_by_start(modules, module.end - 1);
 
-    /* Nothing reports an unmapping, so a module stays until another takes its place. */
     while (before >= 0 && g_array_index(modules, struct module, before).end > module.start)
         g_array_remove_index(modules, before--);
     g_array_insert_val(modules, before + 1, module);
-    process->modules_version++;
+    show_way_to_file(process, &module);
+    mark_unprobed(process, module.start, module.end);
 }
 
 static void refresh_root(struct process *process)
 {
-    struct root *root = root_of_thread(process->live_tid, process->root ?: process->images->host);
+    struct root *root = root_of_thread(process->live_tid, process->root, process->images->host);
 
     if (root) {
+        root_seen_in(root, process->live_tid);
         root_unref(process->root);
         process->root = root;
     }
@@ -163,7 +194,8 @@ void process_inherit(struct process *child, const struct process *parent)
         g_array_append_vals(child->modules, module, 1);
         image_ref(module->image);
     }
-    child->modules_version++;
+    child->modules_version = MAX(child->modules_version, parent->modules_version);
+    mark_unprobed(child, 0, UINT64_MAX);
 }
 
 void process_add_mapping(struct process *process, const struct mapping_record *record)
@@ -184,22 +216,61 @@ void process_add_mapping(struct process *process, const struct mapping_record *r
                                            .inode = record->inode, .path = path->str});
 }
 
+guint process_modules_above(const struct process *process, uint64_t address)
+{
+    ssize_t index = find_by_start(process->modules, address);
+
+    if (index >= 0 && address < g_array_index(process->modules, struct module, index).end)
+        return index;
+    return index + 1;
+}
+
+/* What is learnt here about the module is a cache, so callers may hold the process as const. */
+static bool can_use(const struct process *process, struct module *module)
+{
+    if (!process->is_current)
+        module->is_due = true;
+    else if (unmapping_has_taken((struct process *)process, module))
+        return false;
+    show_way_to_file(process, module);
+    return true;
+}
+
 const struct module *process_code_at(const struct process *process, uint64_t address)
 {
     ssize_t index = find_by_start(process->modules, address);
-    const struct module *module =
+    struct module *module =
         index >= 0 ? &g_array_index(process->modules, struct module, index) : NULL;
 
-    return module && address < module->end ? module : NULL;
+    return module && address < module->end && can_use(process, module) ? module : NULL;
+}
+
+/* A sample's address is given the name that it had, unless something else lies there by now. */
+static bool can_name(const struct process *process, struct module *module, uint64_t address)
+{
+    char byte;
+
+    if (unmapping_has_taken((struct process *)process, module) &&
+        process_read(process, address, &byte, 1))
+        return false;
+    return can_use(process, module);
 }
 
 const struct module *process_module_at(const struct process *process, uint64_t address)
 {
-    each_element (const struct module, module, process->modules) {
-        if (image_contains(module->image, address - module->bias))
-            return module;
+    ssize_t nearest = find_by_start(process->modules, address);
+    ssize_t end = MIN(nearest + 1 + MAX_MODULES_BETWEEN, (ssize_t)process->modules->len);
+    struct module *newest = NULL;
+
+    for (ssize_t i = MAX(nearest - MAX_MODULES_BETWEEN, 0); i < end; i++) {
+        struct module *module = &g_array_index(process->modules, struct module, i);
+
+        /* Two claim one address only if the older has been unmapped. */
+        if (image_contains(module->image, address - module->bias) &&
+            (!newest || module->version > newest->version) && can_name(process, module, address))
+            newest = module;
     }
-    return NULL;
+    return newest;
 }
 
 name_t process_name_at(const struct process *process, uint64_t address)

@@ -1,9 +1,14 @@
 /* One address space of another process: its modules and, while it lives, its memory. */
 #pragma once
 
+#include "look_records.h"
 #include "process/image.h"
 #include "process/place.h"
-#include "look_records.h"
+
+struct area {
+    uint64_t start;
+    uint64_t end;
+};
 
 /* An executable mapping of a file. */
 struct module {
@@ -11,6 +16,14 @@ struct module {
     uint64_t end;
     uint64_t bias; /* from the image's addresses to the process's */
     struct image *image;
+    unsigned version; /* the process's `modules_version` when it was added */
+
+    /* For telling whether it is still mapped; see unmapping.c. */
+    uint64_t inode;   /* 0 for the vDSO, which is never checked */
+    struct area area; /* a mapping of the file as the kernel last had it, split or merged */
+    uint64_t checked_ns;
+    bool is_due; /* to be checked at the next look */
+    bool is_unmapped;
 };
 
 struct process {
@@ -35,6 +48,11 @@ struct process {
     GArray *modules;          /* of struct module, by start */
     unsigned modules_version; /* changes whenever they do */
     unsigned probed_version;  /* as of which they have their uprobes */
+    struct area unprobed;     /* covers the modules that were added since then */
+    /* Whether addresses come from a look. A sample's may lie in a module that has gone since. */
+    bool is_current;
+    unsigned turn; /* which module is checked next, although nothing has used it */
+    uint64_t turn_ns;
     /* Since when all of each account's uprobes have been on; 0 while they are not. */
     uint64_t probed_since_ns[PROBE_ACCOUNTS];
     GData *attachments; /* whatever other parts keep for the process, until it is destroyed */
@@ -52,6 +70,8 @@ bool process_read_maps(struct process *process);
 void process_inherit(struct process *child, const struct process *parent);
 void process_add_mapping(struct process *process, const struct mapping_record *record);
 
+/* The index of the first module that ends above the address; the count if there is none. */
+guint process_modules_above(const struct process *process, uint64_t address);
 /* The module whose code covers the address, or NULL. */
 const struct module *process_code_at(const struct process *process, uint64_t address);
 /* The module whose code or data covers the address, or NULL. */

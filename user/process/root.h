@@ -1,4 +1,8 @@
-/* A process's root directory. Paths from a target are opened through it and cannot leave it. */
+/*
+ * A process's root directory. Paths from a target are opened through it and cannot leave it.
+ * It stays open only if its mount lasts, which is to say that nobody can unmount it: our own root,
+ * and a container's. Any other is found again for each use.
+ */
 #pragma once
 
 #include "util/base.h"
@@ -6,16 +10,26 @@
 struct root;
 
 /* NULL if the thread has gone. Returns a new reference to `known` if that is the same directory. */
-struct root *root_of_thread(int tid, struct root *known);
+struct root *root_of_thread(int tid, struct root *known, struct root *host);
 struct root *root_of_host(void);
 /* Both accept NULL. */
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);
+
+/* This living thread has the root, so it can be found through it. `root` may be NULL. */
+void root_seen_in(struct root *root, int tid);
+/* Whether the root's mount lasts, and `fd` is on it. `root` may be NULL. */
+bool root_makes_last(const struct root *root, int fd);
 
 /* /proc spells the paths of a process under chroot() from our root. This is its part of one. */
 const char *root_inner_path(const struct root *root, const char *path);
 
 /* Opens a regular file for reading, or returns -1. It never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);
+/* The same, but it enters no other mount. */
+int root_open_on_its_mount(const struct root *root, const char *path);
 /* The same guard for a path of our own making, such as a link under /proc. */
 int open_regular_file(const char *path);
+/* /proc reaches even a deleted file, given the exact bounds of a mapping. The caller frees it. */
+char *mapped_file_link(int tid, uint64_t start, uint64_t end);
+int open_mapped_file(int tid, uint64_t start, uint64_t end);

@@ -141,6 +141,7 @@ static Dwarf_CFI *eh_frame_of(struct image *image)
         return image->eh_frame;
     image->eh_frame_sought = true;
 
+    auto_loan loan = kept_file_borrow(image->file.kept);
     /* To use the index, libdw reads the whole file, and libelf leaks any section read before. */
     Elf_Data *data = elf_nextscn(elf, NULL) ? section_data(elf, ".eh_frame") : indexed_data(image);
 
@@ -155,6 +156,7 @@ static Dwarf_CFI *debug_frame_of(struct image *image)
         return image->debug_frame;
     image->debug_frame_sought = true;
 
+    auto_loan loan = kept_file_borrow(image_dwarf_file(image)->kept);
     Elf *elf = dwarf_getelf(dwarf);
     Elf_Data *data = section_data(elf, ".debug_frame") ?: section_data(elf, ".zdebug_frame");
 

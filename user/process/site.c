@@ -56,5 +56,7 @@ const struct stack *site_frames(struct site *site)
     if (!site->frames)
         site->frames =
             image_source_frames(site->image, site->address, site->kind != SITE_SOMEWHERE);
+    /* Each time, since each report starts its notes afresh. */
+    image_note_gaps(site->image);
     return site->frames;
 }

@@ -21,7 +21,7 @@ struct range {
 struct debug_info {
     uint64_t bytes;
     Dwarf *dwarf; /* NULL if there is none */
-    struct elf_file shared_file;
+    bool is_damaged;
     Dwarf *shared;         /* what dwz moved out of several files */
     GArray *units;         /* of struct range; compilers may omit .debug_aranges */
     GHashTable *functions; /* a unit's offset to an array of struct range */
@@ -81,8 +81,12 @@ static void terminate_strings(Elf *elf)
     }
 }
 
-static Dwarf *open_dwarf(struct image *image, Elf *elf)
+static Dwarf *open_dwarf(struct image *image, struct elf_file *file)
 {
+    auto_loan loan = kept_file_borrow(file->kept);
+    Elf *elf = file->elf;
+    GElf_Shdr header;
+
     hide_unused_sections(elf);
     if (debug_bytes(elf) > MAX_DEBUG_BYTES) {
         notes_add(image->cache->notes,
@@ -92,8 +96,12 @@ static Dwarf *open_dwarf(struct image *image, Elf *elf)
 
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL); /* this unpacks the sections */
 
-    if (dwarf)
+    if (dwarf) {
         terminate_strings(elf);
+        image->debug_info->bytes += debug_bytes(elf);
+    } else if (elf_section_named(elf, ".debug_info", &header)) {
+        image->debug_info->is_damaged = true;
+    }
     return dwarf;
 }
 
@@ -109,8 +117,8 @@ static bool link_shared_file(struct image *image, struct debug_info *info)
 
     if (id_bytes <= 0)
         return true;
-    if (debug_file_open(image, id, id_bytes, path, &info->shared_file))
-        info->shared = open_dwarf(image, info->shared_file.elf);
+    if (image_shared_file(image)->elf)
+        info->shared = open_dwarf(image, &image->shared_file);
     if (info->shared && dwelf_dwarf_gnu_debugaltlink(info->shared, &path, &id) > 0)
         g_clear_pointer(&info->shared, dwarf_end);
     if (info->shared)
@@ -121,26 +129,18 @@ static bool link_shared_file(struct image *image, struct debug_info *info)
     return info->shared;
 }
 
-static Elf *elf_with_dwarf(struct image *image)
-{
-    GElf_Shdr header;
-    Elf *elf = image->file.elf;
-
-    return elf_section_named(elf, ".debug_info", &header) ? elf : image_debug_file(image) ?: elf;
-}
-
 Dwarf *image_dwarf(struct image *image)
 {
     if (image->debug_info)
         return image->debug_info->dwarf;
 
     struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
-    Elf *elf = elf_with_dwarf(image);
+    struct elf_file *file = image_dwarf_file(image);
 
-    info->dwarf = elf ? open_dwarf(image, elf) : NULL;
+    info->dwarf = file->elf ? open_dwarf(image, file) : NULL;
     if (info->dwarf && !link_shared_file(image, info))
         g_clear_pointer(&info->dwarf, dwarf_end);
-    info->bytes = info->dwarf ? debug_bytes(elf) + debug_bytes(info->shared_file.elf) : 0;
+    image->cache->debug_bytes += info->bytes;
     return info->dwarf;
 }
 
@@ -151,17 +151,19 @@ void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes
 
 static bool has_room_for_lines(struct image *image)
 {
-    GElf_Shdr header;
-    Elf *elf = image->cache->max_debug_bytes && !image->debug_info ? elf_with_dwarf(image) : NULL;
-
-    if (!elf_section_named(elf, ".debug_info", &header))
+    if (!image->cache->max_debug_bytes || image->debug_info)
         return true;
-    hide_unused_sections(elf);
 
-    uint64_t bytes = debug_bytes(elf);
+    struct elf_file *file = image_dwarf_file(image);
+    auto_loan loan = kept_file_borrow(file->kept);
+    GElf_Shdr header;
 
-    each_value (const struct image, other, image->cache->images)
-        bytes += other->debug_info ? other->debug_info->bytes : 0;
+    if (!elf_section_named(file->elf, ".debug_info", &header))
+        return true;
+    hide_unused_sections(file->elf);
+
+    uint64_t bytes = image->cache->debug_bytes + debug_bytes(file->elf);
+
     if (bytes > image->cache->max_debug_bytes)
         notes_add(image->cache->notes,
                   "The frames of %s lack lines, as its debug information would pass --debug-size.",
@@ -169,13 +171,13 @@ static bool has_room_for_lines(struct image *image)
     return bytes <= image->cache->max_debug_bytes;
 }
 
-void debug_info_destroy(struct debug_info *info)
+void debug_info_destroy(struct debug_info *info, struct image_cache *cache)
 {
+    cache->debug_bytes -= info->bytes;
     g_clear_pointer(&info->functions, g_hash_table_unref);
     g_clear_pointer(&info->units, g_array_unref);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
-    elf_file_close(&info->shared_file);
     g_free(info);
 }
 
@@ -184,6 +186,7 @@ struct walk {
     GArray *ranges;
     int64_t ranges_left;
     Dwarf_Off reached;
+    bool met_damage;
 };
 
 static void add_ranges(struct walk *walk, Dwarf_Die *die)
@@ -197,6 +200,7 @@ static void add_ranges(struct walk *walk, Dwarf_Die *die)
         if (range.start != 0) /* the linker's mark on discarded code */
             g_array_append_val(walk->ranges, range);
     }
+    walk->met_damage |= next < 0;
 }
 
 static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
@@ -207,24 +211,36 @@ static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
     return range && address < range->end ? &range->die : NULL;
 }
 
-static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
+static void add_units(struct walk *walk, Dwarf *dwarf)
 {
     size_t header_bytes;
+    Dwarf_Off at = 0;
     Dwarf_Off next;
     Dwarf_Die unit;
+    GElf_Shdr section;
 
+    while (dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL) == 0) {
+        if (dwarf_offdie(dwarf, at + header_bytes, &unit) && dwarf_tag(&unit) != DW_TAG_invalid)
+            add_ranges(walk, &unit);
+        else
+            walk->met_damage = true;
+        at = next;
+    }
+    /* libdw takes a unit with a wrong length for the last one. */
+    if (elf_section_named(dwarf_getelf(dwarf), ".debug_info", &section))
+        walk->met_damage |= at != section.sh_size;
+}
+
+static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
+{
     if (!info->units) {
         info->units = g_array_new(false, false, sizeof(struct range));
         info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 
-        struct walk walk = {info->units, MAX_RANGES, 0};
+        struct walk walk = {info->units, .ranges_left = MAX_RANGES};
 
-        for (Dwarf_Off at = 0;
-             dwarf_nextcu(info->dwarf, at, &next, &header_bytes, NULL, NULL, NULL) == 0;
-             at = next) {
-            if (dwarf_offdie(info->dwarf, at + header_bytes, &unit))
-                add_ranges(&walk, &unit);
-        }
+        add_units(&walk, info->dwarf);
+        info->is_damaged |= walk.met_damage;
         g_array_sort(info->units, compare_starts);
     }
     return find_range(info->units, address);
@@ -234,20 +250,33 @@ static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
 static void add_functions(struct walk *walk, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die child;
+    int status;
 
-    if (depth > MAX_NESTING || dwarf_child(parent, &child) != 0)
+    if (depth > MAX_NESTING)
         return;
-    do {
+    for (status = dwarf_child(parent, &child); status == 0;
+         status = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
 
-        if (dwarf_dieoffset(&child) <= walk->reached)
+        if (dwarf_dieoffset(&child) <= walk->reached) {
+            walk->met_damage = true;
             return;
+        }
         walk->reached = dwarf_dieoffset(&child);
         if (tag == DW_TAG_subprogram)
             add_ranges(walk, &child);
         if (tag != DW_TAG_inlined_subroutine)
             add_functions(walk, &child, depth + 1);
-    } while (dwarf_siblingof(&child, &child) == 0);
+    }
+    walk->met_damage |= status < 0;
+}
+
+static bool has_damaged_lines(Dwarf_Die *unit)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+
+    return dwarf_hasattr(unit, DW_AT_stmt_list) && dwarf_getsrclines(unit, &lines, &count) != 0;
 }
 
 static Dwarf_Die *find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
@@ -257,7 +286,11 @@ static Dwarf_Die *find_function(struct debug_info *info, Dwarf_Die *unit, uint64
 
     if (!ranges) {
         ranges = g_array_new(false, false, sizeof(struct range));
-        add_functions(&(struct walk){ranges, MAX_RANGES, 0}, unit, 0);
+
+        struct walk walk = {ranges, .ranges_left = MAX_RANGES};
+
+        add_functions(&walk, unit, 0);
+        info->is_damaged |= walk.met_damage || has_damaged_lines(unit);
         g_array_sort(ranges, compare_starts);
         g_hash_table_insert(info->functions, key, ranges);
     }
@@ -359,6 +392,20 @@ static bool is_system_code(const struct image *image, const char *function)
 
     return has_any_prefix(image->name, modules) || has_any_prefix(function, languages) ||
            (image->is_static && has_any_prefix(function, linked_libc));
+}
+
+void image_note_gaps(const struct image *image)
+{
+    if (image_was_missed(image))
+        notes_add(image->cache->notes,
+                  "%s was gone or out of reach when it was needed, so its frames may lack names "
+                  "and lines.",
+                  image->name);
+    else if (image->debug_info && image->debug_info->is_damaged)
+        notes_add(image->cache->notes,
+                  "%s has damaged debug information (DWARF), so its frames may lack lines or have "
+                  "wrong ones.",
+                  image->name);
 }
 
 const struct stack *image_source_frames(struct image *image, uint64_t address, bool with_lines)

@@ -6,3 +6,5 @@
 
 /* The frames at an address: inlined ones, then the function that has them. The caller owns it. */
 const struct stack *image_source_frames(struct image *image, uint64_t address, bool with_lines);
+/* Notes why the frames that were given so far may be incomplete, if they may. */
+void image_note_gaps(const struct image *image);

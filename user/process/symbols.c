@@ -30,8 +30,10 @@ static int rank_of(const GElf_Sym *symbol, const char *name)
            (int)strnlen(name, 0xff) * (name[0] == '_');
 }
 
-static void add_symbols(struct symbol_table *table, Elf *elf, GElf_Word section_type)
+static void add_symbols(struct symbol_table *table, struct elf_file *file, GElf_Word section_type)
 {
+    auto_loan loan = kept_file_borrow(file->kept);
+    Elf *elf = file->elf;
     GElf_Shdr header;
     Elf_Scn *section = elf_section_of_type(elf, section_type, &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
@@ -64,14 +66,15 @@ static struct symbol_table *table_of(struct image *image)
     if (image->symbols)
         return image->symbols;
 
+    auto_loan loan = kept_file_borrow(image->file.kept);
     struct symbol_table *table = g_new0(struct symbol_table, 1);
     GElf_Shdr header;
     bool stripped = !elf_section_of_type(image->file.elf, SHT_SYMTAB, &header);
 
     table->functions = g_array_new(false, false, sizeof(struct entry));
     table->variables = g_array_new(false, false, sizeof(struct entry));
-    add_symbols(table, stripped ? image_debug_file(image) : image->file.elf, SHT_SYMTAB);
-    add_symbols(table, image->file.elf, SHT_DYNSYM);
+    add_symbols(table, stripped ? image_debug_file(image) : &image->file, SHT_SYMTAB);
+    add_symbols(table, &image->file, SHT_DYNSYM);
     g_array_sort(table->functions, compare_entries);
     g_array_sort(table->variables, compare_entries);
     return image->symbols = table;

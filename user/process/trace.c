@@ -101,7 +101,7 @@ static bool unwind(struct unwinder *unwinder)
 
         if (kind == SITE_RETURN && pc < PAGE_BYTES)
             return false;
-        if (kind == SITE_RETURN && previous->needs_check && site && image_fd(site->image) >= 0 &&
+        if (kind == SITE_RETURN && previous->needs_check && site && image_has_file(site->image) &&
             !site->follows_call && !rule->is_signal)
             return false;
         if (kind == SITE_RETURN && site && callee)
@@ -143,6 +143,7 @@ struct trace *trace_of_sample(struct process *process, const struct sample_recor
 {
     struct stack_copy copy;
 
+    process->is_current = false;
     stack_copy_of_sample(&copy, sample);
     return trace_unwind(process, &copy, NULL);
 }
@@ -152,6 +153,7 @@ struct trace *trace_of_sleeper(struct process *process, const struct registers *
 {
     struct stack_copy copy;
 
+    process->is_current = true;
     stack_copy_of_sleeper(&copy, process, start);
 
     struct trace *trace = trace_unwind(process, &copy, registers);

@@ -8,6 +8,8 @@
 #include "util/notes.h"
 
 #define BUDGET_PERIOD_NS (20 * NS_PER_MS)
+/* Probes wait this long for a removable file to be mapped again, as it often is after an exec. */
+#define UNMAPPED_STAY_NS NS_PER_S
 
 /* One instrument in one image of one process. */
 struct attachment {
@@ -15,11 +17,14 @@ struct attachment {
     struct image *image;
     struct uprobes *uprobes; /* NULL if the kernel refused them, or they came off */
     uint64_t since_ns;
+    uint64_t mapped_ns; /* when the process was last known to map the image */
+    uint64_t address;   /* of its code there */
 };
 
 /* The probes of one pid. They outlast an exec. */
 struct probed {
     int pid;
+    struct process_id process; /* its latest address space */
     GArray *attachments;
     bool has_ledger;
     struct budget budget;
@@ -123,6 +128,20 @@ static const GArray *choice_of(const struct probes *probes, const struct instrum
     return chosen;
 }
 
+static struct uprobes *attach_uprobes(struct probes *probes, int pid,
+                                      const struct attachment *attachment, GError **error)
+{
+    auto_close int fd = image_open_for_probes(attachment->image, pid);
+
+    if (fd < 0) {
+        fail(error, "the file can no longer be opened");
+        return NULL;
+    }
+    return capture_attach_uprobes(probes->capture, attachment->instrument->program, pid, fd,
+                                  choice_of(probes, attachment->instrument, attachment->image),
+                                  error);
+}
+
 static void put_on(struct probes *probes, struct probed *probed, struct attachment *attachment)
 {
     const struct instrument *instrument = attachment->instrument;
@@ -135,9 +154,7 @@ static void put_on(struct probes *probes, struct probed *probed, struct attachme
     if (instrument->account && !probed->has_ledger)
         fail(&error, "too many processes are probed to keep each to its budget");
     else
-        attachment->uprobes =
-            capture_attach_uprobes(probes->capture, instrument->program, pid, image_fd(image),
-                                   choice_of(probes, instrument, image), &error);
+        attachment->uprobes = attach_uprobes(probes, pid, attachment, &error);
     attachment->since_ns = now_ns();
     if (error && procfs_is_alive(pid))
         notes_add(probes->notes, "The %s probes are missing from %s: %s.", instrument->title,
@@ -168,7 +185,8 @@ static bool attach(struct probes *probes, int pid, const struct instrument *inst
             return false;
     }
 
-    struct attachment attachment = {.instrument = instrument, .image = image_ref(image)};
+    struct attachment attachment = {
+        .instrument = instrument, .image = image_ref(image), .mapped_ns = now_ns()};
 
     if (!budget_is_closed(&probed->budget, instrument->account))
         put_on(probes, probed, &attachment);
@@ -177,14 +195,10 @@ static bool attach(struct probes *probes, int pid, const struct instrument *inst
 }
 
 /* Tells the families what they may conclude when a probe has not fired. */
-static void publish(const struct probes *probes, struct process *process)
+static void publish(const struct probed *probed, struct process *process)
 {
-    const struct probed *probed =
-        g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));
     uint64_t since_ns[PROBE_ACCOUNTS] = {0};
 
-    if (!probed)
-        return;
     each_element (const struct attachment, attachment, probed->attachments) {
         uint64_t *latest_ns = &since_ns[attachment->instrument->account];
 
@@ -227,9 +241,22 @@ void probes_follow(struct probes *probes, struct process *process, bool was_runn
         process->probed_version == process->modules_version)
         return;
     process->probed_version = process->modules_version;
-    each_element (const struct module, module, process->modules)
+    for (guint i = process_modules_above(process, process->unprobed.start);
+         i < process->modules->len; i++) {
+        const struct module *module = &g_array_index(process->modules, struct module, i);
+
+        if (module->start >= process->unprobed.end)
+            break;
         attach_all(probes, process->id.pid, module->image, was_running);
-    publish(probes, process);
+    }
+    process->unprobed = (struct area){0};
+
+    struct probed *probed = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));
+
+    if (probed) {
+        probed->process = process->id;
+        publish(probed, process);
+    }
 }
 
 static void bring_back(struct probes *probes, struct probed *probed, enum probe_account account,
@@ -267,19 +294,59 @@ static void keep_budget(struct probes *probes, struct probed *probed, const char
     }
 }
 
+static struct module *module_of(struct process *process, struct attachment *attachment)
+{
+    GArray *modules = process->modules;
+    guint first = process_modules_above(process, attachment->address);
+
+    /* Unless it has moved, it is the first that is tried. */
+    for (guint i = 0; i < modules->len; i++) {
+        struct module *module = &g_array_index(modules, struct module, (first + i) % modules->len);
+
+        if (module->image == attachment->image) {
+            attachment->address = module->start;
+            return module;
+        }
+    }
+    return NULL;
+}
+
+/* Even through a mount of our own, probes keep the file system of an unloaded library in use. */
+static void drop_unloaded(struct probes *probes, struct probed *probed, struct process *process)
+{
+    for (guint i = probed->attachments->len; i-- > 0;) {
+        struct attachment *attachment = &g_array_index(probed->attachments, struct attachment, i);
+
+        if (!image_is_removable(attachment->image))
+            continue;
+
+        struct module *module = module_of(process, attachment);
+
+        if (module) {
+            module->is_due = true;
+            attachment->mapped_ns = probes->settled_ns;
+        } else if (probes->settled_ns > attachment->mapped_ns + UNMAPPED_STAY_NS) {
+            take_off(probes, attachment);
+            image_unref(attachment->image);
+            g_array_remove_index(probed->attachments, i);
+        }
+    }
+}
+
 void probes_keep_budget(struct probes *probes)
 {
     if (g_hash_table_size(probes->attached) == 0 ||
         now_ns() < probes->settled_ns + BUDGET_PERIOD_NS)
         return;
     probes->settled_ns = now_ns();
-    each_value (struct process, process, probes->processes->processes) {
-        struct probed *probed =
-            g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));
+    each_value (struct probed, probed, probes->attached) {
+        struct process *process = process_table_find(probes->processes, probed->process);
 
-        if (!probed || !probed->has_ledger || process->ended_ns)
+        if (!process || process->ended_ns)
             continue;
-        keep_budget(probes, probed, process->command);
-        publish(probes, process);
+        drop_unloaded(probes, probed, process);
+        if (probed->has_ledger)
+            keep_budget(probes, probed, process->command);
+        publish(probed, process);
     }
 }

@@ -15,7 +15,10 @@ void probes_destroy(struct probes *probes);
 void probes_prepare(struct probes *probes, int pid, const char *program);
 /* Probes the modules that are new. If the process `was_running`, a note tells of the gap. */
 void probes_follow(struct probes *probes, struct process *process, bool was_running);
-/* Takes off the probes that cost a process too much. Call it about ten times a second. */
+/*
+ * Takes off the probes that cost a process too much, and those on a removable file that it has
+ * unloaded. Call it about ten times a second.
+ */
 void probes_keep_budget(struct probes *probes);
 /* The process has exited, and its pid may be used again. */
 void probes_forget(struct probes *probes, int pid);

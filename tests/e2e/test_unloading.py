@@ -1,0 +1,134 @@
+"""What a target has let go of, lockbpf lets go of too: its mounts and its addresses."""
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fleet import blamed
+from harness import functions, needs_root, wait_until
+
+pytestmark = needs_root
+
+TOO_LARGE_TO_COPY = 17 << 20
+POLL_SYSCALLS = {"7", "271"}
+
+
+@pytest.fixture
+def unloading(build):
+    return build("unloading.c")
+
+
+@pytest.fixture
+def plugin(build):
+    return build("unloading.c", "-DPLUGIN", "-shared", "-fPIC")
+
+
+@pytest.fixture
+def files(lab):
+    """What is put here appears on the mount."""
+    (lab.folder / "files").mkdir()
+    return lab.folder / "files"
+
+
+def start_on_a_mount(lab, where, command, name, *options):
+    """Runs `command` with the path of `name` on a tmpfs, in a private mount namespace."""
+    mount = lab.folder / "mount"
+    mount.mkdir()
+    mounted = ["unshare", "--mount", "sh", "-ec",
+               f'mount -t tmpfs none {mount}; cp -r {lab.folder}/files/. {mount}; exec "$@"', "-"]
+    lab.prefix = mounted if where == "inside" else []
+    return lab.watch(*options, "--", *([] if lab.prefix else mounted), *command, mount / name)
+
+
+def go_on_from(tracer, line):
+    """Lets the target go on once lockbpf has taken in its records and gone back to sleep."""
+    def is_polling():
+        return Path(f"/proc/{tracer.pid}/syscall").read_text().split()[0] in POLL_SYSCALLS
+    wait_until(lambda: tracer.wait_for(line) and is_polling(), "lockbpf sleeps")
+    tracer.tell()
+
+
+def unmounted(tracer):
+    go_on_from(tracer, "DONE")
+    outcome = tracer.finish()
+    assert outcome.status == 0 and "RELEASED" in outcome.stdout, outcome.stderr
+    return outcome
+
+
+def check_waiter(lock, function, source):
+    assert any(frame["function"] == function and frame["file"] == source and frame["line"]
+               for blame in lock["waiters"] for frame in blame["stack"]), blamed(lock, "waiters")
+
+
+def split_debug_information(program):
+    debug = program.with_suffix(".debug")
+    subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program], check=True)
+
+
+@pytest.mark.parametrize("where", ["inside", "outside"])
+@pytest.mark.parametrize("kind", ["plain", "stripped", "large", "chroot"])
+def test_umount_after_a_program_has_exited(lab, build, unloading, files, where, kind):
+    program = Path(shutil.copy(build("brief.c", *["-static"] * (kind == "chroot")), files))
+    if kind in ("stripped", "chroot"):
+        split_debug_information(program)
+    if kind == "large":
+        os.truncate(program, TOO_LARGE_TO_COPY)
+    scenario = "after_chroot" if kind == "chroot" else "after_exit"
+    outcome = unmounted(start_on_a_mount(lab, where, [unloading, scenario], program.name))
+    assert "LATE" not in outcome.stdout
+    check_waiter(outcome.lock("brief_lock"), "wait_briefly", "brief.c")
+
+
+@pytest.mark.parametrize("where", ["inside", "outside"])
+@pytest.mark.parametrize("size", [0, TOO_LARGE_TO_COPY], ids=["small", "large"])
+def test_umount_after_dlclose(lab, unloading, plugin, files, where, size):
+    os.truncate(shutil.copy(plugin, files), max(size, plugin.stat().st_size))
+    tracer = start_on_a_mount(lab, where, [unloading, "after_dlclose"], plugin.name)
+    go_on_from(tracer, "LOADED")
+    go_on_from(tracer, "USED")
+    outcome = unmounted(tracer)
+    assert "LATE" not in outcome.stdout
+    check_waiter(outcome.lock("plugin_lock"), "wait_in_plugin", "unloading.c")
+
+
+@pytest.mark.parametrize("where", ["inside", "outside"])
+def test_umount_after_dlclose_of_a_probed_library(lab, build, unloading, files, where):
+    library = build("unloading.c", "-DPLUGIN", "-DPROBED", "-shared", "-fPIC")
+    shutil.copy(library, files / "libcuda.so.1")
+    tracer = start_on_a_mount(lab, where, [unloading, "after_dlclose"], "libcuda.so.1")
+    go_on_from(tracer, "LOADED")
+    go_on_from(tracer, "USED")
+    outcome = unmounted(tracer)
+    assert [(call["function"], call["count"]) for call in outcome.report["calls"]] == [
+        ("cuCtxSynchronize", 1)]
+
+
+def test_a_file_that_went_before_it_could_be_read_earns_a_note(lab, build, files):
+    program = shutil.copy(build("brief.c"), files)
+    tracer = lab.watch("--", "sh", "-c", f"read _; {program}; rm {program}; echo DONE; read _")
+    tracer.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "it stops")
+    tracer.tell()
+    tracer.wait_for("DONE").process.send_signal(signal.SIGCONT)
+    tracer.tell()
+    assert tracer.finish().has_note("brief was gone or out of reach")
+
+
+def test_umount_of_the_cgroup_file_system(lab):
+    lab.prefix = ["unshare", "--mount"]
+    outcome = lab.run("--", "sh", "-c", "umount $(findmnt -nfo TARGET -t cgroup2)")
+    assert outcome.status == 0, outcome.stderr
+
+
+def test_a_deadlock_where_a_library_was(lab, unloading, plugin):
+    tracer = lab.watch("--exit-on-deadlock", "--", unloading, "in_its_place", plugin)
+    go_on_from(tracer, "LOADED")
+    outcome = tracer.finish()
+    [thread] = outcome.finding["threads"]
+    assert outcome.kinds == ["deadlock"] and "plugin_lock" not in outcome.stdout
+    caller = thread["stack"][functions(thread["stack"]).index("relock") + 1]
+    assert (caller["function"], caller["module"]) == (None, None)
