@@ -130,7 +130,7 @@ def test_an_idle_python_raises_no_alarm(lab):
 
 
 def test_a_cycle_that_times_out_raises_no_alarm(lab):
-    assert gil_of(watch_workload(lab, "debian", "backoff", 2))["wait_ns"] > 5e8
+    assert gil_of(watch_workload(lab, "debian", "backoff", 3))["max_wait_ns"] > 8e8
 
 
 @pytest.mark.parametrize("version", ["debian", "3.13"])

@@ -29,6 +29,12 @@ def compute_under_mutex():
     drops_gil.pthread_mutex_unlock(mutex)
 
 
+def sleep_under_mutex():
+    drops_gil.pthread_mutex_lock(mutex)
+    time.sleep(0.05)  # long enough that the other thread's next try finds it held
+    drops_gil.pthread_mutex_unlock(mutex)
+
+
 def try_mutex_keeping_gil():
     """For a second this is gil_vs_mutex.py, but it gives up."""
     deadline = (ctypes.c_long * 2)(int(time.time()) + 2, 0)
@@ -47,7 +53,7 @@ WORKLOADS = {
     "busy": [compute, compute, compute_under_mutex, compute_under_mutex],
     "idle": [idle, tick],
     "hog": [hog, tick],
-    "backoff": [compute_under_mutex, try_mutex_keeping_gil],
+    "backoff": [sleep_under_mutex, try_mutex_keeping_gil],
 }
 
 
