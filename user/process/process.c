@@ -225,6 +225,14 @@ guint process_modules_above(const struct process *process, uint64_t address)
     return index + 1;
 }
 
+const struct module *process_unprobed_modules(const struct process *process, guint *count)
+{
+    guint first = process_modules_above(process, process->unprobed.start);
+
+    *count = process_modules_above(process, process->unprobed.end) - first;
+    return *count ? &g_array_index(process->modules, struct module, first) : NULL;
+}
+
 /* What is learnt here about the module is a cache, so callers may hold the process as const. */
 static bool can_use(const struct process *process, struct module *module)
 {

@@ -72,6 +72,8 @@ void process_add_mapping(struct process *process, const struct mapping_record *r
 
 /* The index of the first module that ends above the address; the count if there is none. */
 guint process_modules_above(const struct process *process, uint64_t address);
+/* The run of modules that covers `unprobed`: the first, and in `count` how many. */
+const struct module *process_unprobed_modules(const struct process *process, guint *count);
 /* The module whose code covers the address, or NULL. */
 const struct module *process_code_at(const struct process *process, uint64_t address);
 /* The module whose code or data covers the address, or NULL. */

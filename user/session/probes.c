@@ -241,14 +241,12 @@ void probes_follow(struct probes *probes, struct process *process, bool was_runn
         process->probed_version == process->modules_version)
         return;
     process->probed_version = process->modules_version;
-    for (guint i = process_modules_above(process, process->unprobed.start);
-         i < process->modules->len; i++) {
-        const struct module *module = &g_array_index(process->modules, struct module, i);
 
-        if (module->start >= process->unprobed.end)
-            break;
-        attach_all(probes, process->id.pid, module->image, was_running);
-    }
+    guint count;
+    const struct module *modules = process_unprobed_modules(process, &count);
+
+    for (guint i = 0; i < count; i++)
+        attach_all(probes, process->id.pid, modules[i].image, was_running);
     process->unprobed = (struct area){0};
 
     struct probed *probed = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(process->id.pid));

@@ -133,9 +133,11 @@ const struct instrument deep_instrument = {
 void deep_note_if_blind(const struct process *process, GPtrArray *notes)
 {
     struct symbol symbol;
+    guint count;
+    const struct module *modules = process_unprobed_modules(process, &count);
 
-    each_element (const struct module, module, process->modules) {
-        struct image *image = module->image;
+    for (guint i = 0; i < count; i++) {
+        struct image *image = modules[i].image;
 
         if (image_libc(image) == LIBC_OTHER)
             notes_add(notes, "--deep knows only glibc's locks, and so adds nothing in %s.",
