@@ -23,7 +23,7 @@ measure() {
     yes '' | head -n "$rounds" >&3
     exec 3>&-
     wait $subject
-    [ $# = 0 ] || kill $tracer 2>/dev/null
+    [ $# = 0 ] || kill "$tracer" 2>/dev/null
     wait
 }
 
