@@ -117,7 +117,7 @@ def test_calls_are_counted_exactly_under_preemption(preempting_guest, run):
     report = preempting_guest.report(f"cuda-{run}")
     assert [(call["function"], call["count"]) for call in report["calls"]] == [
         ("cuStreamSynchronize", rounds)]
-    assert not [note for note in report["notes"] if "was not seen" in note]
+    assert report["notes"] == []
     assert report["findings"] == [] and report["lost"]["damaged_records"] == 0
 
 

@@ -42,10 +42,13 @@ char **libraries_of(const char *program)
                      G_SPAWN_STDERR_TO_DEV_NULL, drop_privileges, NULL, &listing, NULL, NULL, NULL);
     }
 
-    /* "\tlibc.so.6 => /lib/x86_64-linux-gnu/libc.so.6 (0x00007f2a3c000000)" */
-    for (const char *at = listing; at && (at = strstr(at, "=> /")); at++) {
-        const char *start = at + strlen("=> ");
-        const char *end = strstr(start, " (0x");
+    /* "\tlibc.so.6 => /lib/x86_64-linux-gnu/libc.so.6 (0x00007f2a3c000000)". A library that was
+     * asked for by its path, as a preloaded one is, has no name and no arrow. */
+    g_auto(GStrv) lines = g_strsplit(listing ?: "", "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        const char *start = strchr(*line, '/');
+        const char *end = start ? strstr(start, " (0x") : NULL;
         g_autofree char *path = end ? g_strndup(start, end - start) : NULL;
         g_autofree char *real_path = path ? realpath(path, NULL) : NULL;
 
