@@ -162,6 +162,7 @@ void capture_destroy(struct capture *capture)
     closer_finish(capture);
     g_ptr_array_unref(capture->links);
     g_clear_pointer(&capture->held_locks, g_array_unref);
+    g_clear_pointer(&capture->holds_taken, g_hash_table_unref);
     ring_buffer__free(capture->ring);
     lockbpf_bpf__destroy(capture->bpf);
     g_free(capture);

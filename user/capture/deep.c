@@ -68,6 +68,31 @@ bool capture_is_binary_semaphore(struct capture *capture, struct process_id proc
            lifetime.flags & LIFETIME_BINARY;
 }
 
+/*
+ * Leaves in `stats` what is new, and returns whether anything is. Only an entry with nothing new is
+ * removed: a preempted probe may be about to add to a busy one, and that hold would be lost.
+ */
+static bool take_new_holds(struct capture *capture, const struct hold_key *key,
+                           struct hold_stats *stats)
+{
+    g_autoptr(GBytes) name = g_bytes_new(key, sizeof *key);
+    const struct hold_stats *known = g_hash_table_lookup(capture->holds_taken, name);
+    struct hold_stats taken = known ? *known : (struct hold_stats){0};
+
+    if (known && stats->holds == taken.holds) {
+        bpf_map_lookup_and_delete_elem(bpf_map__fd(capture->bpf->maps.deep_holds), key, stats);
+        g_hash_table_remove(capture->holds_taken, name);
+    } else {
+        g_hash_table_insert(capture->holds_taken, g_bytes_ref(name),
+                            g_memdup2(stats, sizeof *stats));
+    }
+    stats->holds -= taken.holds;
+    stats->hold_ns -= taken.hold_ns;
+    /* The kernel's maximum may be from before, and is then only a bound. */
+    stats->max_hold_ns = MIN(stats->max_hold_ns, stats->hold_ns);
+    return stats->holds > 0;
+}
+
 void capture_take_holds(struct capture *capture, hold_visitor *visit, void *context)
 {
     int map = bpf_map__fd(capture->bpf->maps.deep_holds);
@@ -76,11 +101,16 @@ void capture_take_holds(struct capture *capture, hold_visitor *visit, void *cont
     uint32_t position;
     int status = 0;
 
+    if (!capture->holds_taken)
+        capture->holds_taken = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+                                                     (GDestroyNotify)g_bytes_unref, g_free);
     for (void *from = NULL; status == 0; from = &position) {
         uint32_t count = HOLDS_PER_BATCH;
 
-        status = bpf_map_lookup_and_delete_batch(map, from, &position, keys, stats, &count, NULL);
+        status = bpf_map_lookup_batch(map, from, &position, keys, stats, &count, NULL);
         for (uint32_t i = 0; i < count && (status == 0 || status == -ENOENT); i++) {
+            if (!take_new_holds(capture, &keys[i], &stats[i]))
+                continue;
             if (keys[i].mode < HOLD_MODES)
                 visit(&keys[i], &stats[i], context);
             else

@@ -13,5 +13,5 @@ bool capture_is_binary_semaphore(struct capture *capture, struct process_id proc
 typedef void hold_visitor(const struct hold_key *key, const struct hold_stats *stats,
                           void *context);
 
-/* Takes the hold times out of the kernel, where they start again from zero. */
+/* Visits the hold times that are new since the last call. */
 void capture_take_holds(struct capture *capture, hold_visitor *visit, void *context);

@@ -16,6 +16,7 @@ struct capture {
     struct bpf_link *look;
     struct bpf_link *deep_look; /* NULL without --deep */
     GArray *held_locks;         /* what that gave at the last look */
+    GHashTable *holds_taken;    /* a hold_key, as GBytes, to the hold_stats already handed over */
     GThreadPool *closer;
     bool has_multi_links;
     record_handler *handler;
