@@ -26,11 +26,22 @@ struct peeked_text peek_text(const struct process *process, uint64_t address)
     return peeked;
 }
 
+/* This is asked at each new mapping, so a search that failed goes on among the new modules only. */
 const struct module *peek_module(const struct process *process, const char *prefix)
 {
-    each_element (const struct module, module, process->modules) {
-        if (g_str_has_prefix(image_name(module->image), prefix))
-            return module;
+    GData **memos = (GData **)&process->attachments;
+    unsigned absent_before = GPOINTER_TO_UINT(g_datalist_get_data(memos, prefix));
+    const struct module *modules = (const struct module *)process->modules->data;
+    guint count = process->modules->len;
+
+    if (absent_before > process->probed_version)
+        modules = process_unprobed_modules(process, &count);
+    for (guint i = 0; i < count; i++) {
+        if (g_str_has_prefix(image_name(modules[i].image), prefix)) {
+            g_datalist_remove_data(memos, prefix);
+            return &modules[i];
+        }
     }
+    g_datalist_set_data(memos, prefix, GUINT_TO_POINTER(process->modules_version + 1));
     return NULL;
 }
