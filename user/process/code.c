@@ -17,26 +17,28 @@ struct decoder {
 static const struct {
     x86_reg full;
     x86_reg half;
+    x86_reg word;
+    x86_reg byte;
     int in_signal_frame;
     bool preserved;
 } registers[REGISTER_COUNT] = {
-    [REGISTER_AX] = {X86_REG_RAX, X86_REG_EAX, REG_RAX, false},
-    [REGISTER_DX] = {X86_REG_RDX, X86_REG_EDX, REG_RDX, false},
-    [REGISTER_CX] = {X86_REG_RCX, X86_REG_ECX, REG_RCX, false},
-    [REGISTER_BX] = {X86_REG_RBX, X86_REG_EBX, REG_RBX, true},
-    [REGISTER_SI] = {X86_REG_RSI, X86_REG_ESI, REG_RSI, false},
-    [REGISTER_DI] = {X86_REG_RDI, X86_REG_EDI, REG_RDI, false},
-    [REGISTER_FP] = {X86_REG_RBP, X86_REG_EBP, REG_RBP, true},
-    [REGISTER_SP] = {X86_REG_RSP, X86_REG_ESP, REG_RSP, false},
-    [REGISTER_R8] = {X86_REG_R8, X86_REG_R8D, REG_R8, false},
-    [REGISTER_R9] = {X86_REG_R9, X86_REG_R9D, REG_R9, false},
-    [REGISTER_R10] = {X86_REG_R10, X86_REG_R10D, REG_R10, false},
-    [REGISTER_R11] = {X86_REG_R11, X86_REG_R11D, REG_R11, false},
-    [REGISTER_R12] = {X86_REG_R12, X86_REG_R12D, REG_R12, true},
-    [REGISTER_R13] = {X86_REG_R13, X86_REG_R13D, REG_R13, true},
-    [REGISTER_R14] = {X86_REG_R14, X86_REG_R14D, REG_R14, true},
-    [REGISTER_R15] = {X86_REG_R15, X86_REG_R15D, REG_R15, true},
-    [REGISTER_PC] = {X86_REG_RIP, X86_REG_EIP, REG_RIP, false},
+    [REGISTER_AX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, REG_RAX, false},
+    [REGISTER_DX] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, REG_RDX, false},
+    [REGISTER_CX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, REG_RCX, false},
+    [REGISTER_BX] = {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, REG_RBX, true},
+    [REGISTER_SI] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL, REG_RSI, false},
+    [REGISTER_DI] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL, REG_RDI, false},
+    [REGISTER_FP] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL, REG_RBP, true},
+    [REGISTER_SP] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL, REG_RSP, false},
+    [REGISTER_R8] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B, REG_R8, false},
+    [REGISTER_R9] = {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B, REG_R9, false},
+    [REGISTER_R10] = {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B, REG_R10, false},
+    [REGISTER_R11] = {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B, REG_R11, false},
+    [REGISTER_R12] = {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B, REG_R12, true},
+    [REGISTER_R13] = {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B, REG_R13, true},
+    [REGISTER_R14] = {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B, REG_R14, true},
+    [REGISTER_R15] = {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B, REG_R15, true},
+    [REGISTER_PC] = {X86_REG_RIP, X86_REG_EIP, X86_REG_IP, X86_REG_IP, REG_RIP, false},
 };
 
 static struct decoder *decoder_of(struct image *image)
@@ -127,12 +129,12 @@ static void read_effect(const cs_insn *decoded, struct instruction *out)
 /* A bit for each of our registers that the named one may be a part of. */
 static uint32_t overlap_of(x86_reg name)
 {
-    int number = number_of(name);
-
-    if (name == X86_REG_AL || name == X86_REG_AH || name == X86_REG_AX)
-        number = REGISTER_AX;
-    if (number != NO_REGISTER)
-        return 1U << number;
+    for (int i = 0; i < REGISTER_COUNT; i++) {
+        if (i == number_of(name) || registers[i].word == name || registers[i].byte == name)
+            return 1U << i;
+    }
+    if (name == X86_REG_AH)
+        return 1U << REGISTER_AX;
     if (name == X86_REG_EFLAGS || (name >= X86_REG_XMM0 && name <= X86_REG_ZMM31))
         return 0;
     return UINT32_MAX;
@@ -173,6 +175,25 @@ static bool is_emulated(const cs_insn *decoded, const struct instruction *step)
     return decoded->id == X86_INS_NOP && decoded->size == 1;
 }
 
+static void read_transfer(const cs_insn *decoded, struct transfer *out)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+
+    for (int i = 0; i < MIN(x86->op_count, 2); i++) {
+        const cs_x86_op *memory = &x86->operands[i];
+        const cs_x86_op *other = &x86->operands[1 - i];
+
+        if (memory->type != X86_OP_MEM || memory->mem.index != X86_REG_INVALID)
+            continue;
+        out->base = number_of(memory->mem.base);
+        out->offset = memory->mem.disp;
+        out->bytes = memory->size;
+        out->is_store = i == 0 && decoded->id != X86_INS_CMP && decoded->id != X86_INS_TEST;
+        if (decoded->id == X86_INS_MOV && other->type == X86_OP_REG && other->size == 8)
+            out->moved = number_of(other->reg);
+    }
+}
+
 static void read_side_effects(const struct decoder *decoder, struct instruction *out)
 {
     const cs_insn *decoded = decoder->decoded;
@@ -185,15 +206,21 @@ static void read_side_effects(const struct decoder *decoder, struct instruction 
     cs_regs_access(decoder->handle, decoded, read, &read_count, written, &written_count);
     for (int i = 0; i < written_count; i++)
         out->writes |= overlap_of(written[i]);
+    read_transfer(decoded, &out->transfer);
     out->stores = x86->op_count > 0 && x86->operands[0].type == X86_OP_MEM &&
                   x86->operands[0].mem.base != X86_REG_RSP && decoded->id != X86_INS_CMP &&
                   decoded->id != X86_INS_TEST;
     out->may_block = cs_insn_group(decoder->handle, decoded, CS_GRP_INT);
     /* Capstone does not list all that these write. */
+    if (out->may_block)
+        out->writes |= 1U << REGISTER_AX | 1U << REGISTER_CX | 1U << REGISTER_R11;
     if (decoded->id == X86_INS_CMPXCHG)
         out->writes |= 1U << REGISTER_AX;
-    if (out->may_block || decoded->id == X86_INS_XADD)
-        out->writes |= ~(1U << REGISTER_SP | 1U << REGISTER_FP);
+    if (decoded->id == X86_INS_XADD)
+        out->writes |= overlap_of(x86->operands[1].reg);
+    if ((decoded->id == X86_INS_CMPXCHG || decoded->id == X86_INS_XADD) &&
+        x86->operands[0].type == X86_OP_REG)
+        out->writes |= overlap_of(x86->operands[0].reg);
     out->condition = out->flow == FLOW_BRANCH ? condition_of(x86) : 0;
     out->is_emulated = is_emulated(decoded, out);
     read_copy(decoded, out);
@@ -216,6 +243,7 @@ bool code_decode(struct image *image, uint64_t address, struct instruction *inst
         .written = NO_REGISTER,
         .read = NO_REGISTER,
         .half_copied = NO_REGISTER,
+        .transfer = {.base = NO_REGISTER, .moved = NO_REGISTER},
     };
 
     const cs_x86_op *operand = &decoder->decoded->detail->x86.operands[0];

@@ -25,6 +25,15 @@ enum effect {
     EFFECT_LEAVE, /* takes down a frame that has a frame pointer */
 };
 
+/* A move between a register and the word at a fixed distance from another. */
+struct transfer {
+    int base; /* NO_REGISTER if the instruction addresses no memory in that way */
+    int64_t offset;
+    int bytes;
+    bool is_store;
+    int moved; /* the register that is loaded or stored whole, or NO_REGISTER */
+};
+
 struct instruction {
     uint64_t address;
     uint64_t next;
@@ -35,6 +44,7 @@ struct instruction {
     int written; /* enum register_number, or NO_REGISTER */
     int read;
     int64_t constant;
+    struct transfer transfer;
     int half_copied;   /* the register whose low half `written` gets, or NO_REGISTER */
     uint32_t writes;   /* a bit for each register that it changes, openly or not */
     uint8_t condition; /* on which a branch jumps, as in probe_place.h */

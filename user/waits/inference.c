@@ -1,5 +1,7 @@
 #include "waits/inference.h"
 
+#include "process/peek.h"
+
 #define MAX_AWAKE_THREADS 16
 #define MAX_FRAME_BYTES   512
 
@@ -108,16 +110,34 @@ const struct sighting *infer_sole_holder(struct look *look, struct sighting *wai
     return holder;
 }
 
+/* The lock that the frame's code has taken, or 0 if the frame no longer has its address. */
+static uint64_t lock_taken_by(struct sighting *sighting, size_t index, const struct region *region)
+{
+    const struct location *location = &region->location;
+    g_autoptr(GArray) frames = inference_frame_registers(sighting);
+
+    if (location->base == NO_REGISTER || index >= frames->len)
+        return 0;
+
+    uint64_t value = g_array_index(frames, struct registers, index).value[location->base];
+
+    if (location->is_slot)
+        value = peek_word(sighting->process, value + location->distance);
+    return value + region->addend;
+}
+
 static bool is_in_region(struct sighting *sighting, const struct protocol *protocol,
                          uint64_t address)
 {
     const struct trace *trace = look_trace(sighting);
 
     for (size_t i = 0; trace && i < trace->depth; i++) {
-        enum region region = region_of(sighting->process, &trace->frames[i], protocol, address);
+        struct region region = region_of(sighting->process, &trace->frames[i], protocol, address);
 
-        if (region == REGION_OF_THIS_LOCK ||
-            (region == REGION_OF_SOME_LOCK && frame_mentions(sighting, i, address)))
+        if (region.kind == REGION_RELEASED)
+            return false;
+        if (region.kind == REGION_OF_THIS_LOCK ||
+            (region.kind == REGION_OF_SOME_LOCK && lock_taken_by(sighting, i, &region) == address))
             return true;
     }
     return false;

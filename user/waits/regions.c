@@ -2,9 +2,11 @@
 
 #include "process/tail_calls.h"
 
-#define MAX_STEPS         30000
+#define MAX_STEPS         100000
 #define MAX_WRAPPER_DEPTH 5
 #define MAX_ANSWERS       10000
+
+static const struct region no_region = {.kind = REGION_NONE};
 
 struct walk {
     const struct process *process;
@@ -12,27 +14,27 @@ struct walk {
     const struct protocol *protocol;
     uint64_t lock; /* as the image counts addresses */
     int steps_left;
-    GHashTable *summaries; /* a function's start to its enum action, plus one */
+    GHashTable *summaries; /* a function's start to its struct action */
 };
 
 struct path {
     uint64_t address;
-    enum region region;
-    uint64_t constants[REGISTER_COUNT]; /* 0 where unknown */
+    enum region_kind kind;
+    struct values values; /* `kept` is the lock that it took last */
 };
 
 /* What a call does to the lock. */
-enum action {
-    ACTION_NONE,
-    ACTION_TAKES,
-    ACTION_TAKES_THIS, /* whatever its argument */
-    ACTION_RELEASES,
+struct action {
+    enum region_kind kind; /* that it leaves its caller in; REGION_NONE if it changes nothing */
+    bool takes_argument;   /* the lock is its first argument, plus `offset` */
+    uint64_t offset;
 };
 
 struct outcome {
     bool arrived;
-    bool releases;
-    enum region weakest; /* of the paths that arrived */
+    bool releases;        /* some path releases a lock that it did not take */
+    struct region region; /* what is true of all the paths that arrived */
+    struct value lock;    /* the same for all of them, or else with NO_UNKNOWN */
 };
 
 static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, int depth);
@@ -43,82 +45,112 @@ static bool is_among(const char *name, const char *const names[2])
 }
 
 /* A wrapper takes the lock if it returns holding it, and releases one that it did not take. */
-static enum action summarise(struct walk *walk, uint64_t function, int depth)
+static struct action summarise(struct walk *walk, uint64_t function, int depth)
 {
-    void *known = g_hash_table_lookup(walk->summaries, (void *)function);
-    enum action action = ACTION_NONE;
+    struct action *action = g_hash_table_lookup(walk->summaries, (void *)function);
 
-    if (known || depth == MAX_WRAPPER_DEPTH)
-        return known ? GPOINTER_TO_INT(known) - 1 : ACTION_NONE;
-    g_hash_table_insert(walk->summaries, (void *)function, GINT_TO_POINTER(ACTION_NONE + 1));
+    if (action || depth == MAX_WRAPPER_DEPTH)
+        return action ? *action : (struct action){REGION_NONE, false, 0};
+    action = g_new(struct action, 1);
+    *action = (struct action){REGION_NONE, false, 0};
+    g_hash_table_insert(walk->summaries, (void *)function, action);
 
     struct outcome outcome = explore(walk, function, 0, depth + 1);
 
     if (outcome.releases)
-        action = ACTION_RELEASES;
-    else if (outcome.arrived && outcome.weakest != REGION_NONE)
-        action = outcome.weakest == REGION_OF_THIS_LOCK ? ACTION_TAKES_THIS : ACTION_TAKES;
-    g_hash_table_insert(walk->summaries, (void *)function, GINT_TO_POINTER(action + 1));
-    return action;
+        action->kind = REGION_RELEASED;
+    else if (outcome.arrived)
+        action->kind = outcome.region.kind;
+    action->takes_argument = outcome.lock.unknown == values_at_entry(REGISTER_ARGUMENT).unknown;
+    action->offset = outcome.lock.offset;
+    return *action;
 }
 
-static void make_call(struct walk *walk, const struct destination *callee, struct path *path,
-                      struct outcome *outcome, int depth)
+static struct action action_of(struct walk *walk, const struct destination *callee,
+                               struct value argument, int depth)
 {
-    uint64_t argument = path->constants[REGISTER_ARGUMENT];
     bool takes = is_among(callee->name, walk->protocol->acquire);
     bool is_primitive = takes || is_among(callee->name, walk->protocol->release);
-    enum action action = takes ? ACTION_TAKES : ACTION_RELEASES;
+    bool is_other_lock = argument.unknown == NO_UNKNOWN && argument.offset != walk->lock;
 
-    if (is_primitive && argument && argument != walk->lock)
-        return;
-    if (!is_primitive)
-        action =
-            callee->image == walk->image ? summarise(walk, callee->address, depth) : ACTION_NONE;
-    if (action == ACTION_RELEASES) {
-        outcome->releases |= path->region == REGION_NONE;
-        path->region = REGION_NONE;
-    } else if (action != ACTION_NONE) {
-        bool certain = action == ACTION_TAKES_THIS || argument == walk->lock;
-
-        path->region = MAX(path->region, certain ? REGION_OF_THIS_LOCK : REGION_OF_SOME_LOCK);
-    }
+    if (is_primitive && !is_other_lock)
+        return (struct action){takes ? REGION_OF_SOME_LOCK : REGION_RELEASED, true, 0};
+    if (!is_primitive && callee->image == walk->image)
+        return summarise(walk, callee->address, depth);
+    return (struct action){REGION_NONE, false, 0};
 }
 
-static void track_constants(struct path *path, const struct instruction *step)
+static void make_call(struct walk *walk, const struct instruction *step,
+                      const struct destination *callee, struct path *path, struct outcome *outcome,
+                      int depth)
 {
-    uint64_t base = step->read == NO_REGISTER ? 0 : path->constants[step->read];
-    bool is_known = step->effect == EFFECT_SET && (step->read == NO_REGISTER || base);
+    struct value argument = path->values.registers[REGISTER_ARGUMENT];
+    struct action action = action_of(walk, callee, argument, depth);
+    struct value lock = {argument.unknown, argument.offset + action.offset};
 
-    if (step->written != NO_REGISTER && step->effect != EFFECT_NONE)
-        path->constants[step->written] = is_known ? base + step->constant : 0;
-    for (int i = 0; step->flow == FLOW_CALL && i < REGISTER_COUNT; i++)
-        path->constants[i] = code_register_is_preserved(i) ? path->constants[i] : 0;
+    if (action.kind == REGION_RELEASED) {
+        path->kind = path->kind <= REGION_NONE ? REGION_RELEASED : REGION_NONE;
+        outcome->releases |= path->kind == REGION_RELEASED;
+    } else if (action.kind != REGION_NONE) {
+        bool is_ours =
+            action.takes_argument && lock.unknown == NO_UNKNOWN && lock.offset == walk->lock;
+
+        path->kind = MAX(path->kind, is_ours ? REGION_OF_THIS_LOCK : action.kind);
+        path->values.kept = action.takes_argument ? lock : values_invent(step);
+    }
 }
 
 static void arrive(struct outcome *outcome, const struct path *path)
 {
-    outcome->weakest = outcome->arrived ? MIN(outcome->weakest, path->region) : path->region;
-    outcome->arrived = true;
+    struct region region = {.kind = path->kind};
+    struct region *known = &outcome->region;
+
+    region.location = values_find_kept(&path->values, &region.addend);
+    if (!outcome->arrived) {
+        *outcome = (struct outcome){true, outcome->releases, region, path->values.kept};
+        return;
+    }
+    known->kind = MIN(known->kind, region.kind);
+    if (memcmp(&known->location, &region.location, sizeof region.location) != 0 ||
+        known->addend != region.addend)
+        known->location.base = NO_REGISTER;
+    if (memcmp(&outcome->lock, &path->values.kept, sizeof outcome->lock) != 0)
+        outcome->lock.unknown = NO_UNKNOWN;
+}
+
+/* Merges the path with those that came this way before. False if it brings nothing new. */
+static bool visit(GHashTable *visited, struct path *path)
+{
+    uint64_t point = path->address << 2 | path->kind;
+    struct values *known = g_hash_table_lookup(visited, (void *)point);
+
+    if (!known) {
+        g_hash_table_insert(visited, (void *)point, g_memdup2(&path->values, sizeof path->values));
+        return true;
+    }
+    if (!values_merge(known, &path->values, point))
+        return false;
+    path->values = *known;
+    return true;
 }
 
 /* Follows every path from `start` to the instruction that covers `goal`, or to a return if 0. */
 static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, int depth)
 {
     g_autoptr(GArray) paths = g_array_new(false, false, sizeof(struct path));
-    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
-    struct path path = {.address = start};
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct path path = {.address = start, .kind = REGION_NONE};
     struct outcome outcome = {0};
     struct symbol function = {0};
     struct destination callee;
     struct instruction step;
 
+    values_init(&path.values);
     image_function_at(walk->image, start, &function);
     for (g_array_append_val(paths, path); paths->len > 0 && walk->steps_left-- > 0;) {
         path = g_array_index(paths, struct path, paths->len - 1);
         g_array_set_size(paths, paths->len - 1);
-        if (!g_hash_table_add(visited, (void *)(path.address << 2 | path.region)) ||
-            !code_decode(walk->image, path.address, &step))
+        if (!visit(visited, &path) || !code_decode(walk->image, path.address, &step))
             continue;
 
         bool leaves = step.flow != FLOW_CALL && step.target - start >= function.size;
@@ -129,11 +161,11 @@ static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, 
         if (goal - step.address < step.next - step.address)
             arrive(&outcome, &path);
         if (calls)
-            make_call(walk, &callee, &after, &outcome, depth);
+            make_call(walk, &step, &callee, &after, &outcome, depth);
         if (!goal && (step.flow == FLOW_RETURN || (calls && step.flow == FLOW_JUMP)))
             arrive(&outcome, &after);
         path = step.flow == FLOW_CALL ? after : path;
-        track_constants(&path, &step);
+        values_step(&path.values, &step);
         path.address = step.target;
         if (step.target && step.flow != FLOW_CALL && !leaves)
             g_array_append_val(paths, path);
@@ -145,38 +177,41 @@ static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, 
     return outcome;
 }
 
-static enum region read_region(const struct process *process, const struct trace_frame *frame,
-                               const struct protocol *protocol, uint64_t lock)
+static struct region read_region(const struct process *process, const struct trace_frame *frame,
+                                 const struct protocol *protocol, uint64_t lock)
 {
     const struct site *site = frame->site;
     uint64_t bias = frame->pc - (site->kind == SITE_RETURN) - site->address;
-    g_autoptr(GHashTable) summaries = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct walk walk = {process, site->image, protocol, lock - bias, MAX_STEPS, summaries};
     struct outcome outcome = explore(&walk, site->function.start, site->address, 0);
 
-    return outcome.arrived && walk.steps_left > 0 ? outcome.weakest : REGION_NONE;
+    return outcome.arrived && walk.steps_left > 0 ? outcome.region : no_region;
 }
 
-enum region region_of(struct process *process, const struct trace_frame *frame,
-                      const struct protocol *protocol, uint64_t lock)
+struct region region_of(struct process *process, const struct trace_frame *frame,
+                        const struct protocol *protocol, uint64_t lock)
 {
     if (!frame->pc || !frame->site || frame->site->function.size == 0 ||
         (image_libc(frame->site->image) != LIBC_NONE && !image_is_static(frame->site->image)))
-        return REGION_NONE;
+        return no_region;
 
     GHashTable *answers = g_datalist_get_data(&process->attachments, "regions");
     g_autofree char *question =
         g_strdup_printf("%" PRIx64 " %" PRIx64 " %u", frame->pc, lock, process->modules_version);
-    void *answer;
 
     if (!answers || g_hash_table_size(answers) >= MAX_ANSWERS) {
-        answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
         g_datalist_set_data_full(&process->attachments, "regions", answers,
                                  (GDestroyNotify)g_hash_table_unref);
     }
-    if (!g_hash_table_lookup_extended(answers, question, NULL, &answer)) {
-        answer = GINT_TO_POINTER(read_region(process, frame, protocol, lock));
+
+    struct region *answer = g_hash_table_lookup(answers, question);
+
+    if (!answer) {
+        answer = g_new(struct region, 1);
+        *answer = read_region(process, frame, protocol, lock);
         g_hash_table_insert(answers, g_steal_pointer(&question), answer);
     }
-    return GPOINTER_TO_INT(answer);
+    return *answer;
 }

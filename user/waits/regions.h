@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/trace.h"
+#include "waits/values.h"
 
 /* The functions that take and release a lock, whose address is their first argument. */
 struct protocol {
@@ -9,12 +10,21 @@ struct protocol {
     const char *release[2];
 };
 
-enum region {
+/* Weakest first. */
+enum region_kind {
+    REGION_RELEASED, /* it may have released a lock that its caller took */
     REGION_NONE,
     REGION_OF_SOME_LOCK, /* the code computes the lock's address */
     REGION_OF_THIS_LOCK,
 };
 
+struct region {
+    enum region_kind kind;
+    /* Of some lock: its address is what the frame has in this place, plus `addend`. */
+    struct location location;
+    uint64_t addend;
+};
+
 /* Every path from the function's start to the frame must have taken the lock, and kept it. */
-enum region region_of(struct process *process, const struct trace_frame *frame,
-                      const struct protocol *protocol, uint64_t lock);
+struct region region_of(struct process *process, const struct trace_frame *frame,
+                        const struct protocol *protocol, uint64_t lock);
