@@ -63,6 +63,8 @@ static __always_inline bool probe_counts(const struct pt_regs *regs, struct prob
 }
 
 /* These hold from a system call's entry to its exit. */
+#define syscall_number(regs)    ((int)(regs)->orig_ax)
+#define syscall_result(regs)    ((long)(regs)->ax) /* from then until the return to user space */
 #define syscall_argument0(regs) ((regs)->di)
 #define syscall_argument1(regs) ((regs)->si)
 #define syscall_argument2(regs) ((regs)->dx)

@@ -1,23 +1,14 @@
 /* The look: one record for each thread of the target. It also finds the target's threads. */
-#include "look_records.h"
-#include "target.h"
+#include "guests.h"
+#include "signals.h"
 #include "words.h"
 
 #define MAX_TREE_DEPTH 64
 
-struct pid_set {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 1024);
-    __type(key, __u32);
-    __type(value, __u8);
-};
-
 struct pid_set roots SEC(".maps");
-struct pid_set guests SEC(".maps"); /* processes outside the target that a wait leads to */
 
 bool searching_trees; /* only at the start: from then on, fork passes the state down */
-bool has_guests;
-__u32 only_tid; /* if not 0, the one thread to report */
+__u32 only_tid;       /* if not 0, the one thread to report */
 __u32 threads_found;
 
 struct tree_search {
@@ -74,6 +65,9 @@ static __always_inline enum run_state run_state_of(const struct task_struct *tas
         return RUN_STATE_EXITED;
     if (state & TASK_STOPPED_BITS)
         return RUN_STATE_STOPPED;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
+    if (state & TASK_FROZEN || BPF_CORE_READ_BITFIELD(task, frozen))
+        return RUN_STATE_FROZEN;
     return state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE) ? RUN_STATE_ASLEEP
                                                                : RUN_STATE_RUNNING;
 }
@@ -112,6 +106,20 @@ static __always_inline void find_forkers(struct task_struct *task, struct thread
     }
 }
 
+/* The freezer may have interrupted the thread's call, as a signal would. */
+static __always_inline void describe_freezing(struct task_struct *task,
+                                              struct thread_record *record)
+{
+    struct pt_regs *regs = task_registers(task);
+    long result = syscall_result(regs);
+    __u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+
+    if (result == -ENOSYS || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK))
+        record->syscall = syscall_number(regs);
+    if (pending & ~task->blocked.sig[0])
+        record->flags |= THREAD_SIGNAL_PENDING;
+}
+
 static __always_inline void describe_sleep(struct task_struct *task, struct thread_record *record)
 {
     struct pt_regs *regs = task_registers(task);
@@ -122,6 +130,8 @@ static __always_inline void describe_sleep(struct task_struct *task, struct thre
         record->flags |= THREAD_32_BIT;
     else if (record->state == RUN_STATE_ASLEEP)
         record->syscall = syscall_in_progress(regs);
+    else if (record->state == RUN_STATE_FROZEN)
+        describe_freezing(task, record);
     if (record->syscall == SYSCALL_RESTART && restarts_futex(task, regs))
         record->syscall = SYSCALL_FUTEX;
 }
@@ -179,14 +189,45 @@ static __always_inline void claim_wait(struct task_struct *task, struct thread_s
 static __always_inline void describe_wait(struct task_struct *task, struct thread_state *state,
                                           struct thread_record *record)
 {
-    if (profiling && !frozen && state->phase == PHASE_UNSEEN && record->syscall == SYSCALL_FUTEX)
+    if (profiling && !frozen && state->phase == PHASE_UNSEEN && record->state == RUN_STATE_ASLEEP &&
+        record->syscall == SYSCALL_FUTEX)
         claim_wait(task, state);
+    /* If the kernel skipped the program at a wait's end, the phase is left over from that. */
+    if (record->state != RUN_STATE_RUNNING && record->syscall != SYSCALL_FUTEX)
+        return;
     if (state->phase == PHASE_FOUND_WAITING) {
         record->wait = state->found_wait;
     } else if (state->phase == PHASE_WAITING) {
         record->wait = state->wait;
         record->retrying_since_ns = state->retrying_since_ns;
     }
+}
+
+static __always_inline void describe_signals(struct task_struct *task, struct thread_record *record)
+{
+    struct task_struct *first = task->group_leader;
+    const struct interruptions *run = bpf_task_storage_get(&interruptions, task, NULL, 0);
+
+    if (run && record->state == RUN_STATE_ASLEEP &&
+        interruptions_continue(run, task, user_sp(task_registers(task))))
+        record->interrupted_since_ns = run->since_ns;
+    if (task->pid != task->tgid && !(first->flags & PF_EXITING))
+        return;
+    signals_describe_timers((__u64)BPF_CORE_READ(task, group_leader), record);
+    run = bpf_task_storage_get(&interruptions, first, NULL, 0);
+    if (run)
+        record->earlier_tick_ns = run->ticks_ns[1];
+}
+
+static __always_inline void describe_origin(struct task_struct *task, struct thread_record *record)
+{
+    if (!(task->group_leader->flags & PF_FORKNOEXEC))
+        return;
+    record->flags |= THREAD_FORKED;
+    if (BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm))
+        record->flags |= THREAD_SHARES_MEMORY;
+    if (task->pid == task->tgid)
+        find_forkers(task, record);
 }
 
 /* Only one look runs at a time, and the record is too large to share the stack. */
@@ -203,13 +244,13 @@ int look(struct bpf_iter__task *context)
 
     struct thread_state *state = find_target(task);
 
-    if (!state && !has_guests)
+    if (!state && !is_guest(task))
         return 0;
 
     struct process_id process = state ? state->process : process_of(task);
     __u32 tid = state ? state->tid : visible_tid(task);
 
-    if ((only_tid && tid != only_tid) || (!state && !bpf_map_lookup_elem(&guests, &process.pid)))
+    if (only_tid && tid != only_tid)
         return 0;
 
     __builtin_memset(record, 0, sizeof *record);
@@ -229,10 +270,8 @@ int look(struct bpf_iter__task *context)
     else if (is_off_processor(task))
         describe_preemption(task, record);
     find_futex_word(task, record);
-    if (task->group_leader->flags & PF_FORKNOEXEC)
-        record->flags |= THREAD_FORKED;
-    if (task->pid == task->tgid && task->flags & PF_FORKNOEXEC)
-        find_forkers(task, record);
+    describe_signals(task, record);
+    describe_origin(task, record);
     if (state) {
         record->flags |= THREAD_TARGET;
         record->calls = state->calls;

@@ -8,7 +8,13 @@
 
 #define TASK_INTERRUPTIBLE   0x1
 #define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_STOPPED_BITS    0xc /* by a signal or a debugger */
+#define TASK_STOPPED_BITS    0xc    /* by a signal or a debugger */
+#define TASK_FROZEN          0x8000 /* by cgroup v1's freezer, or for a suspend */
+
+/* What an interrupted system call returns inside the kernel, to have itself made again. */
+#define ERESTARTSYS           512
+#define ERESTARTNOINTR        513
+#define ERESTART_RESTARTBLOCK 516
 
 #define PF_EXITING    0x4
 #define PF_FORKNOEXEC 0x40
@@ -73,13 +79,36 @@ struct path {
     struct dentry *dentry;
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct {
+    __s64 counter;
+} atomic64_t;
+
+typedef struct {
+    atomic64_t refcnt;
+} file_ref_t;
+
 struct inode {
+    unsigned short i_mode;
     unsigned long i_ino;
 };
 
 struct file {
     struct path f_path;
     struct inode *f_inode;
+    void *private_data;
+    file_ref_t f_ref;
+};
+
+struct file___before_6_13 {
+    atomic64_t f_count;
+};
+
+struct pipe_inode_info {
+    unsigned int head, tail, max_usage, readers, writers;
 };
 
 struct fdtable {
@@ -109,12 +138,66 @@ struct mm_struct {
     mm_context_t context;
 };
 
+struct hrtimer {
+    __u8 state; /* later kernels have is_queued instead */
+    _Bool is_queued;
+};
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct kernel_siginfo {
+    int si_signo, si_code;
+};
+
+struct sigqueue {
+    struct kernel_siginfo info;
+};
+
+struct k_itimer {
+    struct hlist_node list;
+    int it_clock;
+    __s64 it_interval;
+    struct sigqueue sigq;
+    union {
+        struct {
+            struct hrtimer timer;
+        } real;
+    } it;
+};
+
+struct k_itimer___before_6_13 {
+    struct sigqueue *sigq;
+};
+
+struct sigaction {
+    void *sa_handler;
+    unsigned long sa_flags;
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct sighand_struct {
+    struct k_sigaction action[1];
+};
+
 typedef struct {
-    int counter;
-} atomic_t;
+    unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+    sigset_t signal;
+};
 
 struct signal_struct {
     atomic_t live;
+    struct sigpending shared_pending;
+    struct hlist_node posix_timers;
+    struct hrtimer real_timer;
+    __s64 it_real_incr;
     unsigned int is_child_subreaper : 1;
 };
 
@@ -156,6 +239,7 @@ struct task_struct {
     unsigned int __state;
     unsigned int flags;
     int on_cpu;
+    unsigned int frozen : 1; /* by cgroup v2's freezer */
     struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;
@@ -170,6 +254,9 @@ struct task_struct {
     struct fs_struct *fs;
     struct files_struct *files;
     struct signal_struct *signal;
+    struct sighand_struct *sighand;
+    sigset_t blocked;
+    struct sigpending pending;
     unsigned long sas_ss_sp, sas_ss_size;
     struct css_set *cgroups;
     struct thread_struct thread;

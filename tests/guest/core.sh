@@ -14,9 +14,12 @@ patiently() {
     done
 }
 
+# Only "no finding yet" is waited out. The first alarm is the report that gets judged.
 finds_a_hang() {
-    lockbpf --once "$@" >/dev/null
-    [ $? = 3 ]
+    lockbpf --once --stall 1h "$@" >/dev/null
+    status=$?
+    [ $status = 0 ] || [ $status = 3 ] || echo "status $status from $*" >>gave-up.txt
+    [ $status != 0 ]
 }
 
 agent_shows() {

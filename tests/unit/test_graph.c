@@ -149,7 +149,7 @@ UNIT_TEST(a_waiter_is_behind_only_if_its_whole_group_is)
     g_autoptr(GArray) set = g_array_new(false, true, sizeof(guint));
     bool taken[5] = {true};
 
-    graph_add_blocked(graph, g_array_set_size(set, 1), taken);
+    graph_add_blocked(graph, g_array_set_size(set, 1), 0, taken);
     assert_memory_equal(taken, ((bool[]){true, true, true, false, false}), sizeof taken);
     graph_destroy(graph);
 }

@@ -208,10 +208,32 @@ UNIT_TEST(a_release_takes_a_deadlock_back_for_good)
     block(scene, 1, 1);
     look(scene, 2);
     assert_true(tracker_has_fatal(scene->tracker));
-    tracker_note_release(scene->tracker, 1, 1, 2);
+    tracker_note_release(scene->tracker, &(struct release){1, 2, 1, 0, scene->now_ns + 1});
     block(scene, 1, 1);
     look(scene, 3);
     assert_false(tracker_has_fatal(scene->tracker));
+}
+
+UNIT_TEST(the_release_of_an_earlier_wait_takes_nothing_back)
+{
+    struct scene *scene = *state;
+    struct release earlier = {1, 2, 1, 0, scene->now_ns};
+
+    block(scene, 1, 1);
+    look(scene, 2);
+    tracker_note_release(scene->tracker, &earlier);
+    look(scene, 3);
+    assert_string_equal(scene->heard->str, "+deadlock");
+}
+
+UNIT_TEST(a_frozen_waiter_is_no_stall)
+{
+    struct scene *scene = *state;
+
+    block(scene, 1, 2);
+    scene->threads[1].suspension = SUSPENSION_FROZEN;
+    look(scene, 20);
+    assert_string_equal(scene->heard->str, "");
 }
 
 #define SCENE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -227,6 +249,8 @@ int main(void)
         SCENE_TEST(idle_waits_and_other_peoples_deadlocks_are_no_findings),
         SCENE_TEST(a_repeated_stall_is_counted_and_keeps_its_longest),
         SCENE_TEST(a_release_takes_a_deadlock_back_for_good),
+        SCENE_TEST(the_release_of_an_earlier_wait_takes_nothing_back),
+        SCENE_TEST(a_frozen_waiter_is_no_stall),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

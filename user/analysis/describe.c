@@ -16,17 +16,14 @@ static bool holds_already(const struct finding_thread *portrait, const struct wa
     return false;
 }
 
-/* Lists the problem's locks that the thread holds, and starts its caption with them. */
-static void add_holdings(const struct problem *problem, const struct thread *thread,
+/* Lists the locks of `waits` as the thread's, and starts its caption with them. */
+static void add_holdings(const GPtrArray *waits, const struct thread *thread,
                          const struct portraitist *portraitist, struct finding_thread *portrait)
 {
     g_autoptr(GString) caption = g_string_new(NULL);
 
-    for (guint i = 0; i < problem->waiters; i++) {
-        const struct wait *wait = &member(problem, i)->wait;
-
-        if (wait->type->class != WAIT_LOCK || wait->holders_only_delay ||
-            !wait_has_holder(wait, thread->tid) || holds_already(portrait, wait))
+    each_item (const struct wait, wait, waits) {
+        if (holds_already(portrait, wait))
             continue;
 
         g_autofree char *label = wait_label(wait);
@@ -37,10 +34,9 @@ static void add_holdings(const struct problem *problem, const struct thread *thr
                                wait->name ?: label);
         g_array_append_val(portrait->holds, holding);
     }
-    if (caption->len && portrait->doing)
+    if (portrait->doing)
         g_string_append_printf(caption, ", %s", portrait->doing);
-    if (caption->len)
-        name_set(&portrait->doing, caption->str);
+    name_set(&portrait->doing, caption->str);
 }
 
 struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thread,
@@ -62,7 +58,7 @@ struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thr
     awaited->name = name_ref(wait->name);
     awaited->address = wait->address;
     awaited->text = name_ref(wait->text);
-    awaited->evidence = wait->evidence;
+    awaited->evidence = wait_evidence(wait);
     awaited->timed = wait->timed;
     awaited->waited_ns = wait->waited_ns;
     each_element (const struct holder, holder, wait->holders)
@@ -70,15 +66,16 @@ struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thr
     return portrait;
 }
 
-static name_t write_reason(const struct problem *problem)
+static name_t write_reason(const struct problem *problem, enum evidence evidence)
 {
     g_autoptr(GPtrArray) clauses = g_ptr_array_new();
 
     for (guint i = 0; i < problem->waiters && clauses->len < MAX_CLAUSES; i++) {
-        name_t clause = member(problem, i)->wait.reason;
+        const struct wait *wait = &member(problem, i)->wait;
+        bool is_relevant = evidence == EVIDENCE_NONE || wait_evidence(wait) != EVIDENCE_NONE;
 
-        if (clause && !g_ptr_array_find(clauses, clause, NULL))
-            g_ptr_array_add(clauses, (void *)clause);
+        if (wait->reason && is_relevant && !g_ptr_array_find(clauses, wait->reason, NULL))
+            g_ptr_array_add(clauses, (void *)wait->reason);
     }
     if (clauses->len == 0)
         return NULL;
@@ -130,6 +127,19 @@ static const char *reentry_hint(const struct stack *stack)
     return NULL;
 }
 
+static const char *suspension_hint(const struct problem *problem)
+{
+    for (guint i = problem->waiters; i < problem->members->len; i++) {
+        if (member(problem, i)->suspension == SUSPENSION_STOPPED)
+            return "the holder is stopped, by a signal such as Ctrl-Z's or by a debugger. Let it "
+                   "go "
+                   "on, with `kill -CONT` or in the debugger.";
+        if (member(problem, i)->suspension == SUSPENSION_FROZEN)
+            return "the holder is in a frozen cgroup, as after `docker pause`. Thaw it.";
+    }
+    return NULL;
+}
+
 static const char *choose_hint(const struct problem *problem, const struct finding *finding)
 {
     const struct finding_thread *first = finding->threads->pdata[0];
@@ -150,6 +160,8 @@ static const char *choose_hint(const struct problem *problem, const struct findi
     if (problem->kind == FINDING_ABANDONED)
         return "release the lock on every way out of its owner: early returns, pthread_exit() "
                "and cancellation.";
+    if (suspension_hint(problem))
+        return suspension_hint(problem);
     if (first->waits_for.held_by->len > 0)
         return "the holder's stack shows what keeps the lock. Move that work outside it.";
     if (member(problem, 0)->wait.type->class == WAIT_RENDEZVOUS)
@@ -157,38 +169,61 @@ static const char *choose_hint(const struct problem *problem, const struct findi
     return "the holder is unknown, so this may be a deadlock. Compare it with the other stalls.";
 }
 
-/* A set of tids. It spares each of a crowd of waiters a pass over all the others. */
-static GHashTable *holders_in(const struct problem *problem)
+/* By a holder's tid, an array of the problem's waits for the locks that it holds. */
+static GHashTable *waits_by_holder(const struct problem *problem)
 {
-    GHashTable *holders = g_hash_table_new(NULL, NULL);
+    GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 
     for (guint i = 0; i < problem->waiters; i++) {
-        each_element (const struct holder, holder, member(problem, i)->wait.holders)
-            g_hash_table_add(holders, GINT_TO_POINTER(holder->tid));
+        struct wait *wait = &member(problem, i)->wait;
+
+        if (wait->type->class != WAIT_LOCK || wait->holders_only_delay)
+            continue;
+        each_element (const struct holder, holder, wait->holders) {
+            void *tid = GINT_TO_POINTER(holder->tid);
+
+            if (!g_hash_table_contains(table, tid))
+                g_hash_table_insert(table, tid, g_ptr_array_new());
+            g_ptr_array_add(g_hash_table_lookup(table, tid), wait);
+        }
     }
-    return holders;
+    return table;
+}
+
+/* The weakest of the waits' that have any. Some of a stall's waits may be too young for it. */
+static enum evidence evidence_of(const struct problem *problem)
+{
+    enum evidence weakest = EVIDENCE_NONE;
+
+    for (guint i = 0; i < problem->waiters; i++) {
+        enum evidence evidence = wait_evidence(&member(problem, i)->wait);
+
+        if (evidence != EVIDENCE_NONE && (weakest == EVIDENCE_NONE || evidence > weakest))
+            weakest = evidence;
+    }
+    return weakest;
 }
 
 struct finding *problem_describe(const struct problem *problem,
                                  const struct portraitist *portraitist)
 {
     struct finding *finding = finding_create(problem->kind);
-    g_autoptr(GHashTable) holders = holders_in(problem);
+    g_autoptr(GHashTable) held = waits_by_holder(problem);
 
     finding->pid = member(problem, 0)->pid;
     finding->command = name_ref(member(problem, 0)->command);
-    for (guint i = 0; i < problem->waiters; i++)
-        finding->evidence = MAX(finding->evidence, member(problem, i)->wait.evidence);
+    finding->evidence = evidence_of(problem);
     each_item (const struct thread, thread, problem->members) {
         struct finding_thread *portrait = thread_describe(finding->threads, thread, portraitist);
+        const GPtrArray *waits = g_hash_table_lookup(held, GINT_TO_POINTER(thread->tid));
 
-        if (g_hash_table_contains(holders, GINT_TO_POINTER(thread->tid)))
-            add_holdings(problem, thread, portraitist, portrait);
+        if (waits)
+            add_holdings(waits, thread, portraitist, portrait);
     }
     each_item (const struct thread, thread, problem->behind)
         thread_describe(finding->blocked_behind, thread, portraitist);
     finding->summary = summarise(problem);
-    finding->reason = write_reason(problem);
+    finding->reason = write_reason(problem, finding->evidence);
     finding->hint = name_new(choose_hint(problem, finding));
     return finding;
 }

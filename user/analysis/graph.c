@@ -4,6 +4,7 @@ struct group {
     guint waiter;
     bool breakable;
     bool intact; /* it lies wholly in the set being examined */
+    guint taken; /* so many of its first holders are known to be marked as taken */
     guint count;
     guint holders[];
 };
@@ -182,18 +183,17 @@ GPtrArray *graph_find_deadlocks(struct graph *graph)
     return deadlocks;
 }
 
-void graph_add_blocked(const struct graph *graph, GArray *set, bool *taken)
+void graph_add_blocked(struct graph *graph, GArray *set, guint from, bool *taken)
 {
-    for (guint i = 0; i < set->len; i++) {
+    for (guint i = from; i < set->len; i++) {
         const struct node *node = &graph->nodes[g_array_index(set, guint, i)];
 
         for (const GSList *link = node->member_of; link; link = link->next) {
-            const struct group *group = link->data;
-            guint inside = 0;
+            struct group *group = link->data;
 
-            while (inside < group->count && taken[group->holders[inside]])
-                inside++;
-            if (inside == group->count && !taken[group->waiter]) {
+            while (group->taken < group->count && taken[group->holders[group->taken]])
+                group->taken++;
+            if (group->taken == group->count && !taken[group->waiter]) {
                 taken[group->waiter] = true;
                 g_array_append_val(set, group->waiter);
             }

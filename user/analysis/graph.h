@@ -23,6 +23,7 @@ GPtrArray *graph_find_deadlocks(struct graph *graph);
 
 /*
  * `set` lists nodes that are marked in `taken`. Appends and marks every other node that the marked
- * nodes block by way of these, directly or through others.
+ * nodes block by way of those listed from index `from` on, directly or through others. Marks must
+ * only be added between calls.
  */
-void graph_add_blocked(const struct graph *graph, GArray *set, bool *taken);
+void graph_add_blocked(struct graph *graph, GArray *set, guint from, bool *taken);

@@ -189,11 +189,9 @@ static void take_members(struct triage *triage, const struct problem *problem)
 }
 
 /* A waiter for the same lock as a stuck thread is stuck too, even if its holder is unknown. */
-static void add_fellow_waiters(struct triage *triage, GArray *set)
+static void add_fellow_waiters(struct triage *triage, GArray *set, guint from, GHashTable *done)
 {
-    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-
-    for (guint i = 0; i < set->len; i++) {
+    for (guint i = from; i < set->len; i++) {
         GPtrArray *queue = queue_of(triage, triage->threads->pdata[g_array_index(set, guint, i)]);
 
         if (!queue || !g_hash_table_add(done, queue))
@@ -211,18 +209,20 @@ static void add_fellow_waiters(struct triage *triage, GArray *set)
 static void find_behind(struct triage *triage, struct problem *problem)
 {
     g_autoptr(GArray) set = g_array_new(false, false, sizeof(guint));
-    guint before;
+    g_autoptr(GHashTable) queues_done = g_hash_table_new(NULL, NULL);
 
     each_item (const struct thread, thread, problem->members) {
         guint index = index_of(triage, thread->tid);
 
         g_array_append_val(set, index);
     }
-    do {
-        graph_add_blocked(triage->graph, set, triage->taken);
-        before = set->len;
-        add_fellow_waiters(triage, set);
-    } while (set->len > before);
+    for (guint done = 0; done < set->len;) {
+        guint from = done;
+
+        graph_add_blocked(triage->graph, set, from, triage->taken);
+        done = set->len;
+        add_fellow_waiters(triage, set, from, queues_done);
+    }
     for (guint i = problem->members->len; i < set->len; i++)
         g_ptr_array_add(problem->behind, thread_at(triage, g_array_index(set, guint, i)));
 }
@@ -239,7 +239,8 @@ static bool is_stalled(const struct triage *triage, const GPtrArray *queue, uint
 {
     const struct thread *first = queue ? queue->pdata[0] : NULL;
 
-    return first && first->wait.waited_ns >= stall_ns &&
+    /* A frozen waiter would be no further if it had the lock. */
+    return first && first->wait.waited_ns >= stall_ns && first->suspension != SUSPENSION_FROZEN &&
            !triage->taken[index_of(triage, first->tid)];
 }
 

@@ -16,6 +16,13 @@ void wait_add_holder(struct wait *wait, int tid, int group)
     g_array_append_val(wait->holders, holder);
 }
 
+enum evidence wait_evidence(const struct wait *wait)
+{
+    bool names_nobody = wait->holders->len == 0 && !wait->gone_holder;
+
+    return names_nobody && wait->evidence == EVIDENCE_PROVEN ? EVIDENCE_NONE : wait->evidence;
+}
+
 bool wait_has_holder(const struct wait *wait, int tid)
 {
     for (guint i = 0; wait->type && i < wait->holders->len; i++) {

@@ -41,6 +41,12 @@ struct wait {
     const char *role; /* what its runtime says that the thread is doing, or NULL */
 };
 
+enum suspension {
+    SUSPENSION_NONE,
+    SUSPENSION_STOPPED,
+    SUSPENSION_FROZEN,
+};
+
 struct thread {
     int pid;
     int tid;
@@ -48,12 +54,16 @@ struct thread {
     name_t command;
     bool is_target;    /* otherwise it is seen only because a wait leads to its process */
     uint64_t progress; /* unchanged for as long as the thread gets no further */
+    enum suspension suspension;
+    bool is_suspect; /* the tracker has had it in a cycle since it last made progress */
     struct wait wait;
 };
 
 /* Clears the wait and starts a new one. */
 void wait_begin(struct wait *wait, const struct wait_type *type, uint64_t scope, uint64_t address);
 void wait_add_holder(struct wait *wait, int tid, int group);
+/* As `evidence`, but EVIDENCE_NONE if all that is proven is that no holder was found. */
+enum evidence wait_evidence(const struct wait *wait);
 bool wait_has_holder(const struct wait *wait, int tid);
 /* "mutex journal_lock", or "mutex 0x55d0c0de4040". The caller frees it. */
 char *wait_label(const struct wait *wait);

@@ -15,8 +15,9 @@ struct history {
     uint64_t occurrences;
     uint64_t seen_ns;
     uint64_t described_ns;
-    guint cast;     /* a hash of the threads that `current` describes */
-    bool is_upheld; /* `current` stands until it is closed, whatever the looks show */
+    uint64_t proven_from_ns; /* the first of the two looks that last confirmed it */
+    guint cast;              /* a hash of the threads that `current` describes */
+    bool is_upheld;          /* `current` stands until it is closed, whatever the looks show */
 };
 
 struct suspicion {
@@ -31,6 +32,8 @@ struct tracker {
     GHashTable *disproved;  /* identities */
     GHashTable *stuck;      /* tids */
     uint64_t now_ns;
+    uint64_t previous_ns; /* of the look before */
+    bool has_cleared;     /* false only if every history has a `current` */
     uint64_t dropped;
 };
 
@@ -96,7 +99,7 @@ static void announce(const struct tracker *tracker, const struct finding *findin
     finding_unref(copy);
 }
 
-static void clear(const struct tracker *tracker, struct history *history)
+static void clear(struct tracker *tracker, struct history *history)
 {
     struct finding *longest = finding_ref(best_of(history));
 
@@ -104,6 +107,7 @@ static void clear(const struct tracker *tracker, struct history *history)
     g_clear_pointer(&history->current, finding_unref);
     finding_unref(history->longest);
     history->longest = longest;
+    tracker->has_cleared = true;
     history->is_upheld = false;
 }
 
@@ -112,7 +116,7 @@ static void make_room(struct tracker *tracker)
 {
     struct history *least = NULL;
 
-    if (g_hash_table_size(tracker->histories) < MAX_FINDINGS)
+    if (g_hash_table_size(tracker->histories) < MAX_FINDINGS || !tracker->has_cleared)
         return;
     each_value (struct history, history, tracker->histories) {
         if (!history->current && (!least || (COMPARE(history->longest->kind, least->longest->kind)
@@ -122,6 +126,8 @@ static void make_room(struct tracker *tracker)
     if (least) {
         g_hash_table_remove(tracker->histories, least->identity);
         tracker->dropped++;
+    } else {
+        tracker->has_cleared = false;
     }
 }
 
@@ -176,6 +182,7 @@ static void observe(struct tracker *tracker, const struct problem *problem)
     history->current->start_ns = tracker->now_ns - history->current->duration_ns;
     if (!before) {
         history->occurrences++;
+        history->proven_from_ns = tracker->previous_ns;
         announce(tracker, history->current, true);
     } else if (before->duration_ns > best_of(history)->duration_ns) {
         finding_unref(history->longest);
@@ -226,8 +233,10 @@ static void remember_stuck(struct tracker *tracker, const GPtrArray *problems)
 {
     g_hash_table_remove_all(tracker->stuck);
     each_item (const struct problem, problem, problems) {
-        each_item (const struct thread, thread, problem->members)
+        each_item (struct thread, thread, problem->members) {
+            thread->is_suspect = true;
             g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
+        }
         each_item (const struct thread, thread, problem->behind)
             g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
     }
@@ -275,6 +284,7 @@ uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint6
 {
     struct triage *triage = triage_create(threads);
 
+    tracker->previous_ns = tracker->now_ns;
     tracker->now_ns = now_ns;
 
     uint64_t confirm_in_ns = update_fatal(tracker, triage);
@@ -357,6 +367,7 @@ void tracker_withdraw(struct tracker *tracker, const char *identity)
     g_clear_pointer(&history->current, finding_unref);
     history->is_upheld = false;
     history->occurrences--;
+    tracker->has_cleared = true;
     if (!history->longest)
         g_hash_table_remove(tracker->histories, identity);
 }
@@ -394,17 +405,25 @@ static bool has_waiter(const struct finding *finding, int tid, uint64_t address)
     return false;
 }
 
-void tracker_note_release(struct tracker *tracker, int tid, uint64_t address, int releaser)
+/* A sample may arrive late, and be of an earlier wait by the same thread for the same lock. */
+static bool is_of_same_wait(const struct history *history, const struct release *release)
+{
+    const struct finding *finding = best_of(history);
+
+    return has_waiter(finding, release->waiter, release->address) &&
+           release->wait_end_ns > history->proven_from_ns &&
+           release->wait_start_ns <= history->seen_ns;
+}
+
+void tracker_note_release(struct tracker *tracker, const struct release *release)
 {
     each_value (struct history, history, tracker->histories) {
-        const struct finding *finding = best_of(history);
-
-        if (!finding_is_fatal(finding) || !has_waiter(finding, tid, address))
+        if (!finding_is_fatal(best_of(history)) || !is_of_same_wait(history, release))
             continue;
         if (history->current)
             clear(tracker, history);
 
-        struct finding *stall = downgrade(history->longest, tid, releaser);
+        struct finding *stall = downgrade(history->longest, release->waiter, release->releaser);
 
         finding_unref(history->longest);
         history->longest = stall;

@@ -47,11 +47,20 @@ void tracker_withdraw(struct tracker *tracker, const char *identity);
 /* Whether the last look had the thread in or behind a fatal problem, even an unconfirmed one. */
 bool tracker_is_stuck(const struct tracker *tracker, int tid);
 
+/* A thread's wait for a lock, which another thread ended. */
+struct release {
+    int waiter;
+    int releaser;
+    uint64_t address;
+    uint64_t wait_start_ns;
+    uint64_t wait_end_ns;
+};
+
 /*
- * A thread was handed the lock at `address` by `releaser`. If a finding said that it never would
- * be, that finding becomes a stall, and the lock's owner is not trusted again.
+ * If a finding said that this wait would never end,
+ * that finding becomes a stall, and the lock's owner is not trusted again.
  */
-void tracker_note_release(struct tracker *tracker, int tid, uint64_t address, int releaser);
+void tracker_note_release(struct tracker *tracker, const struct release *release);
 
 bool tracker_has_fatal(const struct tracker *tracker);
 /* Adds the findings, with times counted from `origin_ns`. `reset` forgets the cleared ones. */

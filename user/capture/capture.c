@@ -35,7 +35,7 @@ static bool configure(struct lockbpf_bpf *bpf, const struct capture_settings *se
         bpf_map__set_max_entries(bpf->maps.words, MAX_WORDS);
     }
     bpf_object__for_each_program (program, bpf->obj)
-        bpf_program__set_autoload(program, settings->profiling || program == bpf->progs.look);
+        bpf_program__set_autoload(program, settings->profiling);
     return true;
 }
 
@@ -71,6 +71,7 @@ static bool attach_probes(struct capture *capture, GError **error)
 
     if (tracefs < 0)
         return false;
+    capture_watch_signals(capture);
     for (size_t i = 0; i < G_N_ELEMENTS(scheduler); i++) {
         if (!keep_link(capture, bpf_program__attach(scheduler[i]),
                        bpf_program__section_name(scheduler[i]), error))
@@ -110,6 +111,7 @@ static bool load(struct capture *capture, const struct capture_settings *setting
         return false;
     if (settings->profiling)
         uprobes_configure(capture);
+    look_configure(capture);
     deep_configure(capture, settings->deep);
     if (lockbpf_bpf__load(capture->bpf) != 0)
         return fail(error,

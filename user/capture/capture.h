@@ -34,6 +34,14 @@ GArray *capture_look_at_all(struct capture *capture, GError **error);
  * counts as a loss and gives no records, so a thread that is missing here may well be alive.
  */
 GArray *capture_look(struct capture *capture, int tid);
+/* False if the thread has no such descriptor. */
+bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
+                                struct descriptor_record *record);
+/*
+ * From now on, looks tell of waits that signals interrupt. Profiling has this from the start.
+ * Without it, this slows the host's system calls, so ask only when a hang depends on it.
+ */
+void capture_watch_signals(struct capture *capture);
 /* Whether looks include a process outside the target. */
 void capture_set_guest(struct capture *capture, int pid, bool included);
 

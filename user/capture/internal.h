@@ -19,6 +19,7 @@ struct capture {
     GHashTable *holds_taken;    /* a hold_key, as GBytes, to the hold_stats already handed over */
     GThreadPool *closer;
     bool has_multi_links;
+    bool watches_signals;
     record_handler *handler;
     void *context;
     uint64_t drain_deadline_ns;
@@ -29,6 +30,7 @@ struct capture {
 void sampling_init(struct capture *capture, bool spares_idle);
 /* Before the programs are loaded. */
 bool kernel_types_write(int fd, const struct btf *ours, GError **error);
+void look_configure(struct capture *capture);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
 

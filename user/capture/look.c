@@ -9,6 +9,16 @@
 #define MAX_SEARCH_PASSES 8
 #define NO_THREAD         (-1)
 
+void look_configure(struct capture *capture)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    bpf_program__set_autoload(bpf->progs.look, true);
+    bpf_program__set_autoload(bpf->progs.look_at_descriptor, true);
+    bpf_program__set_autoload(bpf->progs.signal_deliver, true);
+    bpf_program__set_autoload(bpf->progs.signal_wait_ends, !bpf->rodata->profiling);
+}
+
 static void count_failure(struct capture *capture)
 {
     __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_THREADS], 1, __ATOMIC_RELAXED);
@@ -43,13 +53,27 @@ static GArray *read_iterator(struct capture *capture, struct bpf_link *link, siz
     return NULL;
 }
 
-static GArray *read_threads(struct capture *capture, int tid, GError **error)
+static struct bpf_link *scope_to_thread(const struct bpf_program *iterator, int tid)
 {
     union bpf_iter_link_info scope = {.task.tid = tid};
     LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
+
+    return bpf_program__attach_iter(iterator, &options);
+}
+
+static bool are_sound(const GArray *records)
+{
+    each_element (const struct thread_record, record, records) {
+        if (record->state > RUN_STATE_EXITED || !memchr(record->name, '\0', sizeof record->name))
+            return false;
+    }
+    return true;
+}
+
+static GArray *read_threads(struct capture *capture, int tid, GError **error)
+{
     /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
-    struct bpf_link *single =
-        tid > 0 ? bpf_program__attach_iter(capture->bpf->progs.look, &options) : NULL;
+    struct bpf_link *single = tid > 0 ? scope_to_thread(capture->bpf->progs.look, tid) : NULL;
 
     capture->bpf->bss->only_tid = tid;
 
@@ -57,6 +81,12 @@ static GArray *read_threads(struct capture *capture, int tid, GError **error)
         read_iterator(capture, single ?: capture->look, sizeof(struct thread_record), error);
 
     bpf_link__destroy(single);
+    if (records && !are_sound(records)) {
+        __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS], 1,
+                           __ATOMIC_RELAXED);
+        fail(error, "the kernel sent a damaged record of a thread");
+        g_clear_pointer(&records, g_array_unref);
+    }
     return records;
 }
 
@@ -120,6 +150,45 @@ GArray *capture_look(struct capture *capture, int tid)
 {
     return read_threads(capture, tid, NULL)
                ?: g_array_new(false, false, sizeof(struct thread_record));
+}
+
+bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
+                                struct descriptor_record *record)
+{
+    struct bpf_link *link = scope_to_thread(capture->bpf->progs.look_at_descriptor, tid);
+
+    capture->bpf->bss->asked_descriptor = fd;
+
+    g_autoptr(GArray) records = link ? read_iterator(capture, link, sizeof *record, NULL) : NULL;
+
+    bpf_link__destroy(link);
+    if (!records || records->len != 1)
+        return false;
+    *record = g_array_index(records, struct descriptor_record, 0);
+    return true;
+}
+
+void capture_watch_signals(struct capture *capture)
+{
+    const struct bpf_program *programs[] = {capture->bpf->progs.signal_wait_ends,
+                                            capture->bpf->progs.signal_deliver};
+
+    if (capture->watches_signals)
+        return;
+    capture->watches_signals = true;
+    /* In this order, since a wait whose end could be missed would seem to last. */
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++) {
+        if (!bpf_program__autoload(programs[i]))
+            continue;
+
+        struct bpf_link *link = bpf_program__attach(programs[i]);
+
+        if (!link) {
+            count_failure(capture);
+            return;
+        }
+        g_ptr_array_add(capture->links, link);
+    }
 }
 
 void capture_set_guest(struct capture *capture, int pid, bool included)

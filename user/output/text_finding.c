@@ -242,10 +242,24 @@ static void print_blocked_behind(struct pen *pen, const struct finding *finding)
     print_omission(pen, groups);
 }
 
+/* Reports from the first release call a stall proven even if it names no holder. */
+static bool has_evidence(const struct finding *finding)
+{
+    if (finding->kind != FINDING_STALL || finding->evidence != EVIDENCE_PROVEN)
+        return finding->evidence != EVIDENCE_NONE;
+    each_item (const struct finding_thread, thread, finding->threads) {
+        if (thread->waits_for.held_by->len > 0)
+            return true;
+    }
+    return false;
+}
+
 static void print_conclusion(struct pen *pen, const struct finding *finding)
 {
-    pen_print(pen, STYLE_STRONG, "Evidence");
-    if (finding->reason)
+    pen_print(pen, STYLE_STRONG, has_evidence(finding) ? "Evidence" : "No holder found");
+    if (!has_evidence(finding))
+        pen_line(pen, STYLE_PLAIN, ": %s", finding->reason ?: "this kind of wait names none.");
+    else if (finding->reason)
         pen_line(pen, STYLE_PLAIN, " (%s): %s", evidence_names[finding->evidence], finding->reason);
     else
         pen_line(pen, STYLE_PLAIN, ": %s.", evidence_names[finding->evidence]);

@@ -141,13 +141,6 @@ static uint64_t handled_signals(int tid)
     return mask ? strtoull(mask, NULL, 16) : 0;
 }
 
-bool procfs_expects_alarm(int tid)
-{
-    g_autofree char *timers = procfs_read("/proc/%d/timers", tid);
-
-    return (timers && timers[0]) || handled_signals(tid) & SIGNAL_BIT(SIGALRM);
-}
-
 bool procfs_handles_signals(int tid)
 {
     /* Faults, and the two signals that glibc keeps for itself. */

@@ -25,8 +25,6 @@ bool procfs_shares_our_pids(int tid);
 /* Whether we are in the first PID namespace, which has every process. */
 bool procfs_is_host(void);
 
-/* Whether a timer's signal may interrupt its waits, as in `flock --timeout`. */
-bool procfs_expects_alarm(int tid);
 /* Whether it has a handler for any signal that comes from outside. */
 bool procfs_handles_signals(int tid);
 

@@ -10,6 +10,7 @@ const char *const evidence_names[EVIDENCE_KINDS] = {
     [EVIDENCE_PROVEN] = "proven",
     [EVIDENCE_OBSERVED] = "observed",
     [EVIDENCE_INFERRED] = "inferred",
+    [EVIDENCE_NONE] = "none",
 };
 
 static void clear_holding(void *data)

@@ -18,6 +18,7 @@ enum evidence {
     EVIDENCE_PROVEN,   /* read from the lock or the kernel */
     EVIDENCE_OBSERVED, /* a probe saw the acquisition */
     EVIDENCE_INFERRED, /* from stacks or by elimination */
+    EVIDENCE_NONE,     /* no holder was found */
     EVIDENCE_KINDS
 };
 

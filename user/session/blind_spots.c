@@ -5,6 +5,7 @@
 
 struct census {
     guint stopped;
+    guint frozen;
     guint untimed;
     guint idle;
     const struct thread *longest; /* of the lock waits */
@@ -18,6 +19,7 @@ static struct census take_census(const GPtrArray *threads)
         const struct wait *wait = &sighting->thread.wait;
 
         census.stopped += sighting->record.state == RUN_STATE_STOPPED;
+        census.frozen += sighting->record.state == RUN_STATE_FROZEN;
         if (!wait->type)
             continue;
         census.untimed += !wait->timed;
@@ -57,6 +59,11 @@ static void note_process(const GPtrArray *threads, struct report *report)
     else if (census.stopped)
         notes_add(report->notes,
                   "%s is stopped by a signal or a debugger, so its waits cannot be judged.",
+                  process);
+    else if (census.frozen)
+        notes_add(report->notes,
+                  "%s is frozen, as by `docker pause` or cgroup.freeze, and runs no further until "
+                  "it is thawed. Only deadlocks and abandoned locks are reported in it.",
                   process);
     else if (has_active_finding(report, first->thread.pid))
         return;

@@ -80,8 +80,10 @@ static void note_waiter(struct session *session, struct word *word,
                   .thread = name_new(sample->name),
               });
     if (sample->released_by && sample->duration_ns >= FATAL_AFTER_NS / 2)
-        tracker_note_release(session->tracker, sample->header.tid, lock->address,
-                             sample->released_by);
+        tracker_note_release(session->tracker,
+                             &(struct release){sample->header.tid, sample->released_by,
+                                               lock->address, sample->wait.start_ns,
+                                               sample->wait.start_ns + sample->duration_ns});
 }
 
 const struct stack *contention_stack_of(struct session *session, const struct sample_record *sample)

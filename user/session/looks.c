@@ -117,6 +117,9 @@ static void plan_once(struct session *session, uint64_t again_in_ns)
     uint64_t ripe_in_ns =
         elapsed_ns < FATAL_AFTER_NS ? look_time_to_ripen(&session->look, FATAL_AFTER_NS) : 0;
 
+    /* A wait that a timer keeps interrupting shows its age only to one who stays. */
+    if (session->look.has_ticking_timers && elapsed_ns < ONCE_LIMIT_NS)
+        ripe_in_ns = FAST_LOOK_PERIOD_NS;
     session->looks++;
     if (again_in_ns == UINT64_MAX) {
         session->over = ripe_in_ns == 0;

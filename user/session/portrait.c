@@ -26,6 +26,8 @@ static name_t describe_activity(const struct sighting *sighting, const struct st
         return name_new("running");
     if (sighting->record.state == RUN_STATE_STOPPED)
         return name_new("stopped by a signal or a debugger");
+    if (sighting->record.state == RUN_STATE_FROZEN)
+        return name_new("frozen");
     if (sighting->thread.wait.type)
         return NULL;
     return called ? name_printf("asleep in %s", called) : name_new("asleep");

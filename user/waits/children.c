@@ -1,13 +1,17 @@
-/* waitpid() and its relatives. Any thread of a child that is waited for can end the wait. */
+/* waitpid(), its relatives and vfork(). Any thread of a child that is waited for can end the wait.
+ */
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "process/peek.h"
 #include "process/procfs.h"
 #include "waits/family.h"
 
 #define MAX_PARENT_THREADS 256
 
 static const struct wait_type child_type = {"waitpid", WAIT_DEPENDENCY};
+static const struct wait_type vfork_type = {"vfork", WAIT_DEPENDENCY};
 
 /* The one child that is waited for, in the waiter's PID namespace, or 0 if any might do. */
 static int wanted_child(const struct sighting *waiter)
@@ -28,8 +32,10 @@ static void add_children(struct look *look, struct sighting *waiter, int wanted)
         g_autoptr(GArray) children = procfs_children(thread->thread.tid);
 
         each_element (const int, child, children) {
-            if (!wanted || procfs_inner_tid(*child) == (uint32_t)wanted)
-                wait_add_process(look, wait, *child, 0);
+            bool is_wanted = !wanted || procfs_inner_tid(*child) == (uint32_t)wanted;
+
+            if (is_wanted && !wait_add_process(look, wait, *child, 0))
+                return;
         }
     }
     /* Another thread may start a child that then exits. */
@@ -37,19 +43,56 @@ static void add_children(struct look *look, struct sighting *waiter, int wanted)
         wait_add_process(look, wait, waiter->thread.pid, 0);
 }
 
+static bool is_in_vfork(const struct sighting *waiter)
+{
+    uint64_t flags = sighting_argument(waiter, 0);
+
+    /* clone3() takes a structure that begins with the flags. */
+    if (waiter->record.syscall == SYS_clone3)
+        flags = peek_word(waiter->process, flags);
+    else if (waiter->record.syscall != SYS_clone)
+        return waiter->record.syscall == SYS_vfork;
+    return flags & CLONE_VFORK;
+}
+
+/* The child is the thread's newest, unless the call has not got as far as making it. */
+static bool explain_vfork(struct look *look, struct sighting *waiter)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autoptr(GArray) children = procfs_children(waiter->thread.tid);
+
+    if (children->len == 0)
+        return false;
+
+    int pid = g_array_index(children, int, children->len - 1);
+    const struct sighting *child = look_thread(look, pid);
+
+    look_invite(look, pid);
+    if (!child || !(child->record.flags & THREAD_SHARES_MEMORY))
+        return false;
+    wait_begin(wait, &vfork_type, 0, 0);
+    wait->waited_ns = look_time_waited(look, waiter);
+    wait_add_process(look, wait, pid, 0);
+    wait->text = name_printf("process %d to call exec (vfork)", pid);
+    wait_set_reason(wait, "%d is in vfork()", waiter->thread.tid);
+    return true;
+}
+
 static bool explain_syscall(struct look *look, struct sighting *waiter)
 {
     struct wait *wait = &waiter->thread.wait;
 
-    if ((waiter->record.syscall != SYS_wait4 && waiter->record.syscall != SYS_waitid) ||
-        look_time_waited(look, waiter) < SETTLED_WAIT_NS)
+    if (look_time_waited(look, waiter) < SETTLED_WAIT_NS)
+        return false;
+    if (is_in_vfork(waiter))
+        return explain_vfork(look, waiter);
+    if (waiter->record.syscall != SYS_wait4 && waiter->record.syscall != SYS_waitid)
         return false;
 
     int wanted = wanted_child(waiter);
 
     wait_begin(wait, &child_type, 0, 0);
     wait->waited_ns = look_time_waited(look, waiter);
-    wait->timed = procfs_expects_alarm(waiter->thread.tid);
     if (wanted && procfs_shares_our_pids(waiter->thread.tid))
         wait_add_process(look, wait, wanted, 0);
     else

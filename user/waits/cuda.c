@@ -138,6 +138,15 @@ static bool find_sleeping_wait(struct look *look, struct sighting *sighting, str
     return found->function != CUDA_NO_FUNCTION;
 }
 
+/* Asked after the stack was read, since that may show a call that began after the look. */
+static uint64_t last_probed_ns(struct look *look, const struct sighting *sighting)
+{
+    g_autoptr(GArray) records = capture_look(look->capture, sighting->thread.tid);
+
+    return records->len == 1 ? g_array_index(records, struct thread_record, 0).calls.probed_ns
+                             : UINT64_MAX;
+}
+
 /* Brings `early` up to date, and returns whether the thread may still be in such a call. */
 static bool follow_early_call(struct look *look, struct sighting *sighting, struct gpu_wait *early)
 {
@@ -149,7 +158,7 @@ static bool follow_early_call(struct look *look, struct sighting *sighting, stru
     if (probed_since(look, sighting, function) != UINT64_MAX) {
         if (function != early->function)
             *early = (struct gpu_wait){function, sighting->still_since_ns, false};
-        return sighting->record.calls.probed_ns < probed_since(look, sighting, function);
+        return last_probed_ns(look, sighting) < probed_since(look, sighting, function);
     }
     if (trace && look->now_ns - sighting->still_since_ns < SETTLED_WAIT_NS)
         notes_add(look->notes,
@@ -208,7 +217,7 @@ static bool find_gpu_wait(struct look *look, const struct watch *watch, struct s
 
     /* A lock inside the driver is a wait of its own, and a stopped thread waits for nothing. */
     if ((wait->type && wait->type->class == WAIT_LOCK) ||
-        sighting->record.state == RUN_STATE_STOPPED)
+        sighting->thread.suspension != SUSPENSION_NONE)
         return false;
     if (early && early->function != CUDA_NO_FUNCTION) {
         *found = *early;

@@ -1,7 +1,11 @@
 #include "waits/deep.h"
 
+#include <sys/syscall.h>
+
 #include "capture/deep.h"
+#include "futex_ops.h"
 #include "waits/glibc.h"
+#include "waits/timers.h"
 
 void deep_read_held_locks(struct look *look)
 {
@@ -81,6 +85,35 @@ bool deep_find_holders(struct look *look, struct sighting *waiter, enum hold_mod
     return true;
 }
 
+/* Only another thread of its process can wake it. A join is not private, but waits on a tid. */
+static bool depends_on_siblings(const struct sighting *sighting)
+{
+    uint32_t op = sighting_argument(sighting, 1);
+
+    return sighting->record.syscall == SYS_futex && futex_op_waits(op) &&
+           sighting_argument(sighting, 3) == 0 &&
+           (op & FUTEX_PRIVATE_FLAG || (uint32_t)sighting_argument(sighting, 2) != 0);
+}
+
+static int has_free_thread(void *threads)
+{
+    each_item (const struct sighting, sighting, (const GPtrArray *)threads) {
+        if (!depends_on_siblings(sighting))
+            return true;
+    }
+    return false;
+}
+
+/* Any thread may post a semaphore, and so may a signal handler, however it was used so far. */
+static bool could_be_posted(struct look *look, const struct sighting *waiter)
+{
+    g_autofree char *question = g_strdup_printf("free thread in %d", waiter->thread.pid);
+
+    return timers_may_interrupt(look, waiter) ||
+           look_remember(look, question, has_free_thread,
+                         (void *)look_threads_of(look, waiter->thread.pid));
+}
+
 void deep_find_semaphore_holder(struct look *look, struct sighting *waiter)
 {
     struct wait *wait = &waiter->thread.wait;
@@ -88,9 +121,11 @@ void deep_find_semaphore_holder(struct look *look, struct sighting *waiter)
     if (!look->held_locks ||
         !capture_is_binary_semaphore(look->capture, waiter->process->id, wait->address) ||
         deep_held_lock(waiter, wait->address, 1 << HOLD_SEMAPHORE) ||
-        !deep_find_holders(look, waiter, HOLD_SEMAPHORE, 1))
+        could_be_posted(look, waiter) || !deep_find_holders(look, waiter, HOLD_SEMAPHORE, 1))
         return;
     wait->evidence = EVIDENCE_INFERRED;
-    wait_set_reason(wait, "%s began at 1 and is used as a lock, which %d took and has not posted",
-                    wait_noun(wait).text, g_array_index(wait->holders, struct holder, 0).tid);
+    wait_set_reason(
+        wait,
+        "%s began at 1 and is used as a lock, which %d took, and no thread is free to post it",
+        wait_noun(wait).text, g_array_index(wait->holders, struct holder, 0).tid);
 }

@@ -117,7 +117,7 @@ struct wait_noun wait_noun(const struct wait *wait)
     return noun;
 }
 
-void wait_add_process(struct look *look, struct wait *wait, int pid, int group)
+bool wait_add_process(struct look *look, struct wait *wait, int pid, int group)
 {
     const GPtrArray *threads = look_threads_of(look, pid);
 
@@ -127,13 +127,14 @@ void wait_add_process(struct look *look, struct wait *wait, int pid, int group)
         g_array_set_size(wait->holders, 0);
         notes_add(look->notes, "So many threads wait on pipes, file locks and children that some "
                                "of these waits were not followed to their holders.");
-        return;
+        return false;
     }
     look_invite(look, pid);
     if (!threads) {
         wait_add_holder(wait, pid, group);
-        return;
+        return true;
     }
     each_item (const struct sighting, sighting, threads)
         wait_add_holder(wait, sighting->thread.tid, group);
+    return true;
 }

@@ -75,5 +75,6 @@ struct wait_noun {
     char text[128];
 } wait_noun(const struct wait *wait);
 
-/* Adds every thread of a process to a group, and has the look include the process. */
-void wait_add_process(struct look *look, struct wait *wait, int pid, int group);
+/* Adds every thread of a process to a group, and has the look include the process. False,
+ * with the wait left without holders, once the look has listed as many as it can afford. */
+bool wait_add_process(struct look *look, struct wait *wait, int pid, int group);

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 
 #include "process/procfs.h"
+#include "util/notes.h"
+#include "waits/descriptors.h"
 #include "waits/family.h"
 #include "waits/peers.h"
 
@@ -48,30 +50,79 @@ static bool is_same_lock(const struct file_lock *a, const struct file_lock *b)
            a->first == b->first && a->last == b->last;
 }
 
+struct holder_search {
+    struct look *look;
+    const GArray *descriptors;
+};
+
+/* A mapping refers to a file too, so more references than descriptors is not reason enough. */
+static int has_unseen_holder(void *context)
+{
+    const struct holder_search *search = context;
+    struct peers *peers = search->look->peers;
+
+    return (!peers_sees_everything(peers) || peers_has_descriptors_in_flight(peers)) &&
+           descriptors_count(search->look, search->descriptors).has_other_users;
+}
+
+/* Whether somebody without a descriptor in sight could release `held[0]`. */
+static bool may_be_released_unseen(struct look *look, const struct wait *wait,
+                                   const struct file_lock *held, const GArray *descriptors)
+{
+    g_autofree char *question =
+        g_strdup_printf("lock %d %d %" PRIx64, held->pid, held->fd, held->first);
+
+    /* The classic kind belongs to a process, and does not go with the descriptor. */
+    if (held->family == FILE_LOCK_POSIX ||
+        !look_remember(look, question, has_unseen_holder,
+                       &(struct holder_search){look, descriptors}))
+        return false;
+    notes_add(look->notes,
+              "A wait for %s would be a deadlock, but the locked file may also be open where "
+              "lockbpf cannot see, as in a message that a socket has yet to deliver.",
+              wait->name);
+    return true;
+}
+
+/* Adds the processes that have lock number `group`, and marks their entries as listed. */
+static bool add_group(struct look *look, struct sighting *waiter, const GArray *locks, guint group,
+                      bool *listed)
+{
+    const struct file_lock *held = (const struct file_lock *)locks->data;
+    g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
+    struct wait *wait = &waiter->thread.wait;
+    guint holders_before = wait->holders->len;
+    int previous_pid = 0;
+
+    for (guint i = group; i < locks->len; i++) {
+        if (!is_same_lock(&held[i], &held[group]))
+            continue;
+        if (held[i].pid != previous_pid && !wait_add_process(look, wait, held[i].pid, (int)group))
+            return false;
+        previous_pid = held[i].pid;
+        listed[i] = true;
+        g_array_append_vals(descriptors, &(struct descriptor){held[i].tid, held[i].fd}, 1);
+    }
+    if (waiter->thread.is_suspect && may_be_released_unseen(look, wait, &held[group], descriptors))
+        g_array_set_size(wait->holders, holders_before);
+    return true;
+}
+
 /* Each lock in the way is one group: all the processes that have a descriptor with it. */
-static void find_holders(struct look *look, struct wait *wait, const struct open_file *file,
+static void find_holders(struct look *look, struct sighting *waiter, const struct open_file *file,
                          const struct file_lock *wanted)
 {
     g_autoptr(GArray) locks = peers_locking(look->peers, file->device, file->inode);
     g_autofree bool *listed = g_new0(bool, locks->len);
-    const struct file_lock *held = (const struct file_lock *)locks->data;
+    struct wait *wait = &waiter->thread.wait;
 
     for (guint group = 0; group < locks->len; group++) {
-        int previous_pid = 0;
-
-        if (listed[group] || !conflicts(&held[group], wanted))
-            continue;
-        for (guint i = group; i < locks->len; i++) {
-            if (!is_same_lock(&held[i], &held[group]))
-                continue;
-            if (held[i].pid != previous_pid)
-                wait_add_process(look, wait, held[i].pid, (int)group);
-            previous_pid = held[i].pid;
-            listed[i] = true;
-        }
+        if (!listed[group] && conflicts(&g_array_index(locks, struct file_lock, group), wanted) &&
+            !add_group(look, waiter, locks, group, listed))
+            break;
     }
     if (wait->holders->len == 0)
-        wait_set_reason(wait, "no process in sight has a descriptor that locks %s", wait->name);
+        wait_set_reason(wait, "who can release %s is not known", wait->name);
     else
         wait_set_reason(wait, "the kernel lists who has %s locked", wait->name);
 }
@@ -103,10 +154,8 @@ static bool explain_syscall(struct look *look, struct sighting *waiter)
     wait->name = name_new(path ?: "a file");
     wait->waited_ns = look_time_waited(look, waiter);
     wait->measured_by_looks = true;
-    if (wait->waited_ns >= SETTLED_WAIT_NS) {
-        wait->timed = procfs_expects_alarm(waiter->thread.tid);
-        find_holders(look, wait, &file, &wanted);
-    }
+    if (wait->waited_ns >= SETTLED_WAIT_NS)
+        find_holders(look, waiter, &file, &wanted);
     wait_write_text(wait, waiter->thread.tid, wanted.exclusive ? "exclusive" : "shared");
     return true;
 }

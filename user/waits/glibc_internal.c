@@ -1,7 +1,9 @@
 /* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
+#include "process/procfs.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
+#include "waits/siblings.h"
 
 #define FILE_LOCK_POINTER 0x88
 #define MAX_RECURSIONS    (1 << 20)
@@ -20,21 +22,20 @@ static bool read_stream_lock(const struct sighting *waiter, struct stream_lock *
 
 bool glibc_find_stream_owner(struct look *look, struct sighting *waiter)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
     struct wait *wait = &waiter->thread.wait;
     struct stream_lock lock;
 
     if (!read_stream_lock(waiter, &lock))
         return false;
-    each_item (const struct sighting, sighting, threads) {
-        if (sighting->record.thread_pointer == lock.owner) {
-            wait_add_holder(wait, sighting->thread.tid, 0);
-            wait_set_reason(wait, "%s names the pthread_t of %d as its owner", wait_noun(wait).text,
-                            sighting->thread.tid);
-            return true;
-        }
-    }
-    return false;
+
+    const struct sighting *owner = siblings_find(look, waiter, SIBLING_THREAD_POINTER, lock.owner);
+
+    if (!owner)
+        return false;
+    wait_add_holder(wait, owner->thread.tid, 0);
+    wait_set_reason(wait, "%s names the pthread_t of %d as its owner", wait_noun(wait).text,
+                    owner->thread.tid);
+    return true;
 }
 
 /* The standard streams' locks have no symbols in a stripped libc, but the streams do. */
@@ -57,13 +58,33 @@ static void name_standard_stream(struct sighting *waiter)
     }
 }
 
+/* One that began after the look could be the owner. */
+static bool has_unseen_threads(const struct look *look, const struct sighting *waiter)
+{
+    g_autoptr(GArray) threads = procfs_list("/proc/%d/task", waiter->thread.pid);
+
+    each_element (const int, tid, threads) {
+        if (!look_thread(look, *tid) && procfs_is_alive(*tid))
+            return true;
+    }
+    return false;
+}
+
 /* A pthread_t points to itself, and glibc keeps an exited thread's for a while, to use it again. */
-static void set_absent_owner(struct sighting *waiter, uint64_t owner)
+static void set_absent_owner(struct look *look, struct sighting *waiter, uint64_t owner)
 {
     struct wait *wait = &waiter->thread.wait;
     g_autofree char *label = wait_label(wait);
     uint64_t self;
 
+    if (waiter->record.flags & THREAD_SHARES_MEMORY) {
+        wait_set_reason(wait,
+                        "%s names a pthread_t of the parent, whose memory this process shares",
+                        wait_noun(wait).text);
+        return;
+    }
+    if (has_unseen_threads(look, waiter))
+        return;
     wait_set_reason(wait, "%s names the pthread_t 0x%" PRIx64 ", which is no living thread's",
                     wait_noun(wait).text, owner);
     if (!process_read(waiter->process, owner, &self, sizeof self) || self != owner)
@@ -86,7 +107,7 @@ void glibc_find_stdio_holder(struct look *look, struct sighting *waiter)
         wait->hint = "every stdio call takes its stream's lock. Do not print under a lock that "
                      "others take while they hold the stream.";
     else if (read_stream_lock(waiter, &lock))
-        set_absent_owner(waiter, lock.owner);
+        set_absent_owner(look, waiter, lock.owner);
     else
         glibc_find_internal_holder(look, waiter);
 }

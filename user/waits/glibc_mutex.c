@@ -5,6 +5,7 @@
 #include "waits/glibc.h"
 #include "waits/inference.h"
 #include "waits/owners.h"
+#include "waits/siblings.h"
 
 #define KIND_ROBUST     0x10
 #define KIND_INHERIT    0x20
@@ -129,17 +130,7 @@ void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
 /* The kernel itself will wake this word when the thread exits. */
 static const struct sighting *find_joined(const struct look *look, const struct sighting *waiter)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
-    const struct sighting *found = NULL;
-
-    each_item (const struct sighting, sighting, threads) {
-        if (sighting->record.exit_word != waiter->thread.wait.address)
-            continue;
-        if (found)
-            return NULL; /* musl gives all threads one word */
-        found = sighting;
-    }
-    return found;
+    return siblings_find(look, waiter, SIBLING_EXIT_WORD, waiter->thread.wait.address);
 }
 
 void glibc_find_join_target(struct look *look, struct sighting *waiter)

@@ -103,7 +103,7 @@ GPtrArray *julia_find_knots(const struct julia_tasks *tasks)
     each_item (struct knot, knot, knots) {
         each_element (const guint, index, knot->tasks)
             taken[*index] = true;
-        graph_add_blocked(graph, knot->tasks, taken);
+        graph_add_blocked(graph, knot->tasks, 0, taken);
     }
     graph_destroy(graph);
     return knots;

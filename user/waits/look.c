@@ -8,6 +8,8 @@
 #include "waits/crowds.h"
 #include "waits/deep.h"
 #include "waits/peers.h"
+#include "waits/siblings.h"
+#include "waits/timers.h"
 
 #define MAX_GUESTS        256
 #define GUEST_STAY_NS     (2 * NS_PER_S)
@@ -49,6 +51,8 @@ void look_init(struct look *look, struct capture *capture, struct process_table 
         .by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .guests = g_hash_table_new(NULL, NULL),
         .crowds = crowds_create(),
+        .siblings = siblings_create(),
+        .answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .peers = peers_create(),
     };
 }
@@ -60,6 +64,8 @@ void look_deinit(struct look *look)
     g_hash_table_unref(look->by_tid);
     g_hash_table_unref(look->guests);
     g_hash_table_unref(look->crowds);
+    g_hash_table_unref(look->siblings);
+    g_hash_table_unref(look->answers);
     g_clear_pointer(&look->held_locks, g_array_unref);
     peers_destroy(look->peers);
 }
@@ -77,17 +83,19 @@ const GPtrArray *look_threads_of(const struct look *look, int pid)
 struct sighting *look_sibling(const struct look *look, const struct sighting *of,
                               uint32_t inner_tid)
 {
-    const GPtrArray *threads = look_threads_of(look, of->thread.pid);
-    struct sighting *same_id = look_thread(look, (int)inner_tid);
+    return siblings_find(look, of, SIBLING_INNER_TID, inner_tid);
+}
 
-    if (of->record.inner_tid == of->record.tid && same_id && same_id->process == of->process &&
-        same_id->record.inner_tid == inner_tid)
-        return same_id;
-    each_item (struct sighting, sighting, threads) {
-        if (sighting->record.inner_tid == inner_tid)
-            return sighting;
+int look_remember(struct look *look, const char *question, int (*find)(void *context),
+                  void *context)
+{
+    void *answer;
+
+    if (!g_hash_table_lookup_extended(look->answers, question, NULL, &answer)) {
+        answer = GINT_TO_POINTER(find(context));
+        g_hash_table_insert(look->answers, g_strdup(question), answer);
     }
-    return NULL;
+    return GPOINTER_TO_INT(answer);
 }
 
 void look_invite(struct look *look, int pid)
@@ -211,12 +219,33 @@ struct trace *look_fresh_trace(struct look *look, struct sighting *sighting)
     return NULL;
 }
 
+/* Since when nothing but signals has woken the thread, or 0. */
+static uint64_t interrupted_since(const struct thread_record *record)
+{
+    /* Where the futex tracepoints are on, they see whether a handler ended the wait. */
+    return record->interrupted_since_ns
+               ? MAX(record->interrupted_since_ns, record->retrying_since_ns)
+               : 0;
+}
+
 uint64_t look_time_waited(const struct look *look, const struct sighting *sighting)
 {
     uint64_t since_ns =
         MIN(sighting->still_since_ns, sighting->record.retrying_since_ns ?: UINT64_MAX);
 
+    since_ns = MIN(since_ns, interrupted_since(&sighting->record) ?: UINT64_MAX);
+
     return look->now_ns - MIN(since_ns, look->now_ns);
+}
+
+/* The freezer took the thread off the word's queue, so a wake-up since then shows only here. */
+static bool would_sleep_again(const struct sighting *sighting, const struct futex_call *call)
+{
+    uint32_t value;
+
+    return futex_op_locks(call->op) ||
+           (process_read(sighting->process, call->word, &value, sizeof value) &&
+            value == call->value);
 }
 
 static void explain_futex(struct look *look, struct sighting *sighting)
@@ -229,7 +258,8 @@ static void explain_futex(struct look *look, struct sighting *sighting)
         .stack_pointer = sighting->record.registers.value[REGISTER_SP],
     };
 
-    if (!futex_op_waits(call.op))
+    if (!futex_op_waits(call.op) ||
+        (sighting->record.state == RUN_STATE_FROZEN && !would_sleep_again(sighting, &call)))
         return;
     if (!sighting->object.kind)
         sighting->object = families_identify_futex(sighting->process, &call, look_trace(sighting));
@@ -263,7 +293,10 @@ void look_explain(struct look *look, struct sighting *sighting)
                   sighting->thread.command, sighting->thread.pid);
     else if (syscall != NO_SYSCALL)
         families_explain_syscall(look, sighting);
-    if (wait->type && !wait->text)
+    if (!wait->type)
+        return;
+    timers_bound_wait(look, sighting);
+    if (!wait->text)
         wait_write_text(wait, sighting->thread.tid, NULL);
 }
 
@@ -294,6 +327,29 @@ static bool could_change(const struct look *look, const struct wait *wait)
            look->held_locks;
 }
 
+static enum suspension suspension_of(const struct thread_record *record)
+{
+    if (record->state == RUN_STATE_STOPPED)
+        return SUSPENSION_STOPPED;
+    return record->state == RUN_STATE_FROZEN ? SUSPENSION_FROZEN : SUSPENSION_NONE;
+}
+
+/* A suspect that has run may only have taken a signal, and a ticking timer sends them. */
+static void follow_progress(struct look *look, struct sighting *sighting,
+                            const struct thread_record *record)
+{
+    bool has_run = !slept_through(&sighting->record, record);
+    bool was_only_interrupted = interrupted_since(record) != 0 &&
+                                interrupted_since(record) == interrupted_since(&sighting->record);
+
+    if ((has_run && sighting->thread.is_suspect) || record->flags & THREAD_TIMER_TICKING)
+        capture_watch_signals(look->capture);
+    look->has_ticking_timers |= record->flags & THREAD_TIMER_TICKING;
+    if (has_run && !was_only_interrupted)
+        sighting->thread.is_suspect = false;
+    sighting->thread.progress = interrupted_since(record) ?: record->switches;
+}
+
 static void see_thread(struct look *look, const struct thread_record *record)
 {
     struct sighting *sighting = look_thread(look, record->tid);
@@ -304,6 +360,7 @@ static void see_thread(struct look *look, const struct thread_record *record)
     } else if (sighting->seen_ns == look->now_ns) {
         return; /* the iterator may repeat a thread when it resumes */
     }
+    follow_progress(look, sighting, record);
     if (!slept_through(&sighting->record, record)) {
         forget_sleep(sighting);
         sighting->still_since_ns = look->now_ns - record->asleep_ns;
@@ -317,7 +374,7 @@ static void see_thread(struct look *look, const struct thread_record *record)
     sighting->seen_ns = look->now_ns;
     sighting->thread.pid = record->process.pid;
     sighting->thread.tid = record->tid;
-    sighting->thread.progress = record->switches;
+    sighting->thread.suspension = suspension_of(record);
     sighting->thread.is_target = record->flags & THREAD_TARGET;
     sighting->thread.wait.waited_ns = look_time_waited(look, sighting);
     look->target_threads += sighting->thread.is_target;
@@ -359,9 +416,12 @@ void look_update(struct look *look, const GArray *records, uint64_t taken_ns)
     look->target_threads = 0;
     look->process_holders = 0;
     look->expects_guests = false;
+    look->has_ticking_timers = false;
     g_ptr_array_set_size(look->threads, 0);
     g_hash_table_remove_all(look->by_process);
     g_hash_table_remove_all(look->crowds);
+    g_hash_table_remove_all(look->siblings);
+    g_hash_table_remove_all(look->answers);
     each_element (const struct thread_record, record, records) {
         if (record->state != RUN_STATE_EXITED)
             see_thread(look, record);
@@ -385,7 +445,13 @@ uint64_t look_time_to_ripen(const struct look *look, uint64_t age_ns)
         const struct wait *wait = &sighting->thread.wait;
         uint64_t left_ns = age_ns - MIN(wait->waited_ns, age_ns);
 
-        if (wait->type && wait->type->class == WAIT_LOCK && !wait->timed && left_ns > 0)
+        bool waits_for_lock = wait->type && wait->type->class == WAIT_LOCK && !wait->timed;
+        /* If a signal has woken it, it is about to go back to its wait. */
+        bool is_waking = sighting->record.state == RUN_STATE_RUNNING &&
+                         sighting->record.futex_word && sighting_argument(sighting, 2) != 0 &&
+                         sighting_argument(sighting, 3) == 0;
+
+        if ((waits_for_lock || is_waking) && left_ns > 0)
             soonest_ns = soonest_ns ? MIN(soonest_ns, left_ns) : left_ns;
     }
     return soonest_ns;

@@ -42,6 +42,9 @@ struct look {
     guint target_threads;
     GArray *held_locks; /* of struct held_locks; NULL without --deep */
     GHashTable *crowds;
+    GHashTable *siblings;
+    GHashTable *answers; /* see look_remember() */
+    bool has_ticking_timers;
     size_t process_holders; /* the threads that wait_add_process() was asked to add */
 
     GHashTable *guests; /* a pid to the time of its last invitation */
@@ -67,6 +70,9 @@ const GPtrArray *look_threads_of(const struct look *look, int pid);
 /* The thread of the same process with this id in its own PID namespace, or NULL. */
 struct sighting *look_sibling(const struct look *look, const struct sighting *of,
                               uint32_t inner_tid);
+/* Calls `find` only the first time that a question is asked during this look. */
+int look_remember(struct look *look, const char *question, int (*find)(void *context),
+                  void *context);
 /* Has the next look include a process, even one outside the target. */
 void look_invite(struct look *look, int pid);
 

@@ -1,10 +1,13 @@
 #include "waits/owners.h"
 
+#include <stdlib.h>
+
 #include "process/maps.h"
 #include "process/procfs.h"
 #include "waits/peers.h"
 
-#define MAX_TID (1 << 22)
+#define MAX_TID         (1 << 22)
+#define SEVERAL_THREADS (-1)
 
 static const char fork_hint[] =
     "fork() copied the lock while another thread held it. Take it in a pthread_atfork() handler, "
@@ -63,26 +66,60 @@ static void resolve_absent_owner(struct look *look, struct sighting *waiter, uin
     }
 }
 
+/* After vfork(), the lock is the parent's own, and so is the thread that it names. */
+static void resolve_owner_in_parent(struct look *look, struct sighting *waiter, uint32_t owner)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autofree char *parent = procfs_status(waiter->thread.tid, "PPid");
+    int holder = parent ? procfs_find_thread(atoi(parent), owner) : 0;
+
+    if (!holder) {
+        wait_set_reason(wait, "%s names %u, which was not found in the parent that shares it",
+                        wait_noun(wait).text, owner);
+        return;
+    }
+    look_invite(look, atoi(parent));
+    set_holder(wait, holder);
+    wait->hint = "the child of vfork() shares its parent's locks. Call nothing but exec in it.";
+}
+
+struct owner_search {
+    struct look *look;
+    const struct map_line *memory;
+    uint32_t owner;
+};
+
+/* The tid, 0 if there is none, or SEVERAL_THREADS. */
+static int search_sharers(void *context)
+{
+    const struct owner_search *search = context;
+    g_autoptr(GArray) sharers =
+        peers_mapping(search->look->peers, search->memory->device, search->memory->inode);
+    int holder = 0;
+
+    each_element (const int, pid, sharers) {
+        int tid = procfs_find_thread(*pid, search->owner);
+
+        if (tid) {
+            holder = holder ? SEVERAL_THREADS : tid;
+            look_invite(search->look, *pid);
+        }
+    }
+    return holder;
+}
+
 static void resolve_shared_owner(struct look *look, struct sighting *waiter, uint32_t owner,
                                  const struct map_line *memory)
 {
     struct wait *wait = &waiter->thread.wait;
-    g_autoptr(GArray) sharers = peers_mapping(look->peers, memory->device, memory->inode);
-    guint matches = 0;
-    int holder = 0;
+    g_autofree char *question =
+        g_strdup_printf("owner %u of %" PRIx64 " %" PRIx64, owner, memory->device, memory->inode);
+    int holder =
+        look_remember(look, question, search_sharers, &(struct owner_search){look, memory, owner});
 
-    each_element (const int, pid, sharers) {
-        int tid = procfs_find_thread(*pid, owner);
-
-        if (tid) {
-            matches++;
-            holder = tid;
-            look_invite(look, *pid);
-        }
-    }
-    if (matches == 1) {
+    if (holder > 0) {
         set_holder(wait, holder);
-    } else if (matches == 0 && peers_sees_everything(look->peers) &&
+    } else if (holder == 0 && peers_sees_everything(look->peers) &&
                procfs_shares_our_pids(waiter->thread.tid) && !procfs_is_alive((int)owner)) {
         set_exited(wait, owner);
         wait->hint = "make a process-shared mutex robust (pthread_mutexattr_setrobust), so that "
@@ -139,6 +176,8 @@ void owner_resolve(struct look *look, struct sighting *waiter, uint32_t owner, b
 
     if (holder)
         set_holder(wait, holder->thread.tid);
+    else if (waiter->record.flags & THREAD_SHARES_MEMORY)
+        resolve_owner_in_parent(look, waiter, owner);
     else if (!is_newer_than_look(look, waiter, owner))
         resolve_absent_owner(look, waiter, owner);
 }

@@ -8,8 +8,9 @@
 #include "process/maps.h"
 #include "process/procfs.h"
 
-#define MIN_KEEP_NS (500 * NS_PER_MS)
-#define KEEP_FACTOR 200 /* each kind of reading takes at most half a percent of a processor */
+#define MIN_KEEP_NS     (500 * NS_PER_MS)
+#define IN_FLIGHT_LABEL "\nscm_fds:"
+#define KEEP_FACTOR     200 /* each kind of reading takes at most half a percent of a processor */
 
 enum subject {
     SUBJECT_PIPES,
@@ -55,7 +56,7 @@ static void read_pipes(GHashTable *objects, int pid, int tid, const GArray *fds)
 
         /* The link's permissions tell how the descriptor was opened. */
         if (path && lstat(path, &link) == 0) {
-            struct pipe_end end = {pid, link.st_mode & S_IRUSR, link.st_mode & S_IWUSR};
+            struct pipe_end end = {pid, tid, *fd, link.st_mode & S_IRUSR, link.st_mode & S_IWUSR};
 
             add_entry(objects, 0, inode, &end, sizeof end);
         }
@@ -86,14 +87,18 @@ static bool parse_lock(const char *line, struct file_lock *lock)
     return false;
 }
 
+/* Sockets with descriptors in flight are listed too, under an inode of 0. */
 static void read_locks(GHashTable *objects, int pid, int tid, const GArray *fds)
 {
     each_element (const int, fd, fds) {
         g_autofree char *text = procfs_read("/proc/%d/fdinfo/%d", tid, *fd);
         const char *line = text ? strstr(text, "\nlock:") : NULL;
-        struct file_lock lock = {.pid = pid, .fd = *fd};
+        struct file_lock lock = {.pid = pid, .tid = tid, .fd = *fd};
+        const char *in_flight = text ? strstr(text, IN_FLIGHT_LABEL) : NULL;
         struct open_file file;
 
+        if (in_flight && atoi(in_flight + strlen(IN_FLIGHT_LABEL)) > 0)
+            add_entry(objects, 0, 0, &lock, sizeof lock);
         if (!line || !procfs_open_file(tid, *fd, &file))
             continue;
         for (; line; line = strstr(line + 1, "\nlock:")) {
@@ -172,6 +177,13 @@ GArray *peers_of_pipe(struct peers *peers, uint64_t inode)
 GArray *peers_locking(struct peers *peers, uint64_t device, uint64_t inode)
 {
     return find(peers, SUBJECT_LOCKS, device, inode);
+}
+
+bool peers_has_descriptors_in_flight(struct peers *peers)
+{
+    g_autoptr(GArray) sockets = find(peers, SUBJECT_LOCKS, 0, 0);
+
+    return sockets->len > 0;
 }
 
 GArray *peers_mapping(struct peers *peers, uint64_t device, uint64_t inode)

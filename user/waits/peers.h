@@ -10,6 +10,8 @@ struct peers;
 
 struct pipe_end {
     int pid;
+    int tid; /* a living one */
+    int fd;
     bool reads;
     bool writes;
 };
@@ -23,6 +25,7 @@ enum file_lock_family {
 /* A lock that a process holds through one of its descriptors. */
 struct file_lock {
     int pid;
+    int tid; /* a living one */
     int fd;
     int taker; /* the pid that took it. Processes that inherited the descriptor show the same */
     enum file_lock_family family;
@@ -37,6 +40,8 @@ void peers_destroy(struct peers *peers);
 void peers_forget(struct peers *peers);
 /* False inside a PID namespace, or if /proc withheld something. */
 bool peers_sees_everything(const struct peers *peers);
+/* Whether any socket in sight holds descriptors that have been sent and not received. */
+bool peers_has_descriptors_in_flight(struct peers *peers);
 
 /* Each returns an array that the caller owns: of struct pipe_end, struct file_lock, and pids. */
 GArray *peers_of_pipe(struct peers *peers, uint64_t inode);

@@ -2,6 +2,8 @@
 #include <sys/syscall.h>
 
 #include "process/procfs.h"
+#include "util/notes.h"
+#include "waits/descriptors.h"
 #include "waits/family.h"
 #include "waits/peers.h"
 
@@ -25,7 +27,8 @@ static void find_other_end(struct look *look, struct sighting *waiter, bool read
         /* A signal handler that writes to its own process's pipe is a common way to wake up. */
         if (end->pid == waiter->thread.pid && reads)
             wait->timed |= procfs_handles_signals(waiter->thread.tid);
-        wait_add_process(look, wait, end->pid, 0);
+        if (!wait_add_process(look, wait, end->pid, 0))
+            break;
         if (count++ < MAX_LISTED_ENDS)
             g_string_append_printf(text, "%s %d", previous_pid ? " or" : ", from process",
                                    end->pid);
@@ -41,6 +44,56 @@ static void find_other_end(struct look *look, struct sighting *waiter, bool read
     wait->hint = reads ? "a reader sees the end of a pipe only when every write end is closed. "
                          "Close the ends that each process does not use."
                        : "a pipe holds little. Read it while the writer runs, not afterwards.";
+}
+
+struct end_search {
+    struct look *look;
+    uint64_t inode;
+    bool reads;
+    guint files; /* that the kernel counts for the other end */
+};
+
+static int has_unseen_end(void *context)
+{
+    const struct end_search *search = context;
+    g_autoptr(GArray) ends = peers_of_pipe(search->look->peers, search->inode);
+    g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
+
+    each_element (const struct pipe_end, end, ends) {
+        if (search->reads ? end->writes : end->reads)
+            g_array_append_vals(descriptors, &(struct descriptor){end->tid, end->fd}, 1);
+    }
+
+    struct file_census census = descriptors_count(search->look, descriptors);
+
+    return census.has_other_users || census.files < search->files;
+}
+
+/* Takes the holders away again unless the kernel confirms that only they can end the wait. */
+static void check_with_kernel(struct look *look, struct sighting *waiter, bool reads)
+{
+    struct wait *wait = &waiter->thread.wait;
+    g_autofree char *question = g_strdup_printf("pipe %" PRIu64 " %d", wait->address, reads);
+    struct descriptor_record pipe;
+
+    /* A frozen thread is not woken when data or room arrives. */
+    if (!capture_look_at_descriptor(look->capture, waiter->thread.tid,
+                                    (int)sighting_argument(waiter, 0), &pipe) ||
+        (reads ? pipe.pipe_used > 0 : pipe.pipe_used < pipe.pipe_room)) {
+        g_array_set_size(wait->holders, 0);
+        return;
+    }
+
+    struct end_search search = {look, wait->address, reads,
+                                reads ? pipe.pipe_writers : pipe.pipe_readers};
+
+    if (!look_remember(look, question, has_unseen_end, &search))
+        return;
+    g_array_set_size(wait->holders, 0);
+    notes_add(look->notes,
+              "Thread %d (%s) waits for %s. That would be a deadlock, but the other end is also "
+              "open where lockbpf cannot see, as in a message that a socket has yet to deliver.",
+              waiter->thread.tid, waiter->thread.name, wait->text);
 }
 
 static bool explain_syscall(struct look *look, struct sighting *waiter)
@@ -60,8 +113,9 @@ static bool explain_syscall(struct look *look, struct sighting *waiter)
         return false;
     wait_begin(wait, &pipe_type, 0, inode);
     wait->waited_ns = look_time_waited(look, waiter);
-    wait->timed = procfs_expects_alarm(waiter->thread.tid);
     find_other_end(look, waiter, reads);
+    if (waiter->thread.is_suspect)
+        check_with_kernel(look, waiter, reads);
     return true;
 }
 

@@ -1,0 +1,4 @@
+#include "guests.h"
+
+struct pid_set guests SEC(".maps");
+bool has_guests;

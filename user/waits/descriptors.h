@@ -1,0 +1,21 @@
+/*
+ * /proc lists descriptors, but a file is also kept open by a message on its way through a socket,
+ * by io_uring, and by processes outside our PID namespace. Whoever has it that way could end a wait
+ * on it. The kernel's count of references tells whether there is anybody.
+ */
+#pragma once
+
+#include "waits/look.h"
+
+struct descriptor {
+    int tid;
+    int fd;
+};
+
+struct file_census {
+    guint files;          /* the distinct open files */
+    bool has_other_users; /* some file has more references than descriptors, or could not be read */
+};
+
+/* `descriptors` is an array of struct descriptor. */
+struct file_census descriptors_count(struct look *look, const GArray *descriptors);

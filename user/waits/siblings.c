@@ -1,0 +1,45 @@
+#include "waits/siblings.h"
+
+GHashTable *siblings_create(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+}
+
+/* 0 if it has none. */
+static uint64_t value_of(const struct thread_record *record, enum sibling_key key)
+{
+    if (key == SIBLING_INNER_TID)
+        return record->inner_tid;
+    if (key == SIBLING_EXIT_WORD)
+        return record->exit_word;
+    /* The kernel's io_uring workers copy their creator's thread pointer, but have no exit word. */
+    return record->exit_word || record->tid == record->process.pid ? record->thread_pointer : 0;
+}
+
+static GHashTable *create_index(const GPtrArray *threads, enum sibling_key key)
+{
+    GHashTable *index = g_hash_table_new(NULL, NULL);
+
+    each_item (struct sighting, sighting, threads) {
+        void *value = (void *)value_of(&sighting->record, key);
+
+        /* musl gives all threads one exit word. */
+        if (value)
+            g_hash_table_insert(index, value,
+                                g_hash_table_contains(index, value) ? NULL : sighting);
+    }
+    return index;
+}
+
+struct sighting *siblings_find(const struct look *look, const struct sighting *of,
+                               enum sibling_key key, uint64_t value)
+{
+    void *which = (void *)((uint64_t)of->thread.pid * SIBLING_KEYS + key);
+    GHashTable *index = g_hash_table_lookup(look->siblings, which);
+
+    if (!index) {
+        index = create_index(look_threads_of(look, of->thread.pid), key);
+        g_hash_table_insert(look->siblings, which, index);
+    }
+    return g_hash_table_lookup(index, (void *)value);
+}
