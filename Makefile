@@ -20,9 +20,9 @@ LIB_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) \
     -Iuser -Iinclude -isystem $(BUILD)/bpf $(LIB_CFLAGS) $(CPPFLAGS)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -D__TARGET_ARCH_x86 \
-    -Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+    -Iinclude -Iuser -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-SOURCES     := $(wildcard user/*/*.c)
+SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS     := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
@@ -43,7 +43,7 @@ $(BUILD)/user/%.o: user/%.c | prerequisites
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(filter $(BUILD)/user/capture/%,$(OBJECTS)): $(SKELETON)
+$(filter $(BUILD)/user/sources/bpf/%,$(OBJECTS)): $(SKELETON)
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | prerequisites
 	@mkdir -p $(@D)

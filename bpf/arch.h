@@ -1,7 +1,7 @@
 /* All that the BPF programs know of x86-64. */
 #pragma once
 
-#include "look_records.h"
+#include "records/look.h"
 #include "shared.h"
 
 #define SYSCALL_FUTEX   202

@@ -35,7 +35,7 @@ static const struct call_stats no_calls;
 
 static __noinline struct call_stats *stats_of(const struct thread_state *state, __u16 function)
 {
-    struct word_key key = {state->process, CALL_WORD | function};
+    struct word_key key = {state->process, function};
     struct call_stats *stats = bpf_map_lookup_elem(&calls, &key);
 
     if (stats)
@@ -131,7 +131,7 @@ static __noinline void sample_call(const struct thread_state *state, __u64 durat
 {
     struct sample_record sample = {
         .role = SAMPLE_CALL,
-        .wait.address = CALL_WORD | state->calls.innermost.function,
+        .wait.address = state->calls.innermost.function,
         .wait.start_ns = state->calls.innermost.start_ns,
         .duration_ns = duration_ns,
         .weight_ns = weight_ns,

@@ -1,7 +1,7 @@
 /* The state of --deep. deep.bpf.c keeps the held locks, and lifetimes.bpf.c their identities. */
 #pragma once
 
-#include "deep_records.h"
+#include "records/deep.h"
 #include "shared.h"
 
 struct deep_state {

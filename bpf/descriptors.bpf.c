@@ -1,5 +1,5 @@
 /* Tells what /proc does not about one descriptor of one thread: who else refers to its file. */
-#include "look_records.h"
+#include "records/look.h"
 #include "shared.h"
 
 #define S_IFMT  0170000

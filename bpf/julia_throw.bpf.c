@@ -1,8 +1,8 @@
 /* Julia's own deadlock checks throw a ConcurrencyViolationError, which a caller may swallow. */
 #include "budget.h"
-#include "error_records.h"
-#include "julia_objects.h"
 #include "preemption.h"
+#include "records/errors.h"
+#include "runtimes/julia/objects.h"
 #include "sample.h"
 #include "target.h"
 
@@ -48,7 +48,7 @@ UPROBE_PROGRAM(julia_throw, context)
     struct sampler *sampler = &samplers[SAMPLER_LOCKS];
 
     if (state)
-        budget_charge(state, ACCOUNT_JULIA_THROW, EMULATED_HIT_NS);
+        budget_charge(state, ACCOUNT_RUNTIME_ERRORS, EMULATED_HIT_NS);
     if (!message)
         return 0;
 

@@ -1,7 +1,7 @@
 /* What the safepoint probes tell late_threads.bpf.c. */
 #pragma once
 
-#include "late_thread_records.h"
+#include "records/safepoints.h"
 #include "shared.h"
 
 struct safepoint_watches_map {

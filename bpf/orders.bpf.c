@@ -100,16 +100,16 @@ __noinline int order_report(struct deep_state *deep, const struct thread_state *
         return 0;
 
     struct order_record *record = &deep->order;
-    struct word_key key = {state->process, describe_lock(&record->wanted, wanted, state)};
+    struct word_key key = {state->process, describe_lock(&record->order.wanted, wanted, state)};
 
     key.address = mix(key.address, (__u64)deep->generation << 32 | state->tid);
     for (__u32 i = 0; i < MAX_HELD_LOCKS && i < deep->held.count; i++)
-        key.address += describe_lock(&record->held[i], &deep->held.locks[i], state);
+        key.address += describe_lock(&record->order.held[i], &deep->held.locks[i], state);
     if (was_sent(&key))
         return 0;
     record->header = (struct record_header){RECORD_LOCK_ORDER, state->process, state->tid};
-    record->count = deep->held.count;
-    bpf_get_current_comm(record->name, sizeof record->name);
+    record->order.count = deep->held.count;
+    bpf_get_current_comm(record->order.name, sizeof record->order.name);
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 2 ||
         bpf_ringbuf_output(&ring, record, sizeof *record, 0)) {
         count_loss(KERNEL_LOSS_LOCK_ORDERS);

@@ -2,7 +2,7 @@
 #include "budget.h"
 #include "late_threads.h"
 #include "preemption.h"
-#include "safepoint_records.h"
+#include "records/safepoints.h"
 #include "sample.h"
 #include "target.h"
 

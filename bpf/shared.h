@@ -10,7 +10,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "records.h"
+#include "records/ring.h"
 
 /* For a program that does not use its context, or a callback that does not use an argument. */
 #define UNUSED __attribute__((unused))

@@ -1,7 +1,7 @@
 /* What signals have done to a thread's wait, and which timers will send more. */
 #pragma once
 
-#include "look_records.h"
+#include "records/look.h"
 #include "shared.h"
 
 /* Flags the record of the task at this address by its process's armed timers. */

@@ -7,6 +7,12 @@
 #define HISTOGRAM_BUCKETS     32
 #define HISTOGRAM_FIRST_SHIFT 10
 
+struct wait_totals {
+    __u64 wait_ns;
+    __u64 max_wait_ns;
+    __u64 histogram[HISTOGRAM_BUCKETS];
+};
+
 static inline __u64 histogram_bound(__u32 bucket)
 {
     return 1ULL << (bucket + HISTOGRAM_FIRST_SHIFT);

@@ -3,8 +3,8 @@
 FUZZ_FLAGS   := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZERS      := $(FUZZ_SOURCES:tests/%.c=$(BUILD)/%)
-FUZZED       := $(patsubst %.c,$(BUILD)/fuzz/%.o,user/waits/regions.c user/waits/values.c \
-                    $(wildcard $(addsuffix /*.c,user/output user/process user/report user/util)))
+FUZZED       := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out $(addprefix user/,agent/% collectors/% \
+                    commands/% session/% sources/bpf/%),$(SOURCES)))
 IMAGE_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,dwarf4 dwarf5 stripped)
 FAULT_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,endless-strings no-eh-frame)
 

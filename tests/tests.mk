@@ -33,7 +33,7 @@ $(BUILD)/checked/%.o: %.c | prerequisites
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(filter $(BUILD)/checked/user/capture/%,$(CHECKED_OBJECTS)): $(SKELETON)
+$(filter $(BUILD)/checked/user/sources/bpf/%,$(CHECKED_OBJECTS)): $(SKELETON)
 
 $(BUILD)/checked/lockbpf.a: $(CHECKED_OBJECTS)
 	rm -f $@ && $(AR) rcsT $@ $^

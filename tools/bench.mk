@@ -19,6 +19,6 @@ $(BENCH_PROGRAMS):
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -pthread -Wall -Wextra -Werror -o $@ $^
 
-$(BENCH)/floor: tools/bench/floor.c $(BUILD)/user/capture/host.o $(BUILD)/user/util/base.o
+$(BENCH)/floor: tools/bench/floor.c $(BUILD)/user/sources/bpf/host.o $(BUILD)/user/util/base.o
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CFLAGS) -o $@ $^ $(LIB_LDLIBS)

@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "process/image_internal.h"
-#include "process/probe_points.h"
-#include "process/return_points.h"
+#include "elf/image_internal.h"
+#include "elf/probe_points.h"
+#include "elf/return_points.h"
+#include "elf/types.h"
 #include "process/tail_calls.h"
-#include "process/types.h"
 #include "util/notes.h"
 #include "waits/regions.h"
 

@@ -1,8 +1,8 @@
 /* A perf map, and the names in it as symbols to demangle. */
 #include "fuzz.h"
 
+#include "elf/symbols.h"
 #include "process/perf_map.h"
-#include "process/symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

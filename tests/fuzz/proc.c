@@ -1,8 +1,8 @@
 /* The text of /proc that a target can shape: lines of its maps, and the path of its cgroup. */
 #include "fuzz.h"
 
-#include "process/maps.h"
 #include "process/place.h"
+#include "util/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -19,15 +19,16 @@ static guint cycle_length(const char *story)
     struct order_graph *graph = order_graph_create();
 
     for (char **step = steps; *step; step++) {
-        struct order_record record = {.header.tid = **step - '0', .count = strlen(*step) - 2};
+        int tid = **step - '0';
+        struct lock_order order = {.count = strlen(*step) - 2};
 
-        for (guint i = 0; i < record.count; i++)
-            record.held[i] = lock_of((*step)[1 + i], record.header.tid);
-        record.wanted = lock_of((*step)[1 + record.count], record.header.tid);
-        if (record.count == 0)
-            order_graph_retract(graph, record.header.tid);
+        for (guint i = 0; i < order.count; i++)
+            order.held[i] = lock_of((*step)[1 + i], tid);
+        order.wanted = lock_of((*step)[1 + order.count], tid);
+        if (order.count == 0)
+            order_graph_retract(graph, tid);
         else
-            assert_true(order_graph_add(graph, &record, inversions));
+            assert_true(order_graph_add(graph, tid, &order, inversions));
     }
     order_graph_destroy(graph);
     assert_in_range(inversions->len, 0, 1);

@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
-#include "process/probe_points.h"
-#include "process/return_points.h"
+#include "elf/probe_points.h"
+#include "elf/return_points.h"
 #include "util/notes.h"
 
 #define FUNCTION(name, code)                                                                       \

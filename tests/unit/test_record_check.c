@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "deep_records.h"
-#include "error_records.h"
-#include "safepoint_records.h"
-#include "session/record_check.h"
+#include "collectors/record_check.h"
+#include "records/deep.h"
+#include "records/errors.h"
+#include "records/safepoints.h"
 
 /* From a copy of just that size, so that the sanitizer sees any read beyond it. */
 static bool is_sound(const void *record, size_t bytes)
@@ -44,12 +44,12 @@ UNIT_TEST(a_sample_has_the_pages_and_the_function_that_it_names)
         char page[PAGE_BYTES];
     } sample = {.head = {.header.kind = RECORD_SAMPLE,
                          .role = SAMPLE_CALL,
-                         .wait.address = CALL_WORD,
+                         .wait.address = 0,
                          .segments[0].pages = 1}};
 
     assert_refused(sample, head.header.kind, 1000);
     assert_refused(sample, head.role, SAMPLE_ACQUISITION + 1);
-    assert_refused(sample, head.wait.address, CALL_WORD | 60000);
+    assert_refused(sample, head.wait.address, 60000);
     assert_refused(sample, head.wait.address, 0);
     assert_refused(sample, head.segments[1].pages, 1);
     assert_refused(sample, head.segments[1].pages, 1ULL << 52); /* whose bytes wrap to 0 */
@@ -57,13 +57,13 @@ UNIT_TEST(a_sample_has_the_pages_and_the_function_that_it_names)
 
 UNIT_TEST(indexes_are_in_range)
 {
-    struct order_record order = {.header.kind = RECORD_LOCK_ORDER, .count = 2};
+    struct order_record order = {.header.kind = RECORD_LOCK_ORDER, .order.count = 2};
     struct safepoint_record safepoint = {.header.kind = RECORD_SAFEPOINT};
     struct mapping_record mapping = {.header.kind = RECORD_MAPPING, .end = PAGE_BYTES};
 
-    assert_refused(order, count, MAX_HELD_LOCKS + 1);
-    assert_refused(order, held[1].mode, HOLD_MODES);
-    assert_refused(order, wanted.mode, HOLD_MODES);
+    assert_refused(order, order.count, MAX_HELD_LOCKS + 1);
+    assert_refused(order, order.held[1].mode, HOLD_MODES);
+    assert_refused(order, order.wanted.mode, HOLD_MODES);
     assert_refused(safepoint, runtime, 100);
     assert_refused(safepoint, edge, SAFEPOINT_EDGES);
     assert_refused(safepoint, requested_ns, 1);

@@ -1,10 +1,10 @@
 #include "unit.h"
 
 #include "output/commentary.h"
-#include "output/escape.h"
 #include "output/label.h"
 #include "output/text.h"
 #include "sample_report.h"
+#include "util/escape.h"
 
 static char *shorten(const char *words, bool full)
 {

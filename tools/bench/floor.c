@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/host.h"
+#include "sources/bpf/host.h"
 
 static bool attach(int event, enum bpf_prog_type type)
 {

@@ -3,7 +3,7 @@
 
 #include "agent/internal.h"
 #include "agent/spool.h"
-#include "commands/terminal.h"
+#include "util/say.h"
 
 #define MAX_WINDOW_NS (30 * NS_PER_S)
 #define MAX_ORDERS    16
@@ -123,9 +123,9 @@ static void announce(const union address *address, bool has_token)
 {
     g_autofree char *text = address_format(address);
 
-    terminal_say("serving http://%s/", text);
+    say("serving http://%s/", text);
     if (!has_token && !address_is_loopback(address))
-        terminal_say("anybody who reaches %s can read stacks; consider --token-file", text);
+        say("anybody who reaches %s can read stacks; consider --token-file", text);
 }
 
 static int exit_status(const struct session *session)

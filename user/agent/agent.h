@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/address.h"
-#include "session/settings.h"
+#include "model/settings.h"
 
 struct agent_settings {
     union address address;

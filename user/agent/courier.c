@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "commands/terminal.h"
+#include "util/say.h"
 
 #define MAX_BACKLOG_BYTES (8 << 20)
 #define FAREWELL_NS       (5 * NS_PER_S)
@@ -26,7 +26,7 @@ static void carry(void *data, void *context)
     bool delivered = courier->deliver(parcel, courier->context, &error);
 
     if (!delivered && !courier->failing)
-        terminal_say("%s", error->message);
+        say("%s", error->message);
     courier->failing = !delivered;
     courier->losses += !delivered;
     courier->backlog_bytes -= parcel->len;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "process/place.h"
-#include "process/procfs.h"
-#include "waits/cuda.h"
+#include "runtimes/cuda/cuda.h"
+#include "util/procfs.h"
 
 #define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
 #define FULL_CONTAINER_ID  64

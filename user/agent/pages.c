@@ -1,6 +1,6 @@
 /* What the agent serves. */
 #include "agent/internal.h"
-#include "output/escape.h"
+#include "util/escape.h"
 
 #define MAX_SECONDS 600
 

@@ -1,6 +1,6 @@
 #include "agent/series.h"
 
-#include "output/escape.h"
+#include "util/escape.h"
 
 #define OVERFLOW_LABEL "overflow=\"true\""
 

@@ -1,7 +1,7 @@
 /* Decides which uprobes cost one process too much. */
 #pragma once
 
-#include "call_records.h"
+#include "probes.h"
 #include "util/base.h"
 
 /* Of the time that passes, however many threads the process has. */

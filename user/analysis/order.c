@@ -141,19 +141,18 @@ static bool find_inversion(struct order_graph *graph, const struct witness *witn
     return search.steps_left > 0;
 }
 
-static struct witness *create_witness(const struct order_graph *graph,
-                                      const struct order_record *record, guint index)
+static struct witness *create_witness(const struct order_graph *graph, int tid,
+                                      const struct lock_order *order, guint index)
 {
-    struct witness *witness = g_malloc(sizeof *witness + record->count * sizeof(struct guard));
+    struct witness *witness = g_malloc(sizeof *witness + order->count * sizeof(struct guard));
 
-    witness->step =
-        (struct order_step){record->header.tid, "", record->held[index], record->wanted};
-    memcpy(witness->step.thread, record->name, sizeof record->name);
-    witness->retractions = retractions_of(graph, record->header.tid);
-    witness->guard_count = record->count;
-    for (guint i = 0; i < record->count; i++)
+    witness->step = (struct order_step){tid, "", order->held[index], order->wanted};
+    memcpy(witness->step.thread, order->name, sizeof order->name);
+    witness->retractions = retractions_of(graph, tid);
+    witness->guard_count = order->count;
+    for (guint i = 0; i < order->count; i++)
         witness->guards[i] =
-            (struct guard){record->held[i].address, record->held[i].mode == HOLD_READ};
+            (struct guard){order->held[i].address, order->held[i].mode == HOLD_READ};
     return witness;
 }
 
@@ -200,20 +199,20 @@ static bool keep(struct order_graph *graph, struct witness *witness)
     return true;
 }
 
-bool order_graph_add(struct order_graph *graph, const struct order_record *record,
+bool order_graph_add(struct order_graph *graph, int tid, const struct lock_order *order,
                      GArray *inversions)
 {
     bool complete = true;
 
-    for (guint i = 0; i < record->count; i++) {
-        const struct ordered_lock *held = &record->held[i];
+    for (guint i = 0; i < order->count; i++) {
+        const struct ordered_lock *held = &order->held[i];
 
         /* The other kinds of hold only guard. */
-        if (held->mode > HOLD_WRITE || held->address == record->wanted.address ||
-            !held->lifetime.id || !record->wanted.lifetime.id)
+        if (held->mode > HOLD_WRITE || held->address == order->wanted.address ||
+            !held->lifetime.id || !order->wanted.lifetime.id)
             continue;
 
-        struct witness *witness = create_witness(graph, record, i);
+        struct witness *witness = create_witness(graph, tid, order, i);
 
         complete &= find_inversion(graph, witness, inversions);
         complete &= keep(graph, witness);

@@ -1,7 +1,7 @@
 /* Finds orders of locks that could deadlock, in one process, before they do. */
 #pragma once
 
-#include "deep_records.h"
+#include "holds.h"
 #include "util/base.h"
 
 #define MAX_INVERSION_LOCKS 6
@@ -26,10 +26,10 @@ struct order_graph *order_graph_create(void);
 void order_graph_destroy(struct order_graph *graph);
 
 /*
- * Appends to `inversions` those that this record completes; of several between the same call
+ * Appends to `inversions` those that this order completes; of several between the same call
  * sites, only the first. Returns false if some order could not be kept or searched in full.
  */
-bool order_graph_add(struct order_graph *graph, const struct order_record *record,
+bool order_graph_add(struct order_graph *graph, int tid, const struct lock_order *order,
                      GArray *inversions);
 /* Forgets what a thread has done so far. */
 void order_graph_retract(struct order_graph *graph, int tid);

@@ -1,7 +1,7 @@
 /* Sorts the threads of one look into problems, so that one cause is one problem. */
 #pragma once
 
-#include "analysis/thread.h"
+#include "model/actor.h"
 
 /* It borrows its threads from the look. */
 struct problem {

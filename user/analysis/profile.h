@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/thread.h"
-#include "records.h"
+#include "model/actor.h"
+#include "records/ring.h"
 #include "report/report.h"
 
 struct profile;

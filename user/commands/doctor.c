@@ -7,12 +7,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
-#include "capture/host.h"
 #include "commands/command.h"
 #include "commands/terminal.h"
 #include "output/pen.h"
-#include "process/procfs.h"
+#include "sources/bpf/capture.h"
+#include "sources/bpf/host.h"
+#include "util/procfs.h"
 
 #define OLDEST_KERNEL  "6.1"
 #define YAMA_NO_ATTACH 3

@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "commands/command.h"
-#include "commands/terminal.h"
+#include "util/say.h"
 
 static const struct command *const commands[] = {
     &watch_command, &top_command, &agent_command, &report_command, &doctor_command, NULL,
@@ -68,6 +68,6 @@ int main(int argc, char **argv)
 
     if (!error)
         return status;
-    terminal_say("%s", error->message);
+    say("%s", error->message);
     return error->code == ERROR_USAGE ? STATUS_USAGE : STATUS_ERROR;
 }

@@ -4,6 +4,7 @@
 
 #include "commands/terminal.h"
 #include "output/text.h"
+#include "util/say.h"
 
 #define OUTPUT(member) offsetof(struct outputs, member)
 
@@ -129,8 +130,8 @@ static bool write_format(struct outputs *outputs, enum format format, const stru
     g_autoptr(GString) data = g_string_new(NULL);
 
     if (formats[format].needs_profile && !report->profiled)
-        terminal_say("%s has nothing to show, as --once measures no waiting; use -d instead",
-                     formats[format].option);
+        say("%s has nothing to show, as --once measures no waiting; use -d instead",
+            formats[format].option);
     options.terminal = isatty(destination_stream(outputs->files[format]));
     options.drain = drain_to;
     options.drain_context = outputs->files[format];
@@ -148,7 +149,7 @@ bool outputs_write(struct outputs *outputs, const struct report *report, GError 
         if (!outputs->files[format] || write_format(outputs, format, report, &failure))
             continue;
         if (last)
-            terminal_say("%s", last->message);
+            say("%s", last->message);
         g_clear_error(&last);
         last = failure;
     }

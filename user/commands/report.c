@@ -1,9 +1,9 @@
 /* `lockbpf report FILE...`: saved reports, merged or compared, in any output form. */
 #include "commands/command.h"
 #include "commands/outputs.h"
-#include "commands/terminal.h"
 #include "report/load.h"
 #include "report/merge.h"
+#include "util/say.h"
 
 struct replay {
     GPtrArray *baselines; /* of char *: the paths given to --diff */
@@ -30,8 +30,7 @@ static struct report *load_all(const GPtrArray *paths, GError **error)
         if (!report)
             return NULL;
         if (g_ptr_array_find_with_equal_func(reports, report, is_same_run, &twin))
-            terminal_say("%s is the same run as %s, so it counts twice", path,
-                         (char *)paths->pdata[twin]);
+            say("%s is the same run as %s, so it counts twice", path, (char *)paths->pdata[twin]);
         g_ptr_array_add(reports, report);
     }
     if (reports->len == 1)

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "commands/terminal.h"
-#include "output/escape.h"
 #include "output/pen.h"
+#include "util/escape.h"
 
 #define ESCAPE_DELAY_MS 50
 #define NO_MEANING      0x01

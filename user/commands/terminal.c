@@ -3,23 +3,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "output/escape.h"
 #include "util/duration.h"
 
 #define BAR        "####################"
 #define ERASE_LINE "\r\033[K"
-
-void terminal_say(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *message = escape_plain(raw);
-
-    fprintf(stderr, "lockbpf: %s\n", message);
-}
 
 bool terminal_is_capable(int fd)
 {

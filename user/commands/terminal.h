@@ -3,9 +3,6 @@
 
 #include "util/base.h"
 
-/* Writes "lockbpf: ..." to standard error, escaped, as one line. */
-void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
-
 /* Whether `fd` is a terminal that understands escape sequences. */
 bool terminal_is_capable(int fd);
 /* The same, unless NO_COLOR is set. */

@@ -1,7 +1,7 @@
 #include "output/calltree.h"
 
-#include "output/escape.h"
 #include "output/samples.h"
+#include "util/escape.h"
 
 static struct node *create_node(const char *label, enum node_kind kind)
 {

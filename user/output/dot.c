@@ -1,7 +1,7 @@
 /* The wait-for graph of each finding, for Graphviz: threads are boxes, and resources ellipses. */
-#include "output/escape.h"
 #include "output/label.h"
 #include "output/render.h"
+#include "util/escape.h"
 
 #define LONGEST_LINE 80
 #define MOST_BEHIND  30

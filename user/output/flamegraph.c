@@ -5,9 +5,9 @@
 #include <math.h>
 
 #include "output/calltree.h"
-#include "output/escape.h"
 #include "output/label.h"
 #include "util/duration.h"
+#include "util/escape.h"
 
 /* In pixels. The script reads what it needs of these from the document. */
 #define WIDTH        1200

@@ -4,9 +4,9 @@
  */
 #include "output/json.h"
 
-#include "output/escape.h"
 #include "output/render.h"
 #include "report/schema.h"
+#include "util/escape.h"
 
 #define INDENT      2
 #define DRAIN_BYTES (64 * 1024)

@@ -1,7 +1,7 @@
 /* What the JSON-based outputs share. */
 #pragma once
 
-#include "report/finding.h"
+#include "model/finding.h"
 #include "util/json.h"
 
 /* A string for any bytes, or null for NULL. */

@@ -1,6 +1,6 @@
 #include "output/label.h"
 
-#include "output/escape.h"
+#include "util/escape.h"
 
 #define COMFORTABLE_NAME 56
 #define LONGEST_NAME     120

@@ -1,6 +1,6 @@
 #include "output/pen.h"
 
-#include "output/escape.h"
+#include "util/escape.h"
 
 #define SMALL_GAP 2
 

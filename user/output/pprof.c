@@ -2,8 +2,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "output/escape.h"
 #include "output/samples.h"
+#include "util/escape.h"
 
 #define GZIP_WINDOW  (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8

@@ -1,9 +1,9 @@
 /* Trace-event JSON for Perfetto: a track per thread, a slice per sampled wait, safepoint or call.
  */
-#include "output/escape.h"
 #include "output/json.h"
 #include "output/label.h"
 #include "output/render.h"
+#include "util/escape.h"
 
 #define MOST_SLICES 50000
 /* Above any pid. The ids of each further host begin at a multiple of it. */

@@ -1,16 +1,10 @@
 #include "process/jit.h"
 
-#include "process/hotspot.h"
-
 #define MAX_REMEMBERED 16384
 /* A runtime may reuse its code's memory. */
 #define TRUSTED_FOR_NS NS_PER_S
 
-typedef bool jit_source(struct process *process, uint64_t address, struct jit_code *code);
-
-/* A runtime's own tables come first, since they cannot be out of date. */
-static jit_source *const code_sources[] = {julia_code_at, hotspot_code_at, perf_map_code_at, NULL};
-static jit_source *const method_sources[] = {hotspot_method_at, NULL};
+typedef bool lookup(struct process *process, uint64_t address, struct jit_code *code);
 
 struct memory {
     struct jit_code code;
@@ -47,9 +41,27 @@ static struct memory *memory_of(struct process *process, uint64_t address)
     return memory;
 }
 
+/* A runtime's own tables come first, since they cannot be out of date. */
+static bool look_up_code(struct process *process, uint64_t address, struct jit_code *code)
+{
+    for (const struct code_reader *const *reader = process->code_readers; *reader; reader++) {
+        if ((*reader)->code_at && (*reader)->code_at(process, address, code))
+            return true;
+    }
+    return perf_map_code_at(process, address, code);
+}
+
+static bool look_up_method(struct process *process, uint64_t method, struct jit_code *code)
+{
+    for (const struct code_reader *const *reader = process->code_readers; *reader; reader++) {
+        if ((*reader)->method_at && (*reader)->method_at(process, method, code))
+            return true;
+    }
+    return false;
+}
+
 /* An old answer stands while there is no new one, as for the last samples of a dead process. */
-static const struct jit_code *consult(jit_source *const *sources, struct process *process,
-                                      uint64_t address)
+static const struct jit_code *consult(lookup *look_up, struct process *process, uint64_t address)
 {
     struct memory *memory = memory_of(process, address);
     struct jit_code code = {.rule = frame_pointer_rule};
@@ -58,9 +70,7 @@ static const struct jit_code *consult(jit_source *const *sources, struct process
     if (memory->read_ns && now - memory->read_ns < TRUSTED_FOR_NS)
         return &memory->code;
     memory->read_ns = now;
-    while (*sources && !(*sources)(process, address, &code))
-        sources++;
-    if (*sources) {
+    if (look_up(process, address, &code)) {
         stack_unref(memory->code.frames);
         memory->code = code;
     }
@@ -69,7 +79,7 @@ static const struct jit_code *consult(jit_source *const *sources, struct process
 
 const struct jit_code *jit_code_at(struct process *process, uint64_t address)
 {
-    return consult(code_sources, process, address);
+    return consult(look_up_code, process, address);
 }
 
 const struct stack *jit_frames(struct process *process, const struct jit_code *code,
@@ -78,37 +88,57 @@ const struct stack *jit_frames(struct process *process, const struct jit_code *c
     const struct stack *frames = stack_ref(code->frames);
     uint64_t method;
 
-    if (!code->is_interpreter ||
-        !stack_copy_read(copy, registers->value[REGISTER_FP] + HOTSPOT_FRAME_METHOD, &method) ||
-        !(code = consult(method_sources, process, method))->frames)
+    if (!code->method_slot ||
+        !stack_copy_read(copy, registers->value[REGISTER_FP] + code->method_slot, &method) ||
+        !(code = consult(look_up_method, process, method))->frames)
         return frames;
     stack_unref(frames);
     return stack_ref(code->frames);
 }
 
-static bool is_runtime(const struct frame *frame)
+void jit_adjust_site(const struct process *process, struct site *site)
 {
-    /* Julia's system image is mostly Base. */
-    static const char *const files[] = {"julia",     "sys.so",        "java",
-                                        "libjli.so", HOTSPOT_LIBRARY, NULL};
-
-    return frame->module &&
-           (g_str_has_prefix(frame->module, "libjulia") || g_strv_contains(files, frame->module));
+    if (site->is_adjusted)
+        return;
+    site->is_adjusted = true;
+    for (const struct code_reader *const *reader = process->code_readers; *reader; reader++) {
+        if ((*reader)->adjust_site)
+            (*reader)->adjust_site(site);
+    }
 }
 
-void jit_fade_runtime(struct frame *frames, size_t depth)
+static bool is_runtime(const struct code_reader *const *readers, const struct frame *frame)
+{
+    for (; frame->module && *readers; readers++) {
+        if ((*readers)->is_runtime_frame && (*readers)->is_runtime_frame(frame))
+            return true;
+    }
+    return false;
+}
+
+static bool is_program(const struct code_reader *const *readers, const struct frame *frame)
+{
+    if (frame->flags & FRAME_SYSTEM)
+        return false;
+    if (!frame->module && frame->function)
+        return true; /* generated code */
+    for (; *readers; readers++) {
+        if ((*readers)->is_program_frame && (*readers)->is_program_frame(frame))
+            return true;
+    }
+    return false;
+}
+
+void jit_fade_runtime(const struct code_reader *const *readers, struct frame *frames, size_t depth)
 {
     bool has_program = false;
 
-    for (const struct frame *frame = frames; frame < frames + depth; frame++) {
-        bool is_generated = !frame->module && frame->function;
-
-        has_program |= !(frame->flags & FRAME_SYSTEM) &&
-                       (is_generated || (frame->file && g_str_has_suffix(frame->file, ".jl") &&
-                                         !is_runtime(frame)));
+    for (size_t i = 0; i < depth && !has_program; i++)
+        has_program = is_program(readers, &frames[i]);
+    for (size_t i = 0; i < depth && has_program; i++) {
+        if (is_runtime(readers, &frames[i]))
+            frames[i].flags |= FRAME_SYSTEM;
     }
-    for (struct frame *frame = frames; has_program && frame < frames + depth; frame++)
-        frame->flags |= is_runtime(frame) ? FRAME_SYSTEM : 0;
 }
 
 void jit_code_name(struct jit_code *code, uint64_t address, const char *function, const char *file,

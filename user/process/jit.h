@@ -1,15 +1,30 @@
 /* Code that a process generated while it ran, and that no file describes. */
 #pragma once
 
-#include "process/rule.h"
+#include "elf/site.h"
+#include "model/stack.h"
 #include "process/stack_copy.h"
-#include "report/stack.h"
 
 struct jit_code {
     const struct stack *frames; /* NULL if nothing names it */
     struct rule rule;
     uint64_t framed_from; /* before this address, `rule` does not hold yet */
-    bool is_interpreter;  /* each of its frames runs a method of its own */
+    int method_slot; /* in an interpreter: where each frame has its method, from the frame pointer
+                      */
+};
+
+/* What a runtime knows of its own code. Any member may be NULL. */
+struct code_reader {
+    /* These two complete `code`, or return false and leave it alone. */
+    bool (*code_at)(struct process *process, uint64_t address, struct jit_code *code);
+    bool (*method_at)(struct process *process, uint64_t method, struct jit_code *code);
+
+    /* Corrects what a file says of a place, the first time that a stack passes through it. */
+    void (*adjust_site)(struct site *site);
+    /* Whether a frame that lies in a file is of the runtime itself, or of a program that it runs.
+     */
+    bool (*is_runtime_frame)(const struct frame *frame);
+    bool (*is_program_frame)(const struct frame *frame);
 };
 
 /* Always has an answer, which lasts until the next call. */
@@ -18,19 +33,16 @@ const struct jit_code *jit_code_at(struct process *process, uint64_t address);
  */
 const struct stack *jit_frames(struct process *process, const struct jit_code *code,
                                const struct registers *registers, struct stack_copy *copy);
-
+void jit_adjust_site(const struct process *process, struct site *site);
 /*
- * In a stack that has a Julia or Java program's own code, marks the runtime's frames as
+ * In a stack that has a program's own code, marks the frames of the runtime that runs it as
  * FRAME_SYSTEM. In any other they are all that there is to see.
  */
-void jit_fade_runtime(struct frame *frames, size_t depth);
+void jit_fade_runtime(const struct code_reader *const *readers, struct frame *frames, size_t depth);
 
-/* The sources. Each completes `code`, or returns false and leaves it alone. */
-bool julia_code_at(struct process *process, uint64_t address, struct jit_code *code);
-bool hotspot_code_at(struct process *process, uint64_t address, struct jit_code *code);
-bool hotspot_method_at(struct process *process, uint64_t method, struct jit_code *code);
+/* The last resort: the map that any runtime may write for perf. */
 bool perf_map_code_at(struct process *process, uint64_t address, struct jit_code *code);
 
-/* For the sources. `file` may be NULL. */
+/* For the readers. `file` may be NULL. */
 void jit_code_name(struct jit_code *code, uint64_t address, const char *function, const char *file,
                    uint32_t line, uint32_t flags);

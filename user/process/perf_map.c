@@ -4,10 +4,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "process/image_internal.h"
+#include "elf/image_internal.h"
 #include "process/jit.h"
-#include "process/procfs.h"
 #include "util/notes.h"
+#include "util/procfs.h"
 
 #define MAX_FILE_BYTES   (32 << 20)
 #define MAX_ENTRIES      (1 << 19)

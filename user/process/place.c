@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "process/procfs.h"
+#include "util/procfs.h"
 
 #define CONTAINER_ID_DIGITS 64
 #define HANDLE_KERNFS       0xfe /* the kernel's FILEID_KERNFS: a handle that is a cgroup's id */

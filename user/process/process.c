@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "process/image_internal.h"
-#include "process/maps.h"
-#include "process/symbols.h"
+#include "elf/image_internal.h"
+#include "elf/symbols.h"
 #include "process/unmapping.h"
+#include "util/maps.h"
 #include "util/notes.h"
 
 #define MAX_MODULES 8192
@@ -28,12 +28,14 @@ static GArray *create_modules(void)
 
 struct process *process_create(struct process_id id, struct image_cache *images)
 {
+    static const struct code_reader *const no_readers[] = {NULL};
     struct process *process = g_new0(struct process, 1);
 
     process->id = id;
     process->live_tid = id.pid;
     process->seen_ns = now_ns();
     process->images = images;
+    process->code_readers = no_readers;
     process->modules = create_modules();
     return process;
 }

@@ -1,9 +1,11 @@
 /* One address space of another process: its modules and, while it lives, its memory. */
 #pragma once
 
-#include "look_records.h"
-#include "process/image.h"
+#include "elf/image.h"
 #include "process/place.h"
+#include "records/look.h"
+
+struct code_reader;
 
 struct area {
     uint64_t start;
@@ -43,7 +45,8 @@ struct process {
     bool forkers_known; /* there are no others */
 
     struct image_cache *images;
-    const struct cgroups *cgroups; /* may be NULL */
+    const struct code_reader *const *code_readers; /* ends with NULL */
+    const struct cgroups *cgroups;                 /* may be NULL */
     struct root *root;
     GArray *modules;          /* of struct module, by start */
     unsigned modules_version; /* changes whenever they do */

@@ -1,7 +1,9 @@
 #include "process/table.h"
 
-void process_table_init(struct process_table *table, GPtrArray *notes)
+void process_table_init(struct process_table *table, const struct code_reader *const *code_readers,
+                        GPtrArray *notes)
 {
+    table->code_readers = code_readers;
     table->images = image_cache_create(notes);
     table->cgroups = cgroups_open();
     table->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_destroy);
@@ -26,6 +28,7 @@ static struct process *find_or_add(struct process_table *table, struct process_i
     if (!process) {
         process = process_create(id, table->images);
         process->cgroups = table->cgroups;
+        process->code_readers = table->code_readers;
         g_hash_table_insert(table->processes, process_key(id), process);
     }
     return process;

@@ -6,10 +6,12 @@
 struct process_table {
     struct image_cache *images;
     struct cgroups *cgroups;
+    const struct code_reader *const *code_readers;
     GHashTable *processes; /* by process_key() */
 };
 
-void process_table_init(struct process_table *table, GPtrArray *notes);
+void process_table_init(struct process_table *table, const struct code_reader *const *code_readers,
+                        GPtrArray *notes);
 void process_table_deinit(struct process_table *table);
 
 struct process *process_table_find(const struct process_table *table, struct process_id id);

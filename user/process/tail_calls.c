@@ -1,6 +1,6 @@
 #include "process/tail_calls.h"
 
-#include "process/image_internal.h"
+#include "elf/image_internal.h"
 
 #define MAX_FUNCTION_BYTES 65536
 #define MAX_EXITS          32

@@ -1,8 +1,8 @@
 /* Recovers the functions that left the stack by jumping to their last callee. */
 #pragma once
 
+#include "elf/site.h"
 #include "process/process.h"
-#include "process/site.h"
 
 #define MAX_TAIL_CALLS 4
 

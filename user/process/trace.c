@@ -53,6 +53,8 @@ static bool step_to_caller(struct unwinder *unwinder, const struct rule *rule)
 
 static void add_frame(struct unwinder *unwinder, struct trace_frame frame)
 {
+    if (frame.site)
+        jit_adjust_site(unwinder->process, frame.site);
     frame.sp = unwinder->registers.value[REGISTER_SP];
     g_array_append_val(unwinder->frames, frame);
     if (unwinder->frame_registers)
@@ -130,6 +132,7 @@ struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GAr
     bool complete = unwind(&unwinder);
     struct trace *trace = g_malloc(sizeof *trace + frames->len * sizeof *trace->frames);
 
+    trace->code_readers = process->code_readers;
     trace->truncated = !complete;
     trace->depth = 0;
     each_element (const struct trace_frame, frame, frames) {
@@ -216,7 +219,7 @@ const struct stack *trace_resolve(const struct trace *trace)
 
     for (size_t i = 0; i < trace->depth; i++)
         append_frames(frames, &trace->frames[i], signal_name);
-    jit_fade_runtime((struct frame *)frames->data, frames->len);
+    jit_fade_runtime(trace->code_readers, (struct frame *)frames->data, frames->len);
 
     const struct stack *stack =
         stack_create((const struct frame *)frames->data, frames->len, trace->truncated);

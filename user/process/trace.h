@@ -1,7 +1,7 @@
 /* An unwound stack: code addresses and symbols, but no source lines yet, as those cost more. */
 #pragma once
 
-#include "process/site.h"
+#include "elf/site.h"
 #include "process/stack_copy.h"
 
 #define MAX_TRACE_DEPTH 1024
@@ -15,6 +15,7 @@ struct trace_frame {
 
 /* It keeps its images open. */
 struct trace {
+    const struct code_reader *const *code_readers; /* its process's */
     bool truncated;
     size_t depth;
     struct trace_frame frames[]; /* innermost first */

@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "process/image_internal.h"
-#include "process/maps.h"
+#include "elf/image_internal.h"
+#include "util/maps.h"
 
 #define TURN_PERIOD_NS NS_PER_S
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "histogram.h"
-#include "report/finding.h"
+#include "model/finding.h"
 
 #define REPORT_SCHEMA 1
 

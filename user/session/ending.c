@@ -1,6 +1,6 @@
 /* When a run ends, what then becomes of its COMMAND, and which exit status tells of that. */
-#include "output/escape.h"
 #include "session/internal.h"
+#include "util/escape.h"
 
 #define GRACE_NS     (3 * NS_PER_S)
 #define ROUND_GAP_US 10000

@@ -1,7 +1,7 @@
 /* Takes the looks, and decides when the next one is due. */
 #include "session/internal.h"
+#include "sources/procfs/peers.h"
 #include "util/notes.h"
-#include "waits/peers.h"
 
 #define LOOK_PERIOD_NS      (200 * NS_PER_MS)
 #define FAST_LOOK_PERIOD_NS (40 * NS_PER_MS) /* while looks are measuring a wait */

@@ -1,6 +1,6 @@
 /* Hands each record of the ring buffer to the part that wants it. */
+#include "collectors/record_check.h"
 #include "session/internal.h"
-#include "session/record_check.h"
 #include "waits/deep.h"
 
 static void probe_process(struct session *session, struct process *process, bool was_running)

@@ -1,7 +1,7 @@
 /* Findings that come from a language runtime's own state, and not from the graph of threads. */
 #pragma once
 
-#include "records.h"
+#include "records/ring.h"
 #include "util/base.h"
 
 struct process;

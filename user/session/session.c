@@ -1,9 +1,14 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "output/escape.h"
+#include "runtimes/hotspot/hotspot.h"
+#include "runtimes/julia/build.h"
 #include "session/internal.h"
+#include "util/escape.h"
 #include "util/notes.h"
+
+static const struct code_reader *const code_readers[] = {&julia_code_reader, &hotspot_code_reader,
+                                                         NULL};
 
 #define TIDY_PERIOD_NS      NS_PER_S
 #define BUSY_TIDY_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
@@ -158,7 +163,7 @@ struct session *session_start(const struct settings *settings, finding_listener 
     session->notes = notes_create();
     session->signals.fd = session->launch.socket = -1;
     session->tracker = tracker_create(&tracking);
-    process_table_init(&session->processes, session->notes);
+    process_table_init(&session->processes, code_readers, session->notes);
     image_cache_limit_lines(session->processes.images, settings->max_debug_bytes);
     look_init(&session->look, NULL, &session->processes, session->notes,
               settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));

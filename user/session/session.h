@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "model/settings.h"
 #include "report/report.h"
-#include "session/settings.h"
 
 /* As a shell gives it. */
 #define STATUS_OF_SIGNAL(number) (128 + (number))

@@ -5,10 +5,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "capture/host.h"
-#include "process/procfs.h"
 #include "session/internal.h"
+#include "sources/bpf/host.h"
 #include "util/notes.h"
+#include "util/procfs.h"
 
 static bool check_pid(int pid, GError **error)
 {

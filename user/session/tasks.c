@@ -1,6 +1,6 @@
 /* Reads the tasks of each Julia process now and then, and reports the knots that last. */
+#include "runtimes/julia/knots.h"
 #include "session/internal.h"
-#include "waits/julia_knots.h"
 
 /* Readings are spaced so as to take about a hundredth of a processor. */
 #define READ_PERIOD_NS       (500 * NS_PER_MS)

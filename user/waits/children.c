@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "process/peek.h"
-#include "process/procfs.h"
+#include "util/procfs.h"
 #include "waits/family.h"
 
 #define MAX_PARENT_THREADS 256

@@ -2,8 +2,8 @@
 
 #include <sys/syscall.h>
 
-#include "capture/deep.h"
 #include "futex_ops.h"
+#include "sources/bpf/deep.h"
 #include "waits/glibc.h"
 #include "waits/timers.h"
 

@@ -1,9 +1,9 @@
 /* What --deep probes, and the holders that it has seen. */
 #pragma once
 
-#include "deep_records.h"
+#include "process/instrument.h"
+#include "records/deep.h"
 #include "waits/family.h"
-#include "waits/instrument.h"
 
 extern const struct instrument deep_instrument;
 

@@ -1,9 +1,9 @@
 #include "waits/family.h"
 
 #include "futex_ops.h"
+#include "runtimes/safepoint.h"
 #include "util/notes.h"
 #include "waits/glibc.h"
-#include "waits/safepoint.h"
 
 #define MAX_LISTED_HOLDERS  4
 #define MAX_PROCESS_HOLDERS 200000 /* in one look, since they grow as waiters times threads */

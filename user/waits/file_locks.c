@@ -3,11 +3,11 @@
 #include <sys/file.h>
 #include <sys/syscall.h>
 
-#include "process/procfs.h"
+#include "sources/procfs/peers.h"
 #include "util/notes.h"
+#include "util/procfs.h"
 #include "waits/descriptors.h"
 #include "waits/family.h"
-#include "waits/peers.h"
 
 static const struct wait_type flock_type = {"flock", WAIT_LOCK};
 static const struct wait_type fcntl_type = {"fcntl", WAIT_LOCK};

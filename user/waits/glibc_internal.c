@@ -1,5 +1,5 @@
 /* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
-#include "process/procfs.h"
+#include "util/procfs.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"

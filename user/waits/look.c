@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "futex_ops.h"
+#include "sources/procfs/peers.h"
 #include "util/notes.h"
 #include "waits/crowds.h"
 #include "waits/deep.h"
-#include "waits/peers.h"
 #include "waits/siblings.h"
 #include "waits/timers.h"
 

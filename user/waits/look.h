@@ -1,10 +1,10 @@
 /* The threads as the latest look saw them, each with what it waits for. */
 #pragma once
 
-#include "analysis/thread.h"
-#include "capture/capture.h"
+#include "model/actor.h"
 #include "process/table.h"
 #include "process/trace.h"
+#include "sources/bpf/capture.h"
 
 struct wait_kind;
 

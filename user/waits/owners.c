@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "process/maps.h"
-#include "process/procfs.h"
-#include "waits/peers.h"
+#include "sources/procfs/peers.h"
+#include "util/maps.h"
+#include "util/procfs.h"
 
 #define MAX_TID         (1 << 22)
 #define SEVERAL_THREADS (-1)

@@ -1,11 +1,11 @@
 /* A full pipe waits for any of its readers, and an empty one for any of its writers. */
 #include <sys/syscall.h>
 
-#include "process/procfs.h"
+#include "sources/procfs/peers.h"
 #include "util/notes.h"
+#include "util/procfs.h"
 #include "waits/descriptors.h"
 #include "waits/family.h"
-#include "waits/peers.h"
 
 #define MAX_LISTED_ENDS 4
 

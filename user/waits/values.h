@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "process/code.h"
+#include "elf/code.h"
 
 #define NO_UNKNOWN 0
 #define MAX_SLOTS  12

@@ -1,0 +1,48 @@
+/* What --deep shares between its BPF programs and user space. */
+#pragma once
+
+#include "holds.h"
+#include "records/ring.h"
+
+enum deep_action {
+    DEEP_TAKE,
+    DEEP_ATTEMPT, /* a take that counts only if DEEP_RESULT then sees it succeed */
+    DEEP_RESULT,
+    DEEP_RELEASE,
+    DEEP_CONDITION_WAIT,
+    DEEP_CREATE,
+    DEEP_DESTROY,
+    DEEP_FREE,
+};
+
+#define RESULT_IS_ZERO REGISTER_COUNT
+
+union deep_cookie {
+    __u64 whole;
+    struct {
+        __u8 action;
+        __u8 mode;
+        __u8 gives_up; /* a try or timed lock, which cannot close a cycle */
+        __u8 result;   /* for DEEP_RESULT: the register that has it, or RESULT_IS_ZERO */
+        struct probe_place place;
+    };
+};
+
+struct hold_key {
+    struct process_id process;
+    __u64 address;
+    __u32 site;
+    __u32 mode;
+};
+
+struct hold_stats {
+    __u64 holds;
+    __u64 hold_ns;
+    __u64 max_hold_ns;
+};
+
+/* RECORD_LOCK_ORDER */
+struct order_record {
+    struct record_header header;
+    struct lock_order order;
+};

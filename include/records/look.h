@@ -1,0 +1,56 @@
+/* What a look tells of each thread. */
+#pragma once
+
+#include "records/ring.h"
+
+enum thread_flag {
+    THREAD_TARGET = 1 << 0,        /* otherwise it is only looked at, as a guest */
+    THREAD_FORKED = 1 << 1,        /* its process was forked, and has not called exec since */
+    THREAD_FORKERS_KNOWN = 1 << 2, /* `forkers` is complete */
+    THREAD_32_BIT = 1 << 3,
+    THREAD_PREEMPTED = 1 << 4,      /* runnable but on no processor, so it has `registers` too */
+    THREAD_SHARES_MEMORY = 1 << 5,  /* with its process's parent, as after vfork() */
+    THREAD_SIGNAL_PENDING = 1 << 6, /* it is frozen, with a signal to take when it is thawed */
+
+    /* These two are in the record of a process's first thread or, if that has exited, of all. */
+    THREAD_TIMER_PENDING = 1 << 7, /* an armed timer will end the process or interrupt its call */
+    THREAD_TIMER_TICKING = 1 << 8, /* a periodic one has a handler, after which calls go on */
+};
+
+struct thread_record {
+    struct process_id process;
+    __u32 tid;
+    __u32 inner_tid; /* in its own PID namespace: what a lock's owner field holds */
+    __u32 inner_pid;
+    __u32 state; /* enum run_state */
+    __u32 flags;
+    __s32 syscall;        /* what it sleeps in; a restarted futex wait shows as futex */
+    __u64 switches;       /* unchanged for as long as the thread does not run */
+    __u64 asleep_ns;      /* a lower bound */
+    __u64 thread_pointer; /* pthread_self() */
+    __u64 exit_word;      /* the futex word that the kernel wakes when it exits */
+    __u64
+        futex_word; /* that it waits on, even if it is about to run; then `registers` is set too */
+    __u64 cgroup_id;
+    __u64 retrying_since_ns; /* when it began to wait on this word, through timeouts and signals */
+    __u64 interrupted_since_ns; /* nothing but signals has woken it since then; or 0 */
+    __u64 earlier_tick_ns;      /* with THREAD_TIMER_TICKING: when the signal before last came */
+    struct futex_wait wait;     /* start_ns is 0 unless a wait is open */
+    struct thread_calls calls;
+    /* In a forked process's first thread: the inner tids that it had before each fork. */
+    __u32 forkers[MAX_FORKERS];
+    char name[TASK_NAME_BYTES];
+    struct registers registers;
+};
+
+/* The open file behind one descriptor. */
+struct descriptor_record {
+    __u64 file;       /* equal for descriptors from the same open() */
+    __u32 references; /* by descriptors, mappings, calls under way and messages in sockets */
+    /* For a pipe: its open files for each end, and its buffers in use and in all. */
+    __u32 pipe_readers;
+    __u32 pipe_writers;
+    __u32 pipe_used;
+    __u32 pipe_room;
+    __u32 unused;
+};

@@ -1,0 +1,181 @@
+#include "collectors/lateness.h"
+
+#include "analysis/describe.h"
+#include "process/peek.h"
+#include "util/duration.h"
+
+#define MAX_CAUGHT 16 /* catching a thread that runs takes a moment of its own */
+
+struct haul {
+    const struct safepoint *safepoint;
+    struct trace *traces[MAX_CAUGHT];
+};
+
+void lateness_prepare(const struct process *process, const struct safepoint_runtime *runtime)
+{
+    for (const char *const *name = runtime->libraries; *name; name++) {
+        const struct module *module = peek_module(process, *name);
+
+        if (module)
+            site_frames(site_get(module->image, module->start - module->bias, SITE_EXACT));
+    }
+}
+
+static void portray(const struct thread *thread, struct finding_thread *portrait, void *context)
+{
+    const struct haul *caught = context;
+    guint index;
+
+    if (g_ptr_array_find(caught->safepoint->late, thread, &index) && index < MAX_CAUGHT &&
+        caught->traces[index])
+        portrait->stack = trace_resolve(caught->traces[index]);
+    portrait->call = families_name_call(portrait->stack);
+}
+
+static struct finding *create_finding(const struct process *process)
+{
+    struct finding *finding = finding_create(FINDING_SAFEPOINT);
+
+    finding->pid = process->id.pid;
+    finding->command = name_ref(process->command);
+    return finding;
+}
+
+/* The first thread's hint is the finding's. `trace` may be NULL. */
+static void explain_thread(struct finding *finding, struct finding_thread *late,
+                           const struct safepoint_runtime *runtime, const struct trace *trace)
+{
+    struct lateness lateness = runtime->explain(trace);
+
+    name_set(&late->doing, lateness.doing);
+    if (!finding->hint)
+        finding->hint = name_new(lateness.hint);
+    g_free(lateness.hint);
+}
+
+static void add_late_threads(struct finding *finding, const struct haul *caught,
+                             const struct portraitist *portraitist)
+{
+    const struct safepoint *safepoint = caught->safepoint;
+
+    for (guint i = 0; i < safepoint->late->len; i++) {
+        struct finding_thread *portrait =
+            thread_describe(finding->threads, safepoint->late->pdata[i], portraitist);
+
+        explain_thread(finding, portrait, safepoint->runtime,
+                       i < MAX_CAUGHT ? caught->traces[i] : NULL);
+    }
+}
+
+struct finding *lateness_catch(struct look *look, const struct safepoint *safepoint,
+                               uint64_t *caught_ns)
+{
+    struct finding *finding = create_finding(safepoint->coordinator->process);
+    struct haul caught = {.safepoint = safepoint};
+    struct portraitist portraitist = {.portray = portray, .context = &caught};
+
+    /* Source lines can wait until all stacks are safe. */
+    for (guint i = 0; i < MIN(safepoint->late->len, MAX_CAUGHT); i++)
+        caught.traces[i] = look_fresh_trace(look, safepoint->late->pdata[i]);
+    *caught_ns = now_ns();
+
+    add_late_threads(finding, &caught, &portraitist);
+    thread_describe(finding->blocked_behind, &safepoint->coordinator->thread, &portraitist);
+    each_item (const struct thread, thread, safepoint->parked)
+        thread_describe(finding->blocked_behind, thread, &portraitist);
+    finding->reason = name_printf("%s.", safepoint->coordinator->thread.wait.reason);
+    for (int i = 0; i < MAX_CAUGHT; i++)
+        trace_destroy(caught.traces[i]);
+    return finding;
+}
+
+struct finding *lateness_sampled(const struct process *process,
+                                 const struct safepoint_runtime *runtime)
+{
+    struct finding *finding = create_finding(process);
+
+    finding->reason =
+        name_printf("%s; each of these threads is %s.", runtime->pending, runtime->unsafe);
+    return finding;
+}
+
+void lateness_add_sample(struct finding *finding, struct process *process,
+                         const struct safepoint_runtime *runtime,
+                         const struct sample_record *sample)
+{
+    g_autoptr(Trace) trace = trace_of_sample(process, sample);
+    GPtrArray *threads = finding->threads;
+
+    for (guint i = 0; i < threads->len; i++) {
+        if (((struct finding_thread *)threads->pdata[i])->tid == (int)sample->header.tid)
+            g_ptr_array_remove_index(threads, i);
+    }
+
+    struct finding_thread *late = finding_add_thread(threads);
+
+    g_ptr_array_insert(threads, 0, g_ptr_array_steal_index(threads, threads->len - 1));
+    name_set(&finding->hint, NULL);
+    late->pid = sample->header.process.pid;
+    late->tid = sample->header.tid;
+    late->name = name_new(sample->name);
+    late->stack = trace_resolve(trace);
+    late->call = families_name_call(late->stack);
+    explain_thread(finding, late, runtime, trace);
+}
+
+struct finding *lateness_unseen(const struct process *process)
+{
+    struct finding *finding = create_finding(process);
+
+    finding->evidence = EVIDENCE_OBSERVED;
+    finding->reason = name_new("probes timed it, but it was over before lockbpf could see which "
+                               "threads were late.");
+    finding->hint = name_new("a lower --safepoint makes lockbpf look sooner.");
+    return finding;
+}
+
+/* "drv_slow_call", or NULL. The caller frees it. */
+static char *culprit_of(const struct finding *caught)
+{
+    const struct finding_thread *first = caught->threads->len ? caught->threads->pdata[0] : NULL;
+    const struct stack *stack = first ? first->stack : NULL;
+    const struct frame *frame =
+        stack && stack->depth ? &stack->frames[stack_first_own(stack)] : NULL;
+
+    return frame ? g_strdup(frame->function ?: frame->module) : NULL;
+}
+
+struct finding *lateness_timed(const struct finding *caught,
+                               const struct safepoint_runtime *runtime, uint64_t duration_ns,
+                               bool is_final)
+{
+    struct finding *finding = finding_copy(caught);
+    g_autofree char *culprit = culprit_of(caught);
+    g_autoptr(GString) summary = g_string_new(NULL);
+
+    g_string_printf(summary, "%s %s %s for ", runtime->name,
+                    is_final ? "waited" : "has waited at least", duration_format(duration_ns).text);
+    if (caught->threads->len == 1) {
+        const struct finding_thread *late = caught->threads->pdata[0];
+
+        g_string_append_printf(summary, "thread %d (%s)", late->tid, late->name);
+    } else if (caught->threads->len > 1) {
+        g_string_append_printf(summary, "%u threads", caught->threads->len);
+    } else {
+        g_string_append(summary, "its threads");
+    }
+    g_string_append_printf(summary, " to reach %s", runtime->goal);
+    if (culprit)
+        g_string_append_printf(summary, ", %s %s", caught->threads->len > 1 ? "one in" : "in",
+                               culprit);
+    name_set(&finding->summary, g_string_append_c(summary, '.')->str);
+    finding->duration_ns = duration_ns;
+    return finding;
+}
+
+char *lateness_identity(const struct finding *caught)
+{
+    g_autofree char *culprit = culprit_of(caught);
+
+    return g_strdup_printf("safepoint %d %s", caught->pid, culprit ?: "");
+}

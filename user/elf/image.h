@@ -1,0 +1,63 @@
+/*
+ * An ELF file that a target has mapped. Processes share it, and it outlives them.
+ * Its contents are untrusted. Addresses here are the file's own, before any relocation.
+ */
+#pragma once
+
+#include "elf/root.h"
+
+struct image;
+struct image_cache;
+
+/* What images cannot provide is added to `notes`, which must outlive the cache. */
+struct image_cache *image_cache_create(GPtrArray *notes);
+void image_cache_destroy(struct image_cache *cache);
+/* No debug information is read for source lines if all of it would pass this; 0 for no limit. */
+void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes);
+/* Closes the images that nothing has referred to since the previous sweep. */
+void image_cache_sweep(struct image_cache *cache);
+
+/*
+ * Takes `fd` and returns a reference. If `fd` is -1 or no ELF file, the image has only a name.
+ * `root` and `path` tell where to look for separate debug information.
+ */
+struct image *image_open(struct image_cache *cache, int fd, struct root *root, const char *path);
+struct image *image_open_vdso(struct image_cache *cache);
+/* Both accept NULL. */
+struct image *image_ref(struct image *image);
+void image_unref(struct image *image);
+
+/* The file's base name. */
+name_t image_name(const struct image *image);
+/* False if the image has only a name. */
+bool image_has_file(const struct image *image);
+/* Whether its file is on a mount that somebody may want to unmount. */
+bool image_is_removable(const struct image *image);
+/*
+ * A new descriptor to attach uprobes through, for a process that maps the image, or -1. Where the
+ * kernel allows, the probes will not keep a mount busy.
+ */
+int image_open_for_probes(const struct image *image, int pid);
+/* Whether it starts without a loader: a static program, or the loader itself. */
+bool image_is_static(const struct image *image);
+
+/* Whatever other parts keep for the image, until it is closed. */
+GData **image_attachments(struct image *image);
+
+/* What to add to the file's addresses, given that its code at `offset` is mapped at `start`. */
+uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset);
+/* Whether the address is in a loaded segment, zero-filled data included. */
+bool image_contains(const struct image *image, uint64_t address);
+bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
+/* Reads from the file, and returns how many bytes there were. */
+size_t image_read(struct image *image, uint64_t address, void *buffer, size_t bytes);
+
+enum libc_flavour {
+    LIBC_UNSOUGHT,
+    LIBC_NONE,
+    LIBC_GLIBC,
+    LIBC_OTHER,
+};
+
+/* Which C library the image is, is a part of, or has linked in. */
+enum libc_flavour image_libc(struct image *image);

@@ -1,0 +1,109 @@
+/* The inside of an image, for the files of this folder only. Most parts are loaded on first use. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "elf/image.h"
+#include "elf/kept_file.h"
+
+#define IMAGE_WINDOW_BYTES 4096
+
+struct image_cache {
+    GHashTable *images; /* by the file's identity */
+    struct image *vdso;
+    struct root *host;
+    struct file_store *files;
+    GPtrArray *notes;
+    struct decoder *decoder;
+    uint64_t debug_bytes;     /* of all images */
+    uint64_t max_debug_bytes; /* 0 for no limit */
+};
+
+/* libelf reads each part on its first use, which must fall inside a loan of `kept`. */
+struct elf_file {
+    int fd;
+    Elf *elf; /* NULL if there is no such file */
+    struct kept_file *kept;
+};
+
+struct image {
+    struct image_cache *cache;
+    unsigned references;
+    bool unused_at_last_sweep;
+    bool was_out_of_reach;
+    name_t name;
+    char *path;
+    uint64_t inode; /* as stat() gives it */
+    struct root *root;
+
+    struct elf_file file;
+    GArray *segments; /* of GElf_Phdr, PT_LOAD only */
+    GElf_Phdr frame_index;
+    bool is_static;
+    enum libc_flavour libc;
+
+    struct {
+        uint64_t offset;
+        size_t bytes;
+        char *data;
+    } window; /* the last read, since decoding goes a few bytes at a time */
+
+    bool debug_file_sought;
+    bool shared_file_sought;
+    struct elf_file debug_file;
+    struct elf_file shared_file; /* what dwz moved out of several debug files */
+    struct symbol_table *symbols;
+    struct linkage *linkage;
+    struct debug_info *debug_info;
+    bool eh_frame_sought;
+    bool debug_frame_sought;
+    Dwarf_CFI *eh_frame;
+    Dwarf_CFI *debug_frame; /* belongs to `debug_info` */
+    GHashTable *sites;
+    GHashTable *exits;
+    GHashTable *stubs;
+    GData *attachments;
+};
+
+/* Takes `fd`. False, with nothing left open, unless it is a 64-bit ELF file. */
+bool elf_file_open(struct elf_file *file, int fd);
+/* For a file that has proved useful. The arguments are those of kept_file_create(). */
+void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
+                   const char *path);
+void elf_file_close(struct elf_file *file);
+/* The first section of that name with contents, or NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
+
+/* Whether some part of it was lacking because a file could no longer be opened. */
+bool image_was_missed(const struct image *image);
+
+/* debug_file.c. The separate file with the image's symbols and DWARF. Its `elf` may be NULL. */
+struct elf_file *image_debug_file(struct image *image);
+/* The image's own file or its debug file, whichever has the DWARF. */
+struct elf_file *image_dwarf_file(struct image *image);
+/* The file that the DWARF names in .gnu_debugaltlink. Its `elf` may be NULL. */
+struct elf_file *image_shared_file(struct image *image);
+/* Opens those files now, for an image whose mount may be gone by the time that they are needed. */
+void image_gather_debug_files(struct image *image);
+
+/* symbols.c. As image_function_at(), by the unwind information alone. */
+struct symbol;
+bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function);
+
+/* unwind_check.c. Whether libdw may be given this .eh_frame or .debug_frame. */
+bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame);
+
+/* source.c. NULL without DWARF. */
+Dwarf *image_dwarf(struct image *image);
+
+void symbol_table_destroy(struct symbol_table *table);
+void linkage_destroy(struct linkage *linkage);
+void debug_info_destroy(struct debug_info *info, struct image_cache *cache);
+void decoder_destroy(struct decoder *decoder);
+
+/* The index of the last element that starts at or before `address`, or -1. Each element of the
+ * sorted array begins with its uint64_t start. */
+ssize_t find_by_start(const GArray *array, uint64_t address);
+int compare_starts(const void *left, const void *right);

@@ -1,0 +1,15 @@
+/* From an address to source frames, through DWARF where there is any. */
+#pragma once
+
+#include "elf/image.h"
+#include "model/stack.h"
+
+/* Gives a frame the name that it has in the source, where a compiler has a spelling of its own. */
+typedef void frame_tidier(struct frame *frame);
+
+/* `tidy` may be NULL. The frames at an address: inlined ones, then the function that has them. The
+ * caller owns it. */
+const struct stack *image_source_frames(struct image *image, uint64_t address, bool with_lines,
+                                        frame_tidier *tidy);
+/* Notes why the frames that were given so far may be incomplete, if they may. */
+void image_note_gaps(const struct image *image);

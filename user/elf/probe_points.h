@@ -1,0 +1,19 @@
+/* Where the uprobe goes that sees a function's entry. For its returns, see return_points.h. */
+#pragma once
+
+#include "elf/symbols.h"
+
+/*
+ * The cheapest instruction that every call reaches exactly once, with its first `arguments`
+ * arguments intact, and what they point to. The kernel emulates a push or a jump, and has to
+ * single-step most others, which costs five times as much. `*pushed` is how far the stack pointer
+ * is from the return address there.
+ */
+uint64_t probe_point_of_entry(struct image *image, const struct symbol *function, int arguments,
+                              uint32_t *pushed);
+/* The same, but it may lie in a loop that retries a compare-and-swap, and fire on each round. */
+uint64_t probe_point_of_each_try(struct image *image, const struct symbol *function, int arguments,
+                                 uint32_t *pushed);
+
+/* False if a breakpoint there would lie in data or inside an instruction, as far as can be told. */
+bool probe_point_is_sound(struct image *image, uint64_t file_offset);

@@ -1,0 +1,198 @@
+#include "elf/root.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct root {
+    int fd; /* -1 unless its mount lasts */
+    struct statx status;
+    char *path;    /* as we see it; may be NULL */
+    int first_tid; /* often a shell or a supervisor, which outlives the others */
+    int latest_tid;
+};
+
+static int open_folder(const char *path, struct statx *status)
+{
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, status) != 0)
+        close_fd(&fd);
+    return fd;
+}
+
+static int open_folder_of_thread(int tid, struct statx *status)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
+
+    return open_folder(path, status);
+}
+
+static bool is_same_folder(const struct statx *one, const struct statx *other)
+{
+    return one->stx_ino == other->stx_ino && one->stx_dev_major == other->stx_dev_major &&
+           one->stx_dev_minor == other->stx_dev_minor;
+}
+
+/* Two mount namespaces may have the same folder as their root, and other mounts below it. */
+static bool is_root(const struct root *root, const struct statx *status)
+{
+    return root && root->status.stx_mnt_id == status->stx_mnt_id &&
+           is_same_folder(&root->status, status);
+}
+
+/*
+ * The kernel spells the top of another namespace "/". A namespace that merely began as a copy of
+ * ours may yet call pivot_root() and unmount its first root.
+ */
+static bool mount_lasts(const struct root *root, const struct root *host)
+{
+    return root->status.stx_mnt_id == host->status.stx_mnt_id ||
+           (g_strcmp0(root->path, "/") == 0 && !is_same_folder(&root->status, &host->status));
+}
+
+struct root *root_of_thread(int tid, struct root *known, struct root *host)
+{
+    struct statx status;
+    auto_close int fd = open_folder_of_thread(tid, &status);
+
+    if (fd < 0)
+        return NULL;
+    if (is_root(known, &status))
+        return root_ref(known);
+    if (is_root(host, &status))
+        return root_ref(host);
+
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    struct root *root = g_rc_box_new(struct root);
+
+    *root = (struct root){-1, status, g_file_read_link(link, NULL), tid, tid};
+    if (mount_lasts(root, host))
+        root->fd = g_steal_fd(&fd);
+    return root;
+}
+
+struct root *root_of_host(void)
+{
+    struct root *root = g_rc_box_new0(struct root);
+
+    root->fd = open_folder("/", &root->status);
+    root->path = g_strdup("/");
+    return root;
+}
+
+struct root *root_ref(struct root *root)
+{
+    return root ? g_rc_box_acquire(root) : NULL;
+}
+
+static void close_root(void *root)
+{
+    close_fd(&((struct root *)root)->fd);
+    g_free(((struct root *)root)->path);
+}
+
+void root_unref(struct root *root)
+{
+    if (root)
+        g_rc_box_release_full(root, close_root);
+}
+
+void root_seen_in(struct root *root, int tid)
+{
+    if (root)
+        root->latest_tid = tid;
+}
+
+bool root_makes_last(const struct root *root, int fd)
+{
+    struct statx status;
+
+    return root && root->fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) == 0 &&
+           status.stx_mnt_id == root->status.stx_mnt_id;
+}
+
+const char *root_inner_path(const struct root *root, const char *path)
+{
+    if (!root || !root->path || !g_str_has_prefix(path, root->path))
+        return path;
+    return path[strlen(root->path)] == '/' ? path + strlen(root->path) : path;
+}
+
+/* Takes an O_PATH descriptor, through which nothing has been opened yet. */
+static int reopen_if_regular(int handle)
+{
+    auto_close int owned = handle;
+    struct stat status;
+    char link[32];
+
+    /* The files of /proc and /sys look regular but may block; they all claim to be empty. */
+    if (owned < 0 || fstat(owned, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return -1;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", owned);
+    return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int find_again(const struct root *root)
+{
+    const int tids[] = {root->latest_tid, root->first_tid};
+    struct statx status;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tids); i++) {
+        auto_close int fd = open_folder_of_thread(tids[i], &status);
+
+        if (fd >= 0 && is_root(root, &status))
+            return g_steal_fd(&fd);
+    }
+
+    /* Its processes have gone, but we may see the same folder. */
+    auto_close int fd = root->path ? open_folder(root->path, &status) : -1;
+
+    return fd >= 0 && is_same_folder(&root->status, &status) ? g_steal_fd(&fd) : -1;
+}
+
+static int open_inside(const struct root *root, const char *path, uint64_t restrictions)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | restrictions,
+    };
+
+    if (!root)
+        return -1;
+
+    auto_close int found = root->fd < 0 ? find_again(root) : -1;
+    int folder = root->fd < 0 ? found : root->fd;
+
+    return folder < 0 ? -1
+                      : reopen_if_regular(syscall(SYS_openat2, folder, path, &how, sizeof how));
+}
+
+int root_open(const struct root *root, const char *path)
+{
+    return open_inside(root, path, 0);
+}
+
+int root_open_on_its_mount(const struct root *root, const char *path)
+{
+    return open_inside(root, path, RESOLVE_NO_XDEV);
+}
+
+int open_regular_file(const char *path)
+{
+    return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+char *mapped_file_link(int tid, uint64_t start, uint64_t end)
+{
+    return g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, start, end);
+}
+
+int open_mapped_file(int tid, uint64_t start, uint64_t end)
+{
+    g_autofree char *link = mapped_file_link(tid, start, end);
+
+    return open_regular_file(link);
+}

@@ -1,0 +1,170 @@
+/* Rules from .eh_frame and .debug_frame. */
+#include "elf/rule.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "elf/image_internal.h"
+#include "util/notes.h"
+
+const struct rule frame_pointer_rule = {
+    .needs_check = true,
+    .cfa = {RECIPE_VALUE, REGISTER_FP, .offset = 16},
+    .registers[REGISTER_FP] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -16},
+    .registers[REGISTER_PC] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -8},
+};
+
+static bool start_from(struct recipe *recipe, uint64_t base, uint64_t offset)
+{
+    *recipe = (struct recipe){RECIPE_VALUE, base, .offset = (int32_t)offset};
+    return base < REGISTER_COUNT;
+}
+
+static bool apply_operation(struct recipe *recipe, const Dwarf_Op *operation)
+{
+    switch (operation->atom) {
+    case DW_OP_call_frame_cfa:
+        *recipe = (struct recipe){RECIPE_VALUE, .base = RULE_BASE_CFA};
+        return true;
+    case DW_OP_breg0 ... DW_OP_breg31:
+        return start_from(recipe, operation->atom - DW_OP_breg0, operation->number);
+    case DW_OP_bregx:
+        return start_from(recipe, operation->number, operation->number2);
+    case DW_OP_regx:
+        return start_from(recipe, operation->number, 0);
+    case DW_OP_plus_uconst:
+        if (recipe->kind == RECIPE_SAVED)
+            recipe->addend = (int16_t)(recipe->addend + operation->number);
+        else
+            recipe->offset = (int32_t)(recipe->offset + operation->number);
+        return true;
+    case DW_OP_deref:
+        return recipe->kind++ == RECIPE_VALUE;
+    default:
+        return operation->atom == DW_OP_stack_value;
+    }
+}
+
+static bool compile(const Dwarf_Op *operations, size_t count, struct recipe *recipe)
+{
+    *recipe = (struct recipe){RECIPE_SAME, .base = 0};
+    for (size_t i = 0; i < count; i++) {
+        if (!apply_operation(recipe, &operations[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool compile_register(Dwarf_Frame *frame, int number, struct recipe *recipe)
+{
+    static const Dwarf_Op load = {.atom = DW_OP_deref};
+    Dwarf_Op space[3];
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, space, &operations, &count) != 0 ||
+        !compile(operations, count, recipe))
+        return false;
+    /* Unless it says otherwise, the expression gives the register's address. */
+    return count == 0 || operations[count - 1].atom == DW_OP_stack_value ||
+           operations[count - 1].atom == DW_OP_regx || apply_operation(recipe, &load);
+}
+
+static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
+{
+    g_autofree Dwarf_Frame *frame = NULL;
+    Dwarf_Op *operations;
+    size_t count;
+
+    *rule = (struct rule){0};
+    if (!info || dwarf_cfi_addrframe(info, address, &frame) != 0 ||
+        dwarf_frame_info(frame, NULL, NULL, &rule->is_signal) != REGISTER_PC ||
+        dwarf_frame_cfa(frame, &operations, &count) != 0 ||
+        !compile(operations, count, &rule->cfa) || rule->cfa.kind == RECIPE_SAME ||
+        rule->cfa.base == RULE_BASE_CFA)
+        return false;
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        if (compile_register(frame, number, &rule->registers[number]))
+            continue;
+        if (number == REGISTER_PC)
+            return false;
+        rule->registers[number].kind = RECIPE_SAME;
+    }
+    rule->is_outermost = rule->registers[REGISTER_PC].kind == RECIPE_SAME;
+    return true;
+}
+
+static Elf_Data *section_data(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+
+    return elf_getdata(elf_section_named(elf, name, &header), NULL);
+}
+
+/* In a file without sections, only its index says where .eh_frame starts. */
+static Elf_Data *indexed_data(struct image *image)
+{
+    uint64_t base = image->frame_index.p_vaddr;
+    struct {
+        uint8_t version, pointer_encoding, other_encodings[2];
+        int32_t pointer; /* from this field */
+    } index;
+
+    if (!base || image_read(image, base, &index, sizeof index) != sizeof index ||
+        index.pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
+        return NULL;
+    each_element (const GElf_Phdr, segment, image->segments) {
+        uint64_t into = base + offsetof(typeof(index), pointer) + index.pointer - segment->p_vaddr;
+
+        if (into < segment->p_filesz)
+            return elf_getdata_rawchunk(image->file.elf, segment->p_offset + into,
+                                        segment->p_filesz - into, ELF_T_BYTE);
+    }
+    return NULL;
+}
+
+/* `data` may be NULL. */
+static bool is_usable(const struct image *image, Elf *elf, Elf_Data *data, bool is_eh_frame)
+{
+    if (!data || unwind_section_is_sound(elf, data, is_eh_frame))
+        return data;
+    notes_add(image->cache->notes, "%s has a corrupt %s, so its stacks may be cut short.",
+              image->name, is_eh_frame ? ".eh_frame" : ".debug_frame");
+    return false;
+}
+
+static Dwarf_CFI *eh_frame_of(struct image *image)
+{
+    Elf *elf = image->file.elf;
+
+    if (image->eh_frame_sought)
+        return image->eh_frame;
+    image->eh_frame_sought = true;
+
+    auto_loan loan = kept_file_borrow(image->file.kept);
+    /* To use the index, libdw reads the whole file, and libelf leaks any section read before. */
+    Elf_Data *data = elf_nextscn(elf, NULL) ? section_data(elf, ".eh_frame") : indexed_data(image);
+
+    return image->eh_frame = is_usable(image, elf, data, true) ? dwarf_getcfi_elf(elf) : NULL;
+}
+
+static Dwarf_CFI *debug_frame_of(struct image *image)
+{
+    Dwarf *dwarf = image_dwarf(image);
+
+    if (image->debug_frame_sought || !dwarf)
+        return image->debug_frame;
+    image->debug_frame_sought = true;
+
+    auto_loan loan = kept_file_borrow(image_dwarf_file(image)->kept);
+    Elf *elf = dwarf_getelf(dwarf);
+    Elf_Data *data = section_data(elf, ".debug_frame") ?: section_data(elf, ".zdebug_frame");
+
+    return image->debug_frame = is_usable(image, elf, data, false) ? dwarf_getcfi(dwarf) : NULL;
+}
+
+bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)
+{
+    return image->file.elf && (compile_frame(eh_frame_of(image), address, rule) ||
+                               compile_frame(debug_frame_of(image), address, rule));
+}

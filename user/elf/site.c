@@ -1,0 +1,60 @@
+#include "elf/site.h"
+
+#include "elf/image_internal.h"
+#include "elf/lines.h"
+
+static void destroy_site(void *data)
+{
+    struct site *site = data;
+
+    name_unref(site->name);
+    stack_unref(site->frames);
+    g_free(site);
+}
+
+static struct site *create_site(struct image *image, uint64_t address, enum site_kind kind)
+{
+    struct site *site = g_new0(struct site, 1);
+
+    site->image = image;
+    site->address = address - (kind == SITE_RETURN);
+    site->kind = kind;
+    if (image_function_at(image, site->address, &site->function) && site->function.name)
+        site->name = demangle(site->function.name);
+    if (!rule_from_unwind_info(image, site->address, &site->rule) &&
+        !rule_from_code(image, address, &site->rule))
+        site->rule = frame_pointer_rule;
+    if (kind == SITE_RETURN) {
+        site->follows_call = code_call_before(image, address, &site->call);
+        if (!site->follows_call) {
+            site->call = (struct instruction){0};
+            site->follows_call = code_follows_call(image, address);
+        }
+    }
+    return site;
+}
+
+struct site *site_get(struct image *image, uint64_t address, enum site_kind kind)
+{
+    void *key = (void *)(address << 2 | kind);
+
+    image->sites = image->sites ?: g_hash_table_new_full(NULL, NULL, NULL, destroy_site);
+
+    struct site *site = g_hash_table_lookup(image->sites, key);
+
+    if (!site) {
+        site = create_site(image, address, kind);
+        g_hash_table_insert(image->sites, key, site);
+    }
+    return site;
+}
+
+const struct stack *site_frames(struct site *site)
+{
+    if (!site->frames)
+        site->frames = image_source_frames(site->image, site->address, site->kind != SITE_SOMEWHERE,
+                                           site->tidy_frame);
+    /* Each time, since each report starts its notes afresh. */
+    image_note_gaps(site->image);
+    return site->frames;
+}

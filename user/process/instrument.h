@@ -1,0 +1,28 @@
+/* A set of uprobes that a family wants in whichever modules have its functions. */
+#pragma once
+
+#include "elf/image.h"
+#include "sources/bpf/uprobes.h"
+
+struct instrument {
+    const char *title;   /* for notes: "--deep" */
+    const char *program; /* the BPF program's name */
+    bool needs_deep;
+    /*
+     * Appends the struct uprobe that it wants in the image, most often none. They are attached in
+     * this order. `frugal` is set on kernels where only about twenty are affordable.
+     */
+    void (*choose)(struct image *image, bool frugal, GArray *probes);
+    const char *frugal_note; /* a clause on what is lost that way, or NULL */
+
+    /* What its program gives budget_charge(). Over budget, the probes come off with a note. */
+    enum probe_account account;
+    const char *covers; /* for that note: "CUDA's synchronize calls" */
+    bool comes_back;    /* findings depend on them, so they are tried again after a pause */
+};
+
+/* Ends with NULL. */
+extern const struct instrument *const instruments[];
+
+/* Appends a probe at one of the image's addresses, unless there is one there already. */
+void instrument_add(GArray *probes, const struct image *image, uint64_t address, uint64_t cookie);

@@ -1,0 +1,317 @@
+/*
+ * Waits for the GPU. The driver may spin, poll or sleep, so the call is told from the stack and
+ * its age from the probes. A loop of short calls has the same stack as one long call: where no
+ * probe can tell them apart, only an unbroken sleep counts.
+ */
+#include "runtimes/cuda/cuda.h"
+
+#include "util/notes.h"
+
+/* The stack of a running thread costs a sample, and may have to wait for a processor. */
+#define MAX_SEARCHES_PER_LOOK 8
+
+const struct wait_type cuda_call_type = {"cuda", WAIT_RENDEZVOUS};
+
+/* A call that the GPU keeps a thread in. */
+struct gpu_wait {
+    int function;
+    uint64_t since_ns;
+    bool probed; /* its entry was seen, so the kernel is timing it */
+};
+
+/* What we keep for a process. */
+struct watch {
+    unsigned modules_version;
+    bool has_cuda;
+    uint64_t probed_since_ns;
+    /* By tid, a struct gpu_wait for each thread that may have entered a call before the probes. */
+    GHashTable *early;
+};
+
+static void destroy_watch(void *data)
+{
+    struct watch *watch = data;
+
+    g_clear_pointer(&watch->early, g_hash_table_unref);
+    g_free(watch);
+}
+
+static struct watch *watch_of(struct process *process)
+{
+    struct watch *watch = g_datalist_get_data(&process->attachments, "cuda");
+
+    if (!watch) {
+        watch = g_new0(struct watch, 1);
+        g_datalist_set_data_full(&process->attachments, "cuda", watch, destroy_watch);
+    }
+    for (guint i = 0; watch->modules_version != process->modules_version && !watch->has_cuda &&
+                      i < process->modules->len;
+         i++)
+        watch->has_cuda = cuda_is_library(g_array_index(process->modules, struct module, i).image);
+    watch->modules_version = process->modules_version;
+    return watch;
+}
+
+static bool is_cuda_frame(const struct trace *trace, size_t index)
+{
+    return trace->frames[index].site && cuda_is_library(trace->frames[index].site->image);
+}
+
+/* The index of the innermost entry point on the stack, or its depth. */
+static size_t entry_point_in(const struct trace *trace)
+{
+    size_t i = 0;
+
+    while (i < trace->depth && (cuda_function_named(trace_function(trace, i)) == CUDA_NO_FUNCTION ||
+                                !is_cuda_frame(trace, i)))
+        i++;
+    return i;
+}
+
+static int function_in(const struct trace *trace)
+{
+    return trace ? cuda_function_named(trace_function(trace, entry_point_in(trace)))
+                 : CUDA_NO_FUNCTION;
+}
+
+static int blocking_function_in(const struct trace *trace)
+{
+    int function = function_in(trace);
+
+    return function != CUDA_NO_FUNCTION && cuda_function_blocks(function) ? function
+                                                                          : CUDA_NO_FUNCTION;
+}
+
+bool cuda_call_is_open(const struct open_call *call)
+{
+    return call->start_ns && cuda_function_exists(call->function) && call->account < PROBE_ACCOUNTS;
+}
+
+bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call)
+{
+    for (size_t i = 1; i < trace->depth; i++) {
+        if (trace->frames[i].pc == call->return_address && is_cuda_frame(trace, i - 1))
+            return true;
+    }
+    return false;
+}
+
+static const struct trace *stack_now(struct look *look, struct sighting *sighting)
+{
+    if (!look_trace(sighting))
+        sighting->trace = look_fresh_trace(look, sighting);
+    return sighting->trace;
+}
+
+/* Since when every entry to the function has been seen, or UINT64_MAX. */
+static uint64_t probed_since(const struct look *look, const struct sighting *sighting, int function)
+{
+    uint64_t since_ns = sighting->process->probed_since_ns[cuda_function_account(function)];
+
+    /* Some probes stop firing when a process's first thread exits. */
+    return since_ns && look_thread(look, sighting->thread.pid) ? since_ns : UINT64_MAX;
+}
+
+static bool find_probed_wait(struct look *look, struct sighting *sighting, struct gpu_wait *found)
+{
+    const struct open_call *call = &sighting->record.calls.innermost;
+
+    if (!cuda_call_is_open(call) || !(call->flags & CALL_BLOCKS) ||
+        call->start_ns + look->patience_ns > look->now_ns ||
+        call->start_ns < probed_since(look, sighting, call->function))
+        return false;
+
+    const struct trace *trace = stack_now(look, sighting);
+
+    *found = (struct gpu_wait){call->function, call->start_ns, true};
+    return trace && cuda_trace_has_call(trace, call);
+}
+
+static bool find_sleeping_wait(struct look *look, struct sighting *sighting, struct gpu_wait *found)
+{
+    uint64_t asleep_ns = look->now_ns - sighting->still_since_ns;
+
+    if (sighting->record.state != RUN_STATE_ASLEEP || asleep_ns < look->patience_ns)
+        return false;
+    *found = (struct gpu_wait){blocking_function_in(look_trace(sighting)), sighting->still_since_ns,
+                               false};
+    return found->function != CUDA_NO_FUNCTION;
+}
+
+/* Asked after the stack was read, since that may show a call that began after the look. */
+static uint64_t last_probed_ns(struct look *look, const struct sighting *sighting)
+{
+    g_autoptr(GArray) records = capture_look(look->capture, sighting->thread.tid);
+
+    return records->len == 1 ? g_array_index(records, struct thread_record, 0).calls.probed_ns
+                             : UINT64_MAX;
+}
+
+/* Brings `early` up to date, and returns whether the thread may still be in such a call. */
+static bool follow_early_call(struct look *look, struct sighting *sighting, struct gpu_wait *early)
+{
+    const struct trace *trace = stack_now(look, sighting);
+    int function = trace ? blocking_function_in(trace) : early->function;
+
+    if (function == CUDA_NO_FUNCTION)
+        return !trace;
+    if (probed_since(look, sighting, function) != UINT64_MAX) {
+        if (function != early->function)
+            *early = (struct gpu_wait){function, sighting->still_since_ns, false};
+        return last_probed_ns(look, sighting) < probed_since(look, sighting, function);
+    }
+    if (trace && look->now_ns - sighting->still_since_ns < SETTLED_WAIT_NS)
+        notes_add(look->notes,
+                  "Thread %d (%s) was in %s, spinning or polling. With no probe there, lockbpf "
+                  "cannot tell one long call from many short ones.",
+                  sighting->thread.tid, sighting->thread.name,
+                  trace_function(trace, entry_point_in(trace)));
+    return false;
+}
+
+/* Whenever probes have gone on, any thread may be in a call whose entry they missed. */
+static void suspect_everybody(struct watch *watch, const GPtrArray *threads)
+{
+    const struct process *process = ((const struct sighting *)threads->pdata[0])->process;
+    uint64_t since_ns = MAX(process->probed_since_ns[ACCOUNT_CUDA_SYNCHRONIZE],
+                            process->probed_since_ns[ACCOUNT_CUDA_MEMORY]);
+
+    if (watch->early && since_ns <= watch->probed_since_ns)
+        return;
+    watch->probed_since_ns = since_ns;
+    watch->early = watch->early ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    each_item (const struct sighting, sighting, threads) {
+        void *tid = GINT_TO_POINTER(sighting->thread.tid);
+        struct gpu_wait unknown = {.function = CUDA_NO_FUNCTION};
+
+        if (!g_hash_table_contains(watch->early, tid))
+            g_hash_table_insert(watch->early, tid, g_memdup2(&unknown, sizeof unknown));
+    }
+}
+
+static void follow_early_calls(struct look *look, GHashTable *early_calls)
+{
+    int searches = 0;
+    struct gpu_wait *early;
+    GHashTableIter walk;
+    void *tid;
+
+    g_hash_table_iter_init(&walk, early_calls);
+    while (g_hash_table_iter_next(&walk, &tid, (void **)&early)) {
+        struct sighting *sighting = look_thread(look, GPOINTER_TO_INT(tid));
+
+        if (sighting && sighting->record.state == RUN_STATE_RUNNING &&
+            early->function == CUDA_NO_FUNCTION && searches++ >= MAX_SEARCHES_PER_LOOK)
+            continue;
+        if (!sighting || !follow_early_call(look, sighting, early))
+            g_hash_table_iter_remove(&walk);
+    }
+}
+
+static bool find_gpu_wait(struct look *look, const struct watch *watch, struct sighting *sighting,
+                          struct gpu_wait *found)
+{
+    const struct gpu_wait *early =
+        g_hash_table_lookup(watch->early, GINT_TO_POINTER(sighting->thread.tid));
+    const struct wait *wait = &sighting->thread.wait;
+
+    /* A lock inside the driver is a wait of its own, and a stopped thread waits for nothing. */
+    if ((wait->type && wait->type->class == WAIT_LOCK) ||
+        sighting->thread.suspension != SUSPENSION_NONE)
+        return false;
+    if (early && early->function != CUDA_NO_FUNCTION) {
+        *found = *early;
+        return true;
+    }
+    return find_probed_wait(look, sighting, found) || find_sleeping_wait(look, sighting, found);
+}
+
+/* A host callback is the program's code on a thread of the driver's, outside any entry point. */
+static bool runs_host_callback(struct sighting *sighting)
+{
+    const struct trace *trace = look_trace(sighting);
+    bool in_driver = false;
+
+    for (size_t i = 0; trace && i < trace->depth; i++)
+        in_driver |= is_cuda_frame(trace, i);
+    return in_driver && function_in(trace) == CUDA_NO_FUNCTION;
+}
+
+static const char *choose_hint(const GPtrArray *threads, const struct sighting *waiter)
+{
+    each_item (struct sighting, other, threads) {
+        if (wait_has_holder(&other->thread.wait, waiter->thread.tid) && runs_host_callback(other))
+            return "a host callback waits for a lock that this thread holds. If the call waits for "
+                   "that callback, this is a deadlock: release the lock before the call.";
+    }
+    return "the work queued before this call has not finished. Look for a kernel that does not "
+           "end, a collective that a peer has not joined, or a host callback that blocks.";
+}
+
+static void explain(const struct look *look, const GPtrArray *threads, struct sighting *waiter,
+                    const struct gpu_wait *found)
+{
+    struct wait *wait = &waiter->thread.wait;
+    uint64_t scope = (uint64_t)process_key(waiter->process->id) ^ (uint64_t)found->function << 8;
+
+    wait_begin(wait, &cuda_call_type, scope, 0);
+    wait->name = cuda_function_name(found->function);
+    wait->text = name_printf("the GPU, in %s", wait->name);
+    wait->waited_ns = look->now_ns - MIN(found->since_ns, look->now_ns);
+    wait->evidence = found->probed ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
+    wait->measured_by_looks = !found->probed && !waiter->record.wait.start_ns;
+    wait->hint = choose_hint(threads, waiter);
+    wait_set_reason(wait,
+                    found->probed ? "a probe saw %d enter %s, and it is still there"
+                                  : "the stack of %d shows %s, which it has not entered anew",
+                    waiter->thread.tid, wait->name);
+    waiter->thread.progress = found->since_ns;
+    waiter->explained = true;
+}
+
+static void survey(struct look *look, const GPtrArray *threads)
+{
+    struct watch *watch = watch_of(((struct sighting *)threads->pdata[0])->process);
+    struct gpu_wait found;
+
+    if (!watch->has_cuda)
+        return;
+    suspect_everybody(watch, threads);
+    follow_early_calls(look, watch->early);
+    each_item (struct sighting, sighting, threads) {
+        if (find_gpu_wait(look, watch, sighting, &found))
+            explain(look, threads, sighting, &found);
+    }
+}
+
+static bool is_in_library(const struct frame *frame)
+{
+    return frame->module && (g_pattern_match_simple("libcuda.so*", frame->module) ||
+                             g_str_has_prefix(frame->module, "libcufft"));
+}
+
+static bool is_entry_point(const struct frame *frame)
+{
+    const char *name = frame->function ?: "";
+
+    return cuda_function_named(name) != CUDA_NO_FUNCTION ||
+           (is_in_library(frame) && g_str_has_prefix(name, "cu"));
+}
+
+/* cuFFT calls the driver, so this is the last entry point before the program's own code. */
+static name_t name_call(const struct stack *stack)
+{
+    name_t call = NULL;
+
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct frame *frame = &stack->frames[i];
+
+        if (is_entry_point(frame))
+            call = frame->function;
+        else if (call && !is_in_library(frame))
+            break;
+    }
+    return call;
+}
+
+const struct wait_family cuda_family = {.survey = survey, .name_call = name_call};

@@ -1,0 +1,273 @@
+#include "runtimes/julia/tasks.h"
+
+#include "process/jump_buffer.h"
+#include "util/notes.h"
+
+#define MAX_TASKS          32768
+#define MAX_SEARCHES       1000 /* in one reading */
+#define SEARCHES_PER_QUEUE 2    /* the first may have raced with the task's waking */
+#define SEARCHED_BYTES     3072
+
+/* Base's own structures, which no debug information describes. */
+#define LOCK_OWNER      0
+#define LOCK_QUEUE      16
+#define CONDITION_QUEUE 0
+
+#define TASK_DONE   1
+#define TASK_FAILED 2
+
+/* A queue does not point to its lock, so that is sought on a waiter's stack, and remembered. */
+struct queue {
+    uint64_t waiter; /* while this task is in the queue, its address has not been used again */
+    uint64_t lock;
+    guint searches;
+};
+
+struct julia_task *julia_task_at(const struct julia_tasks *tasks, uint64_t address)
+{
+    guint index = GPOINTER_TO_UINT(g_hash_table_lookup(tasks->indexes, (void *)address));
+
+    return index ? &g_array_index(tasks->all, struct julia_task, index - 1) : NULL;
+}
+
+static uint64_t task_word(const struct julia_tasks *tasks, uint64_t task, enum julia_field field)
+{
+    return peek_word(tasks->julia.process, julia_field(&tasks->julia, task, field));
+}
+
+static void add_task(struct julia_tasks *tasks, uint64_t address, struct sighting *thread,
+                     bool is_current)
+{
+    struct julia_task task = {.address = address, .thread = thread, .is_current = is_current};
+
+    if (!address || julia_task_at(tasks, address) || tasks->all->len >= MAX_TASKS)
+        return;
+    task.queue = task_word(tasks, address, JULIA_TASK_QUEUE);
+    g_array_append_val(tasks->all, task);
+    g_hash_table_insert(tasks->indexes, (void *)address, GUINT_TO_POINTER(tasks->all->len));
+}
+
+/* A thread lists the tasks to which it has given a stack. */
+static void add_live_tasks(struct julia_tasks *tasks, const struct julia_thread *thread,
+                           struct sighting *sighting)
+{
+    const struct julia *julia = &tasks->julia;
+    uint64_t list = julia_field(julia, thread->address, JULIA_THREAD_LIVE_TASKS);
+    uint64_t listed = peek_number(julia->process, list, 4);
+    size_t count = MIN(listed, MAX_TASKS - tasks->all->len);
+    uint64_t items = peek_word(julia->process, julia_field(julia, list, JULIA_LIST_ITEMS));
+    g_autofree uint64_t *addresses = g_new(uint64_t, count);
+
+    if (!process_read(julia->process, items, addresses, count * sizeof *addresses))
+        return;
+    for (size_t i = 0; i < count; i++)
+        add_task(tasks, addresses[i], sighting, false);
+}
+
+static void add_tasks(struct julia_tasks *tasks, struct look *look, const GPtrArray *threads)
+{
+    g_autoptr(GArray) members = julia_read_threads(look, threads, &tasks->julia);
+
+    each_element (const struct julia_thread, member, members) {
+        if (member->sighting)
+            add_task(tasks, member->current_task, member->sighting, true);
+    }
+    each_element (const struct julia_thread, member, members) {
+        if (member->sighting)
+            add_task(tasks, member->root_task, member->sighting, false);
+        add_live_tasks(tasks, member, member->sighting ?: threads->pdata[0]);
+    }
+}
+
+struct trace *julia_task_trace(const struct julia_tasks *tasks, const struct julia_task *task,
+                               GArray *registers)
+{
+    const struct julia *julia = &tasks->julia;
+    const struct thread_record *record = &task->thread->record;
+    uint64_t context = julia_field(julia, task->address, JULIA_TASK_CONTEXT);
+    struct registers saved = record->registers;
+
+    if (julia->build->release->context_is_pointer)
+        context = peek_word(julia->process, context);
+    if (task->is_current
+            ? record->state == RUN_STATE_RUNNING
+            : !jump_buffer_read(julia->process, context, record->thread_pointer, &saved))
+        return NULL;
+    return trace_of_sleeper(julia->process, &saved, registers);
+}
+
+static bool is_lock_of(const struct julia *julia, uint64_t candidate, uint64_t queue)
+{
+    return candidate % sizeof candidate == 0 &&
+           peek_word(julia->process, candidate + LOCK_QUEUE) == queue &&
+           julia_is_a(julia, candidate, "ReentrantLock");
+}
+
+/* A waiter needs its lock again when it wakes, so it has it in a register or a recent frame. */
+static uint64_t search_frames(const struct julia *julia, const struct registers *registers,
+                              uint64_t queue)
+{
+    uint64_t sp = registers->value[REGISTER_SP];
+    uint64_t lock = 0;
+    struct stack_copy copy;
+    uint64_t word;
+
+    for (int i = 0; i < REGISTER_COUNT; i++) {
+        if (is_lock_of(julia, registers->value[i], queue))
+            return registers->value[i];
+    }
+    stack_copy_of_sleeper(&copy, julia->process, registers);
+    for (uint64_t at = sp; !lock && at - sp < SEARCHED_BYTES && stack_copy_read(&copy, at, &word);
+         at += sizeof word) {
+        if (word - sp > SEARCHED_BYTES && is_lock_of(julia, word, queue))
+            lock = word;
+    }
+    stack_copy_clear(&copy);
+    return lock;
+}
+
+static void search_stack(struct julia_tasks *tasks, const struct julia_task *task,
+                         struct queue *queue)
+{
+    g_autoptr(GArray) registers = g_array_new(false, false, sizeof(struct registers));
+    g_autoptr(Trace) trace = julia_task_trace(tasks, task, registers);
+    size_t first = trace ? julia_first_frame(trace) : 0;
+
+    tasks->searches++;
+    if (first >= registers->len)
+        return;
+    queue->searches++;
+    queue->lock = search_frames(&tasks->julia, &g_array_index(registers, struct registers, first),
+                                task->queue);
+}
+
+static gboolean has_lost_its_waiter(void *address, void *queue, void *tasks)
+{
+    const struct julia_task *waiter = julia_task_at(tasks, ((struct queue *)queue)->waiter);
+
+    return !waiter || waiter->queue != (uint64_t)address;
+}
+
+static GHashTable *known_queues(struct julia_tasks *tasks)
+{
+    GData **attachments = &tasks->julia.process->attachments;
+    GHashTable *queues = g_datalist_get_data(attachments, "julia queues");
+
+    if (!queues) {
+        queues = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_datalist_set_data_full(attachments, "julia queues", queues,
+                                 (GDestroyNotify)g_hash_table_unref);
+    }
+    g_hash_table_foreach_remove(queues, has_lost_its_waiter, tasks);
+    return queues;
+}
+
+static uint64_t find_lock(struct julia_tasks *tasks, GHashTable *queues,
+                          const struct julia_task *task)
+{
+    struct queue *queue = g_hash_table_lookup(queues, (void *)task->queue);
+
+    if (!queue) {
+        queue = g_new0(struct queue, 1);
+        queue->waiter = task->address;
+        /* A task that is in no queue points to `nothing`. */
+        if (!julia_is_a(&tasks->julia, task->queue, "IntrusiveLinkedList"))
+            queue->searches = SEARCHES_PER_QUEUE;
+        g_hash_table_insert(queues, (void *)task->queue, queue);
+    }
+    if (!queue->lock && queue->searches < SEARCHES_PER_QUEUE && tasks->searches < MAX_SEARCHES)
+        search_stack(tasks, task, queue);
+    return queue->lock;
+}
+
+/* Where other tasks wait for this one to finish. */
+static uint64_t queue_of_joiners(const struct julia_tasks *tasks, uint64_t task)
+{
+    return peek_word(tasks->julia.process,
+                     task_word(tasks, task, JULIA_TASK_WAITERS) + CONDITION_QUEUE);
+}
+
+/* Only the task that took a ReentrantLock may release it. */
+static bool has_finished(const struct julia_tasks *tasks, uint64_t task)
+{
+    uint8_t state = task_word(tasks, task, JULIA_TASK_STATE);
+
+    return (state == TASK_DONE || state == TASK_FAILED) && julia_is_a(&tasks->julia, task, "Task");
+}
+
+static void find_holders(struct julia_tasks *tasks)
+{
+    g_autoptr(GHashTable) joined = g_hash_table_new(NULL, NULL);
+    GHashTable *queues = known_queues(tasks);
+
+    each_element (const struct julia_task, task, tasks->all)
+        g_hash_table_insert(joined, (void *)queue_of_joiners(tasks, task->address),
+                            (void *)task->address);
+    each_element (struct julia_task, task, tasks->all) {
+        if (!task->queue)
+            continue;
+        task->holder = (uint64_t)g_hash_table_lookup(joined, (void *)task->queue);
+        task->lock = task->holder ? 0 : find_lock(tasks, queues, task);
+        if (task->lock)
+            task->holder = peek_word(tasks->julia.process, task->lock + LOCK_OWNER);
+        task->is_abandoned = task->lock && has_finished(tasks, task->holder);
+
+        /* It has taken the lock since it was seen waiting, or somebody has let it go. */
+        if (task->holder == task->address ||
+            !(task->is_abandoned || julia_task_at(tasks, task->holder)))
+            task->holder = 0;
+    }
+}
+
+bool julia_task_still_waits(const struct julia_tasks *tasks, const struct julia_task *task)
+{
+    const struct julia *julia = &tasks->julia;
+
+    if (task_word(tasks, task->address, JULIA_TASK_QUEUE) != task->queue)
+        return false;
+    if (!task->lock)
+        return queue_of_joiners(tasks, task->holder) == task->queue;
+    return is_lock_of(julia, task->lock, task->queue) &&
+           peek_word(julia->process, task->lock + LOCK_OWNER) == task->holder &&
+           task->is_abandoned == has_finished(tasks, task->holder);
+}
+
+static const char *find_obstacle(const struct julia_tasks *tasks)
+{
+    const struct julia *julia = &tasks->julia;
+
+    if (peek_number(julia->process, julia_variable(julia, JULIA_COPIES_STACKS), 4))
+        return "runs with JULIA_COPY_STACKS";
+    if (tasks->all->len >= MAX_TASKS)
+        return "has more than " G_STRINGIFY(MAX_TASKS) " tasks";
+    if (tasks->searches >= MAX_SEARCHES)
+        return "had more new waits than lockbpf reads at once";
+    return NULL;
+}
+
+bool julia_tasks_read(struct julia_tasks *tasks, struct look *look, const GPtrArray *threads)
+{
+    *tasks = (struct julia_tasks){0};
+    if (!julia_open(look, threads, &tasks->julia))
+        return false;
+    tasks->all = g_array_new(false, false, sizeof(struct julia_task));
+    tasks->indexes = g_hash_table_new(NULL, NULL);
+    add_tasks(tasks, look, threads);
+    find_holders(tasks);
+
+    const struct process *process = tasks->julia.process;
+    const char *obstacle = find_obstacle(tasks);
+
+    if (obstacle)
+        notes_add(look->notes,
+                  "%s (pid %u) %s, so the waits of some of its tasks were not read, and a deadlock "
+                  "among them could be missed.",
+                  process->command, process->id.pid, obstacle);
+    return true;
+}
+
+void julia_tasks_clear(struct julia_tasks *tasks)
+{
+    g_array_unref(tasks->all);
+    g_hash_table_unref(tasks->indexes);
+}

@@ -1,0 +1,71 @@
+/* Loads, attaches and drains the BPF programs. Nothing outlives the process's descriptors. */
+#pragma once
+
+#include "records/look.h"
+#include "util/base.h"
+
+struct capture;
+
+struct capture_settings {
+    enum target_kind target;
+    uint64_t cgroup_id;
+    bool profiling;   /* otherwise only looks are possible, and nothing is attached */
+    bool spares_idle; /* few idle waits are sampled */
+    bool deep;
+};
+
+/* Gets each record of the ring buffer, whose bytes last until it returns. */
+typedef void record_handler(const struct record_header *record, size_t bytes, void *context);
+
+struct capture *capture_create(const struct capture_settings *settings, record_handler *handler,
+                               void *context, GError **error);
+void capture_destroy(struct capture *capture);
+
+/* Finds the target's threads. For TARGET_TREES, these are `pids` and their descendants. */
+bool capture_find_targets(struct capture *capture, const GArray *pids, GError **error);
+
+/* For TARGET_CGROUP: from now on the target is the cgroup with this id. */
+void capture_set_cgroup(struct capture *capture, uint64_t id);
+
+/* An array of struct thread_record with every thread, or NULL. A failure counts as a loss. */
+GArray *capture_look_at_all(struct capture *capture, GError **error);
+/*
+ * Every thread, or only `tid` if that is not 0, for checking what an earlier look showed. A failure
+ * counts as a loss and gives no records, so a thread that is missing here may well be alive.
+ */
+GArray *capture_look(struct capture *capture, int tid);
+/* False if the thread has no such descriptor. */
+bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
+                                struct descriptor_record *record);
+/*
+ * From now on, looks tell of waits that signals interrupt. Profiling has this from the start.
+ * Without it, this slows the host's system calls, so ask only when a hang depends on it.
+ */
+void capture_watch_signals(struct capture *capture);
+/* Whether looks include a process outside the target. */
+void capture_set_guest(struct capture *capture, int pid, bool included);
+
+/* Readable when records should be drained at once. */
+int capture_fd(const struct capture *capture);
+/* Hands over the waiting records, but stops at `deadline_ns`. Returns whether it got them all. */
+bool capture_drain(struct capture *capture, uint64_t deadline_ns);
+/* Renews the sample budgets. Call it at least every SAMPLER_PERIOD_NS. */
+void capture_adapt(struct capture *capture);
+/* Stops counting, for good, so that totals and open waits can be read as of one instant. */
+void capture_freeze(struct capture *capture);
+
+/* Returns whether to evict the word. Its present waiters keep their time, and cause no blame. */
+typedef bool word_filter(const struct word_key *key, const struct word_stats *stats, void *context);
+typedef void word_visitor(const struct word_key *key, const struct word_stats *stats, bool evicted,
+                          void *context);
+
+/* Visits every futex word. Those that `evict` chooses are removed, and start again from zero. */
+void capture_read_words(struct capture *capture, word_filter *evict, word_visitor *visit,
+                        void *context);
+/* Has a run of timeouts on these words, and the wait that ends it, counted as one wait. */
+void capture_join_retries(struct capture *capture, struct process_id process,
+                          struct address_range words);
+/* Whether the table of words is filling up. */
+bool capture_words_crowded(const struct capture *capture);
+
+uint64_t capture_losses(const struct capture *capture, enum kernel_loss kind);

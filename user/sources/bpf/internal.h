@@ -1,0 +1,42 @@
+/* For the files of this folder only. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "sources/bpf/capture.h"
+
+/* After the types that its globals have. */
+#include "lockbpf.skel.h"
+
+#define MAX_WORDS 65536
+
+struct capture {
+    struct lockbpf_bpf *bpf;
+    struct ring_buffer *ring;
+    GPtrArray *links; /* of struct bpf_link */
+    struct bpf_link *look;
+    struct bpf_link *deep_look; /* NULL without --deep */
+    GArray *held_locks;         /* what that gave at the last look */
+    GHashTable *holds_taken;    /* a hold_key, as GBytes, to the hold_stats already handed over */
+    GThreadPool *closer;
+    bool has_multi_links;
+    bool watches_signals;
+    record_handler *handler;
+    void *context;
+    uint64_t drain_deadline_ns;
+    uint64_t adapted_ns;
+    uint64_t words_evicted;
+};
+
+void sampling_init(struct capture *capture, bool spares_idle);
+/* Before the programs are loaded. */
+bool kernel_types_write(int fd, const struct btf *ours, GError **error);
+void look_configure(struct capture *capture);
+void uprobes_configure(struct capture *capture);
+void deep_configure(struct capture *capture, bool wanted);
+
+void close_in_background(struct capture *capture, GDestroyNotify close, void *link);
+void close_link_in_background(struct capture *capture, struct bpf_link *link);
+/* Waits until everything is closed. */
+void closer_finish(struct capture *capture);

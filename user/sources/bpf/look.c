@@ -1,0 +1,204 @@
+/* Runs the task iterator, which finds the target's threads and reports on each. */
+#include "sources/bpf/internal.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "records/deep.h"
+
+#define MAX_SEARCH_PASSES 8
+#define NO_THREAD         (-1)
+
+void look_configure(struct capture *capture)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    bpf_program__set_autoload(bpf->progs.look, true);
+    bpf_program__set_autoload(bpf->progs.look_at_descriptor, true);
+    bpf_program__set_autoload(bpf->progs.signal_deliver, true);
+    bpf_program__set_autoload(bpf->progs.signal_wait_ends, !bpf->rodata->profiling);
+}
+
+static void count_failure(struct capture *capture)
+{
+    __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_THREADS], 1, __ATOMIC_RELAXED);
+}
+
+static bool read_records(int iterator, GArray *records)
+{
+    size_t record_bytes = g_array_get_element_size(records);
+    size_t bytes = 0;
+    ssize_t got;
+
+    do {
+        g_array_set_size(records, bytes / record_bytes + 64);
+        got = read(iterator, records->data + bytes, records->len * record_bytes - bytes);
+        bytes += MAX(got, 0);
+    } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+    g_array_set_size(records, bytes / record_bytes);
+    return got == 0;
+}
+
+/* The records of one whole pass, or NULL: half a pass would make living threads seem gone. */
+static GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes,
+                             GError **error)
+{
+    g_autoptr(GArray) records = g_array_new(false, false, record_bytes);
+    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
+
+    if (iterator >= 0 && read_records(iterator, records))
+        return g_steal_pointer(&records);
+    fail_errno(error, "cannot read the target's threads");
+    count_failure(capture);
+    return NULL;
+}
+
+static struct bpf_link *scope_to_thread(const struct bpf_program *iterator, int tid)
+{
+    union bpf_iter_link_info scope = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
+
+    return bpf_program__attach_iter(iterator, &options);
+}
+
+static bool are_sound(const GArray *records)
+{
+    each_element (const struct thread_record, record, records) {
+        if (record->state > RUN_STATE_EXITED || !memchr(record->name, '\0', sizeof record->name))
+            return false;
+    }
+    return true;
+}
+
+static GArray *read_threads(struct capture *capture, int tid, GError **error)
+{
+    /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
+    struct bpf_link *single = tid > 0 ? scope_to_thread(capture->bpf->progs.look, tid) : NULL;
+
+    capture->bpf->bss->only_tid = tid;
+
+    GArray *records =
+        read_iterator(capture, single ?: capture->look, sizeof(struct thread_record), error);
+
+    bpf_link__destroy(single);
+    if (records && !are_sound(records)) {
+        __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS], 1,
+                           __ATOMIC_RELAXED);
+        fail(error, "the kernel sent a damaged record of a thread");
+        g_clear_pointer(&records, g_array_unref);
+    }
+    return records;
+}
+
+/* A thread that a pass has not reached yet may fork a child that the pass has gone by. */
+static bool search(struct capture *capture, GError **error)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    for (int pass = 1; pass <= MAX_SEARCH_PASSES; pass++) {
+        bool is_last = pass == MAX_SEARCH_PASSES;
+
+        bpf->bss->threads_found = 0;
+
+        g_autoptr(GArray) records = read_threads(capture, NO_THREAD, is_last ? error : NULL);
+
+        if (records && (is_last || bpf->bss->threads_found == 0 || !bpf->rodata->profiling))
+            return true;
+    }
+    return false;
+}
+
+bool capture_find_targets(struct capture *capture, const GArray *pids, GError **error)
+{
+    struct lockbpf_bpf *bpf = capture->bpf;
+
+    for (guint i = 0; pids && i < pids->len; i++) {
+        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.roots), &g_array_index(pids, int, i),
+                                &(uint8_t){1}, BPF_ANY) != 0)
+            return fail(error, "too many pids; the limit is %u",
+                        bpf_map__max_entries(bpf->maps.roots));
+    }
+    bpf->bss->searching_trees = true;
+
+    bool searched = search(capture, error);
+
+    bpf->bss->searching_trees = false;
+    return searched;
+}
+
+void capture_set_cgroup(struct capture *capture, uint64_t id)
+{
+    __atomic_store_n(&capture->bpf->bss->target_cgroup, id, __ATOMIC_RELAXED);
+}
+
+GArray *capture_look_at_all(struct capture *capture, GError **error)
+{
+    g_autoptr(GArray) records = read_threads(capture, 0, error);
+
+    /* Without the locks that they hold, the threads of a deadlock would seem to be free of it. */
+    if (records && capture->deep_look) {
+        g_clear_pointer(&capture->held_locks, g_array_unref);
+        capture->held_locks =
+            read_iterator(capture, capture->deep_look, sizeof(struct held_locks), error);
+        if (!capture->held_locks)
+            return NULL;
+    }
+    return g_steal_pointer(&records);
+}
+
+GArray *capture_look(struct capture *capture, int tid)
+{
+    return read_threads(capture, tid, NULL)
+               ?: g_array_new(false, false, sizeof(struct thread_record));
+}
+
+bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
+                                struct descriptor_record *record)
+{
+    struct bpf_link *link = scope_to_thread(capture->bpf->progs.look_at_descriptor, tid);
+
+    capture->bpf->bss->asked_descriptor = fd;
+
+    g_autoptr(GArray) records = link ? read_iterator(capture, link, sizeof *record, NULL) : NULL;
+
+    bpf_link__destroy(link);
+    if (!records || records->len != 1)
+        return false;
+    *record = g_array_index(records, struct descriptor_record, 0);
+    return true;
+}
+
+void capture_watch_signals(struct capture *capture)
+{
+    const struct bpf_program *programs[] = {capture->bpf->progs.signal_wait_ends,
+                                            capture->bpf->progs.signal_deliver};
+
+    if (capture->watches_signals)
+        return;
+    capture->watches_signals = true;
+    /* In this order, since a wait whose end could be missed would seem to last. */
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++) {
+        if (!bpf_program__autoload(programs[i]))
+            continue;
+
+        struct bpf_link *link = bpf_program__attach(programs[i]);
+
+        if (!link) {
+            count_failure(capture);
+            return;
+        }
+        g_ptr_array_add(capture->links, link);
+    }
+}
+
+void capture_set_guest(struct capture *capture, int pid, bool included)
+{
+    int guests = bpf_map__fd(capture->bpf->maps.guests);
+    uint32_t first;
+
+    if (!included)
+        bpf_map_delete_elem(guests, &pid);
+    else if (bpf_map_update_elem(guests, &pid, &(uint8_t){1}, BPF_ANY) != 0)
+        count_failure(capture);
+    capture->bpf->bss->has_guests = bpf_map_get_next_key(guests, NULL, &first) == 0;
+}

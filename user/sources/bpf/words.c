@@ -1,0 +1,83 @@
+/* Reads the totals of the futex words, and steers how they are sampled. */
+#include "sources/bpf/internal.h"
+
+#include <errno.h>
+
+#define WORDS_PER_BATCH 1024
+
+#define SPARING_IDLE_BUDGET 4
+
+/* Samples in each SAMPLER_PERIOD_NS. */
+static const struct {
+    uint32_t by_duration;
+    int32_t first;
+} budgets[SAMPLER_CLASSES] = {
+    [SAMPLER_LOCKS] = {96, 64},
+    [SAMPLER_IDLE] = {24, 32},
+    [SAMPLER_CALLS] = {24, 0},
+};
+
+void sampling_init(struct capture *capture, bool spares_idle)
+{
+    for (int i = 0; i < SAMPLER_CLASSES; i++) {
+        capture->bpf->bss->samplers[i] = (struct sampler){
+            .threshold_ns = SAMPLER_MIN_THRESHOLD_NS,
+            .budget =
+                spares_idle && i == SAMPLER_IDLE ? SPARING_IDLE_BUDGET : budgets[i].by_duration,
+            .first_samples = budgets[i].first,
+        };
+    }
+}
+
+void capture_adapt(struct capture *capture)
+{
+    uint64_t now = now_ns();
+
+    if (now - capture->adapted_ns < SAMPLER_PERIOD_NS)
+        return;
+    capture->adapted_ns = now;
+    for (int i = 0; i < SAMPLER_CLASSES; i++) {
+        volatile struct sampler *sampler = &capture->bpf->bss->samplers[i];
+        uint32_t spent = sampler->spent;
+
+        if (spent < sampler->budget / 3)
+            sampler->threshold_ns =
+                MAX(sampler->threshold_ns / (spent ? 2 : 4), SAMPLER_MIN_THRESHOLD_NS);
+        sampler->spent = 0;
+        sampler->first_samples = budgets[i].first;
+    }
+}
+
+void capture_read_words(struct capture *capture, word_filter *evict, word_visitor *visit,
+                        void *context)
+{
+    int map = bpf_map__fd(capture->bpf->maps.words);
+    g_autofree struct word_key *keys = g_new(struct word_key, WORDS_PER_BATCH);
+    g_autofree struct word_stats *stats = g_new(struct word_stats, WORDS_PER_BATCH);
+    uint32_t position;
+    int status = 0;
+
+    for (void *from = NULL; status == 0; from = &position) {
+        uint32_t count = WORDS_PER_BATCH;
+
+        status = bpf_map_lookup_batch(map, from, &position, keys, stats, &count, NULL);
+        for (uint32_t i = 0; i < count && (status == 0 || status == -ENOENT); i++) {
+            bool evicted = evict(&keys[i], &stats[i], context) &&
+                           bpf_map_lookup_and_delete_elem(map, &keys[i], &stats[i]) == 0;
+
+            capture->words_evicted += evicted;
+            visit(&keys[i], &stats[i], evicted, context);
+        }
+    }
+}
+
+void capture_join_retries(struct capture *capture, struct process_id process,
+                          struct address_range words)
+{
+    bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.retried_words), &process, &words, BPF_ANY);
+}
+
+bool capture_words_crowded(const struct capture *capture)
+{
+    return capture->bpf->bss->words_created - capture->words_evicted > MAX_WORDS / 2;
+}

@@ -1,0 +1,7 @@
+/* Messages of lockbpf's own. */
+#pragma once
+
+#include "util/base.h"
+
+/* Writes "lockbpf: ..." to standard error, escaped, as one line. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
