@@ -291,13 +291,27 @@ static bool starts_with(struct image *image, uint64_t address, const char *bytes
     return image_read(image, address, found, count) == count && memcmp(found, bytes, count) == 0;
 }
 
-uint64_t code_stub_slot(struct image *image, uint64_t address)
+static uint64_t read_stub_slot(struct image *image, uint64_t address)
 {
     struct instruction jump;
 
     if (starts_with(image, address, "\xf3\x0f\x1e\xfa", 4)) /* endbr64 */
         address += 4;
     return code_decode(image, address, &jump) && jump.flow == FLOW_JUMP ? jump.slot : 0;
+}
+
+/* Cached, since every sample crosses the same few stubs. */
+uint64_t code_stub_slot(struct image *image, uint64_t address)
+{
+    void *slot;
+
+    if (!image->stubs)
+        image->stubs = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_lookup_extended(image->stubs, (void *)address, NULL, &slot)) {
+        slot = (void *)read_stub_slot(image, address);
+        g_hash_table_insert(image->stubs, (void *)address, slot);
+    }
+    return (uint64_t)slot;
 }
 
 bool code_is_signal_return(struct image *image, uint64_t address)

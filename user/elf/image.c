@@ -77,28 +77,6 @@ Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
     return NULL;
 }
 
-int compare_starts(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-ssize_t find_by_start(const GArray *array, uint64_t address)
-{
-    size_t stride = g_array_get_element_size((GArray *)array);
-    size_t low = 0;
-    size_t high = array->len;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (compare_starts(array->data + middle * stride, &address) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (ssize_t)low - 1;
-}
-
 static bool needs_libraries(Elf *elf)
 {
     GElf_Shdr header;
@@ -169,7 +147,6 @@ void image_unref(struct image *image)
         return;
     g_datalist_clear(&image->attachments);
     g_clear_pointer(&image->sites, g_hash_table_unref);
-    g_clear_pointer(&image->exits, g_hash_table_unref);
     g_clear_pointer(&image->stubs, g_hash_table_unref);
     g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
     if (image->debug_info)
@@ -261,6 +238,16 @@ void image_cache_destroy(struct image_cache *cache)
     g_free(cache);
 }
 
+GPtrArray *image_cache_notes(const struct image_cache *cache)
+{
+    return cache->notes;
+}
+
+struct root *image_cache_host(const struct image_cache *cache)
+{
+    return cache->host;
+}
+
 static gboolean stays_unused(void *identity G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
 {
     struct image *image = value;
@@ -278,6 +265,17 @@ void image_cache_sweep(struct image_cache *cache)
 name_t image_name(const struct image *image)
 {
     return image->name;
+}
+
+uint64_t image_inode(const struct image *image)
+{
+    return image->inode;
+}
+
+void image_seen_at(struct image *image, int tid, uint64_t start, uint64_t end)
+{
+    if (image->file.kept)
+        kept_file_seen_at(image->file.kept, tid, start, end);
 }
 
 bool image_has_file(const struct image *image)

@@ -12,6 +12,9 @@ struct image_cache;
 /* What images cannot provide is added to `notes`, which must outlive the cache. */
 struct image_cache *image_cache_create(GPtrArray *notes);
 void image_cache_destroy(struct image_cache *cache);
+GPtrArray *image_cache_notes(const struct image_cache *cache);
+/* lockbpf's own root directory. */
+struct root *image_cache_host(const struct image_cache *cache);
 /* No debug information is read for source lines if all of it would pass this; 0 for no limit. */
 void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes);
 /* Closes the images that nothing has referred to since the previous sweep. */
@@ -29,6 +32,10 @@ void image_unref(struct image *image);
 
 /* The file's base name. */
 name_t image_name(const struct image *image);
+/* As stat() gives it, which may differ from what /proc/PID/maps shows. */
+uint64_t image_inode(const struct image *image);
+/* Records a mapping of the file, through which it can be reopened after a rename or a deletion. */
+void image_seen_at(struct image *image, int tid, uint64_t start, uint64_t end);
 /* False if the image has only a name. */
 bool image_has_file(const struct image *image);
 /* Whether its file is on a mount that somebody may want to unmount. */

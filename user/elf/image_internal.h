@@ -61,8 +61,7 @@ struct image {
     Dwarf_CFI *eh_frame;
     Dwarf_CFI *debug_frame; /* belongs to `debug_info` */
     GHashTable *sites;
-    GHashTable *exits;
-    GHashTable *stubs;
+    GHashTable *stubs; /* an address to code_stub_slot() of it */
     GData *attachments;
 };
 
@@ -102,8 +101,3 @@ void symbol_table_destroy(struct symbol_table *table);
 void linkage_destroy(struct linkage *linkage);
 void debug_info_destroy(struct debug_info *info, struct image_cache *cache);
 void decoder_destroy(struct decoder *decoder);
-
-/* The index of the last element that starts at or before `address`, or -1. Each element of the
- * sorted array begins with its uint64_t start. */
-ssize_t find_by_start(const GArray *array, uint64_t address);
-int compare_starts(const void *left, const void *right);

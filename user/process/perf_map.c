@@ -4,7 +4,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "elf/image_internal.h"
 #include "process/jit.h"
 #include "util/notes.h"
 #include "util/procfs.h"
@@ -118,7 +117,7 @@ static void refresh(const struct process *process, struct map_file *file)
 {
     g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", process->inner_pid);
     auto_close int fd = root_open(process->root, path);
-    GPtrArray *notes = process->images->notes;
+    GPtrArray *notes = image_cache_notes(process->images);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) != 0 || is_unchanged(&file->status, &status))

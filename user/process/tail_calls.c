@@ -1,7 +1,5 @@
 #include "process/tail_calls.h"
 
-#include "elf/image_internal.h"
-
 #define MAX_FUNCTION_BYTES 65536
 #define MAX_EXITS          32
 #define MAX_JUMPS          256 /* in one search, which would otherwise grow as a power of MAX_EXITS */
@@ -28,19 +26,6 @@ static void find_export(const struct process *process, struct image *likely,
     }
 }
 
-/* Every sample crosses the same few stubs. */
-static uint64_t stub_slot(struct image *image, uint64_t address)
-{
-    void *slot;
-
-    image->stubs = image->stubs ?: g_hash_table_new(NULL, NULL);
-    if (!g_hash_table_lookup_extended(image->stubs, (void *)address, NULL, &slot)) {
-        slot = (void *)code_stub_slot(image, address);
-        g_hash_table_insert(image->stubs, (void *)address, slot);
-    }
-    return (uint64_t)slot;
-}
-
 bool find_destination(const struct process *process, struct image *image,
                       const struct instruction *instruction, struct image *likely,
                       struct destination *destination)
@@ -51,7 +36,7 @@ bool find_destination(const struct process *process, struct image *image,
 
     if (instruction->target &&
         !(image_function_at(image, instruction->target, &function) && function.name))
-        slot = stub_slot(image, instruction->target);
+        slot = code_stub_slot(image, instruction->target);
     if (slot && !image_import_at(image, slot, &import))
         return false;
     if (import.name) {
@@ -69,10 +54,15 @@ bool find_destination(const struct process *process, struct image *image,
 /* The jumps that leave a function, as an array of struct instruction. */
 static const GArray *exits_of(struct image *image, uint64_t start)
 {
-    image->exits =
-        image->exits ?: g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    GHashTable *known = g_datalist_get_data(image_attachments(image), "exits");
 
-    GArray *exits = g_hash_table_lookup(image->exits, (void *)start);
+    if (!known) {
+        known = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+        g_datalist_set_data_full(image_attachments(image), "exits", known,
+                                 (GDestroyNotify)g_hash_table_unref);
+    }
+
+    GArray *exits = g_hash_table_lookup(known, (void *)start);
     struct symbol function = {0};
     struct instruction step;
 
@@ -87,7 +77,7 @@ static const GArray *exits_of(struct image *image, uint64_t start)
             (step.slot || (step.target && step.target - start >= function.size)))
             g_array_append_val(exits, step);
     }
-    g_hash_table_insert(image->exits, (void *)start, exits);
+    g_hash_table_insert(known, (void *)start, exits);
     return exits;
 }
 

@@ -126,3 +126,25 @@ void name_set(name_t *slot, const char *text)
     *slot = name_new(text);
     name_unref(old);
 }
+
+int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+ssize_t find_by_start(const GArray *array, uint64_t address)
+{
+    size_t stride = g_array_get_element_size((GArray *)array);
+    size_t low = 0;
+    size_t high = array->len;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (compare_starts(array->data + middle * stride, &address) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (ssize_t)low - 1;
+}

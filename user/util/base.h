@@ -50,6 +50,13 @@ static inline void *table_walk_next(const void *walk)
 /* Three-way comparison of two numbers, for sort functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/*
+ * For arrays whose elements begin with a uint64_t start. Once sorted by compare_starts(),
+ * find_by_start() gives the index of the last element that starts at or before `address`, or -1.
+ */
+int compare_starts(const void *left, const void *right);
+ssize_t find_by_start(const GArray *array, uint64_t address);
+
 /* Closes a descriptor at the end of its scope, unless it is negative. */
 #define auto_close __attribute__((cleanup(close_fd)))
 void close_fd(int *fd);
