@@ -3,6 +3,7 @@
 VERSION := 0.1.0
 PREFIX  ?= /usr/local
 BUILD   ?= build
+ARCH    := $(shell uname -m)
 
 CLANG      ?= clang
 PKG_CONFIG ?= pkg-config
@@ -17,12 +18,19 @@ LIB_CFLAGS = $(eval LIB_CFLAGS := \
     $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))))$(LIB_CFLAGS)
 LIB_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm
 
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) \
-    -Iuser -Iinclude -isystem $(BUILD)/bpf $(LIB_CFLAGS) $(CPPFLAGS)
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -D__TARGET_ARCH_x86 \
-    -Iinclude -Iuser -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+# Each processor has a folder of its name in user/arch/, include/, bpf/ and vmlinux/.
+ifeq ($(wildcard user/arch/$(ARCH)/arch.c),)
+$(error lockbpf does not support ARCH=$(ARCH). It supports: $(notdir $(patsubst %/,%,$(wildcard user/arch/*/))))
+endif
 
-SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) \
+    -Iuser -Iinclude -Iinclude/$(ARCH) -isystem $(BUILD)/bpf $(LIB_CFLAGS) $(CPPFLAGS)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Iuser -Ibpf \
+    -Iinclude -Iinclude/$(ARCH) -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) \
+    -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES     := $(filter-out user/arch/%,$(wildcard user/*/*.c user/*/*/*.c)) \
+    $(wildcard user/arch/$(ARCH)/*.c)
 OBJECTS     := $(SOURCES:%.c=$(BUILD)/%.o)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)

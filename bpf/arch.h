@@ -1,89 +1,30 @@
-/* All that the BPF programs know of x86-64. */
+/*
+ * All that the BPF programs know of the processor. The Makefile's ARCH picks the bpf/ARCH/context.h
+ * that defines these, most of them on a `struct pt_regs`:
+ *
+ *   copy_registers(), user_pc(), user_sp()
+ *   kernel_page_bytes()
+ *   pthread_of()                what pthread_self() returns in a task
+ *   UCONTEXT_*                  a signal frame's alignment, and where its ucontext keeps the
+ *                               alternate stack and the interrupted stack pointer
+ *
+ * At a uprobe:
+ *   call_argumentN()            valid at a function's entry
+ *   entry_stack_pointer()       as it was at the entry, from a probe in the prologue or an epilogue
+ *   entry_return_address()      given the word that this stack pointer points at
+ *   return_address_is_intact()  false if the stack shows that the call has ended since
+ *   probe_counts()              whether the condition of the probed branch holds
+ *
+ * From a system call's entry to its exit:
+ *   syscall_number(), syscall_argumentN(), syscall_is_32_bit()
+ *   syscall_in_progress()       the number, or NO_SYSCALL outside a call
+ *   syscall_result()            valid from the exit until the return to user space
+ */
 #pragma once
 
-#include "records/look.h"
-#include "shared.h"
-
-#define SYSCALL_FUTEX   202
-#define SYSCALL_RESTART 219
-
-/* Where a signal frame's ucontext keeps the alternate stack and the interrupted stack pointer. */
-#define UCONTEXT_ALIGNMENT 16
-#define UCONTEXT_STACK     16
-#define UCONTEXT_SP        160
+#include "context.h"
 
 static __always_inline struct pt_regs *task_registers(struct task_struct *task)
 {
     return (struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-static __always_inline void copy_registers(struct registers *to, const struct pt_regs *from)
-{
-    to->value[REGISTER_AX] = from->ax;
-    to->value[REGISTER_DX] = from->dx;
-    to->value[REGISTER_CX] = from->cx;
-    to->value[REGISTER_BX] = from->bx;
-    to->value[REGISTER_SI] = from->si;
-    to->value[REGISTER_DI] = from->di;
-    to->value[REGISTER_FP] = from->bp;
-    to->value[REGISTER_SP] = from->sp;
-    to->value[REGISTER_R8] = from->r8;
-    to->value[REGISTER_R9] = from->r9;
-    to->value[REGISTER_R10] = from->r10;
-    to->value[REGISTER_R11] = from->r11;
-    to->value[REGISTER_R12] = from->r12;
-    to->value[REGISTER_R13] = from->r13;
-    to->value[REGISTER_R14] = from->r14;
-    to->value[REGISTER_R15] = from->r15;
-    to->value[REGISTER_PC] = from->ip;
-}
-
-#define user_pc(regs) ((regs)->ip)
-#define user_sp(regs) ((regs)->sp)
-
-/* At a function's entry. */
-#define call_argument0(regs) ((regs)->di)
-#define call_argument1(regs) ((regs)->si)
-#define call_argument2(regs) ((regs)->dx)
-
-/* Where the return address is on the stack, at a probe in a function's prologue or epilogue. */
-static __always_inline __u64 return_slot(const struct pt_regs *regs, struct probe_place place)
-{
-    __u64 sp = regs->sp;
-    __u64 fp = regs->bp;
-
-    barrier_var(sp); /* the verifier refuses a read of the context at a chosen offset */
-    barrier_var(fp);
-    return (place.from_frame_pointer ? fp : sp) + place.pushed;
-}
-
-static __always_inline bool probe_counts(const struct pt_regs *regs, struct probe_place place)
-{
-    return condition_holds(place.condition, regs->flags);
-}
-
-/* These hold from a system call's entry to its exit. */
-#define syscall_number(regs)    ((int)(regs)->orig_ax)
-#define syscall_result(regs)    ((long)(regs)->ax) /* from then until the return to user space */
-#define syscall_argument0(regs) ((regs)->di)
-#define syscall_argument1(regs) ((regs)->si)
-#define syscall_argument2(regs) ((regs)->dx)
-#define syscall_argument3(regs) ((regs)->r10)
-#define syscall_argument4(regs) ((regs)->r8)
-#define syscall_argument5(regs) ((regs)->r9)
-
-/* The call that a thread is inside. One that a signal or a freezer has interrupted has a result. */
-static __always_inline int syscall_in_progress(const struct pt_regs *regs)
-{
-    return (long)regs->ax == -ENOSYS ? (int)regs->orig_ax : NO_SYSCALL;
-}
-
-static __always_inline bool syscall_is_32_bit(const struct task_struct *task)
-{
-    return task->thread_info.status & 0x2; /* TS_COMPAT */
-}
-
-static __always_inline __u64 thread_pointer(const struct task_struct *task)
-{
-    return task->thread.fsbase;
 }

@@ -15,7 +15,7 @@ struct ledgers_map {
 extern struct ledgers_map ledgers SEC(".maps");
 
 /* Returns the process's ledger, or NULL. `account` is the one that the instrument names. */
-static __always_inline struct probe_ledger *budget_charge(const struct thread_state *state,
+static __always_inline struct probe_ledger *budget_charge(const struct traced_thread *state,
                                                           __u64 account, __u64 cost_ns)
 {
     struct probe_ledger *ledger = bpf_map_lookup_elem(&ledgers, &state->process.pid);

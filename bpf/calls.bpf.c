@@ -1,6 +1,6 @@
 /*
  * Counts and times calls, with plain uprobes on their entries and their returns. An end
- * is matched to its entry by the place of the return address, and may never come.
+ * is matched to its entry by the stack pointer at that entry (its slot), and may never come.
  */
 #include "calls.h"
 #include "budget.h"
@@ -33,7 +33,7 @@ struct {
 
 static const struct call_stats no_calls;
 
-static __noinline struct call_stats *stats_of(const struct thread_state *state, __u16 function)
+static __noinline struct call_stats *stats_of(const struct traced_thread *state, __u16 function)
 {
     struct word_key key = {state->process, function};
     struct call_stats *stats = bpf_map_lookup_elem(&calls, &key);
@@ -64,7 +64,7 @@ static __always_inline void pop(struct open_call *call, __u64 accounted_ns)
     call->excluded_ns += accounted_ns;
 }
 
-static __noinline void abandon(struct thread_state *state)
+static __noinline void abandon(struct traced_thread *state)
 {
     struct open_call *call = &state->calls.innermost;
     struct call_stats *stats = stats_of(state, call->function);
@@ -78,7 +78,7 @@ static __noinline void abandon(struct thread_state *state)
  */
 __noinline int drop_calls_left(__u64 stack_pointer)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
 
     for (int i = 0; state && i <= MAX_OUTER_CALLS; i++) {
         if (!state->calls.innermost.start_ns ||
@@ -89,10 +89,10 @@ __noinline int drop_calls_left(__u64 stack_pointer)
     return 0;
 }
 
-static __always_inline void enter(struct thread_state *state, union call_cookie probe, __u64 slot)
+static __always_inline void enter(struct traced_thread *state, union call_cookie probe, __u64 slot)
 {
     struct open_call *call = &state->calls.innermost;
-    __u64 return_address = read_user_u64(slot);
+    __u64 return_address = entry_return_address(read_user_u64(slot));
 
     /* The program called the function that jumped here, and this one's return ends that. */
     if (call->flags & CALL_JUMPS_ON && call->account == probe.account &&
@@ -126,7 +126,7 @@ static __always_inline void enter(struct thread_state *state, union call_cookie 
     };
 }
 
-static __noinline void sample_call(const struct thread_state *state, __u64 duration_ns,
+static __noinline void sample_call(const struct traced_thread *state, __u64 duration_ns,
                                    __u64 weight_ns)
 {
     struct sample_record sample = {
@@ -140,7 +140,7 @@ static __noinline void sample_call(const struct thread_state *state, __u64 durat
     sample_stack(&sample, state, &samplers[SAMPLER_CALLS]);
 }
 
-static __always_inline void leave(struct thread_state *state, __u64 slot, __u64 resumed_ns)
+static __always_inline void leave(struct traced_thread *state, __u64 slot, __u64 resumed_ns)
 {
     struct open_call *call = &state->calls.innermost;
 
@@ -171,9 +171,9 @@ static __always_inline void leave(struct thread_state *state, __u64 slot, __u64 
 
 UPROBE_PROGRAM(call_probe, regs)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
     union call_cookie probe = {bpf_get_attach_cookie(regs)};
-    __u64 slot = return_slot(regs, probe.place);
+    __u64 slot = entry_stack_pointer(regs, probe.place);
     __u64 account = probe.account;
 
     barrier_var(account);

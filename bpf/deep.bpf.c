@@ -56,7 +56,7 @@ static __always_inline void held_remove(struct deep_state *deep, __u32 index)
 }
 
 /* False after a failed try, a finished once, or a release by another thread. */
-__noinline int is_still_held(const struct held_lock *lock, const struct thread_state *state,
+__noinline int is_still_held(const struct held_lock *lock, const struct traced_thread *state,
                              __u32 tid)
 {
     switch (lock && state ? lock->mode : HOLD_MODES) {
@@ -77,7 +77,7 @@ __noinline int is_still_held(const struct held_lock *lock, const struct thread_s
     }
 }
 
-__noinline int held_prune(struct deep_state *deep, const struct thread_state *state)
+__noinline int held_prune(struct deep_state *deep, const struct traced_thread *state)
 {
     for (int i = MAX_HELD_LOCKS - 1; deep && i >= 0; i--) {
         if ((__u32)i < deep->held.count &&
@@ -89,7 +89,7 @@ __noinline int held_prune(struct deep_state *deep, const struct thread_state *st
 
 /* A lock that the thread had to wait for is held from the end of that wait. */
 static __always_inline void start_hold_after_wait(struct deep_state *deep,
-                                                  struct thread_state *state)
+                                                  struct traced_thread *state)
 {
     if (state->taken_ns) {
         __u32 index = held_find(deep, state->taking, ~0U);
@@ -100,7 +100,7 @@ static __always_inline void start_hold_after_wait(struct deep_state *deep,
     state->taking = state->taking_through = state->taken_ns = 0;
 }
 
-__noinline int count_hold(const struct held_lock *lock, const struct thread_state *state)
+__noinline int count_hold(const struct held_lock *lock, const struct traced_thread *state)
 {
     if (!lock || !state)
         return 0;
@@ -123,7 +123,7 @@ __noinline int count_hold(const struct held_lock *lock, const struct thread_stat
     return 0;
 }
 
-__noinline int held_take(struct deep_state *deep, struct thread_state *state,
+__noinline int held_take(struct deep_state *deep, struct traced_thread *state,
                          const struct held_lock *lock, bool gives_up)
 {
     if (!deep || !state || !lock)
@@ -157,7 +157,7 @@ __noinline int held_take(struct deep_state *deep, struct thread_state *state,
     return 0;
 }
 
-__noinline int held_release(struct deep_state *deep, const struct thread_state *state,
+__noinline int held_release(struct deep_state *deep, const struct traced_thread *state,
                             __u64 address, __u32 mode)
 {
     if (!deep || !state || (mode == HOLD_MUTEX && read_user_u32(address + MUTEX_RECURSIONS) > 1))
@@ -181,7 +181,7 @@ __noinline int held_release(struct deep_state *deep, const struct thread_state *
 }
 
 static __always_inline struct deep_state *deep_state_of(struct task_struct *task,
-                                                        const struct thread_state *state)
+                                                        const struct traced_thread *state)
 {
     struct deep_state *deep =
         bpf_task_storage_get(&deep_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -197,7 +197,7 @@ static __always_inline struct deep_state *deep_state_of(struct task_struct *task
     return deep;
 }
 
-static __always_inline bool is_worth_tracking(const struct thread_state *state, __u64 address,
+static __always_inline bool is_worth_tracking(const struct traced_thread *state, __u64 address,
                                               __u32 mode)
 {
     if (mode == HOLD_ONCE)
@@ -215,10 +215,10 @@ static __noinline bool returns_zero(const struct pt_regs *regs, __u64 source)
 }
 
 static __always_inline void follow_call(struct pt_regs *regs, union deep_cookie cookie,
-                                        struct thread_state *state, struct deep_state *deep)
+                                        struct traced_thread *state, struct deep_state *deep)
 {
     struct held_lock lock = {call_argument0(regs), .depth = 1, .mode = cookie.mode};
-    __u64 frame = return_slot(regs, cookie.place);
+    __u64 frame = entry_stack_pointer(regs, cookie.place);
 
     start_hold_after_wait(deep, state);
     if (cookie.action == DEEP_RESULT) {
@@ -259,7 +259,7 @@ UPROBE_PROGRAM(deep_call, regs)
 {
     union deep_cookie cookie = {bpf_get_attach_cookie(regs)};
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
     __u64 address = call_argument0(regs);
 
     if (!state || frozen || !probe_counts(regs, cookie.place))
@@ -290,7 +290,7 @@ int deep_look(struct bpf_iter__task *context)
     if (!task)
         return 0;
 
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
     struct deep_state *deep = bpf_task_storage_get(&deep_states, task, NULL, 0);
 
     /* No probe sees what a thread releases outside the cgroup, and it may come back. */

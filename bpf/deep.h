@@ -28,13 +28,14 @@ int lifetimes_end_in_block(const struct process_id *process, __u64 start);
 __u32 lifetime_flags(const struct process_id *process, __u64 address);
 
 /* Reports, once for each thread, that it asks for `wanted` while holding what it holds. */
-int order_report(struct deep_state *deep, const struct thread_state *state,
+int order_report(struct deep_state *deep, const struct traced_thread *state,
                  const struct held_lock *wanted);
 /* The thread held a lock that we did not know of, which may have guarded its orders so far. */
-int order_retract(struct deep_state *deep, const struct thread_state *state);
+int order_retract(struct deep_state *deep, const struct traced_thread *state);
 
-/* Names the current stack, whose return address is at `frame`, and sends it if it is new. */
-__u32 site_identify(const struct thread_state *state, __u64 frame);
+/* Names the current stack, in a call that began with `frame` as its stack pointer, and sends it if
+ * it is new. */
+__u32 site_identify(const struct traced_thread *state, __u64 frame);
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
 {

@@ -25,7 +25,7 @@ static __always_inline struct sampler *sampler_for(__u64 address)
     return &samplers[address & WORD_IDLE ? SAMPLER_IDLE : SAMPLER_LOCKS];
 }
 
-static __always_inline void begin_wait(struct thread_state *state, __u64 address, __u32 op,
+static __always_inline void begin_wait(struct traced_thread *state, __u64 address, __u32 op,
                                        __u32 value)
 {
     if (state->calls.innermost.flags & CALL_BLOCKS &&
@@ -46,7 +46,7 @@ static __always_inline void begin_wait(struct thread_state *state, __u64 address
 }
 
 /* The waker takes the blame for all the waiting since the word's previous wake. */
-static __always_inline void begin_wake(struct thread_state *state, __u64 address)
+static __always_inline void begin_wake(struct traced_thread *state, __u64 address)
 {
     struct word_stats *word = word_find(state->process, address);
 
@@ -65,7 +65,7 @@ static __always_inline void begin_wake(struct thread_state *state, __u64 address
     }
 }
 
-static __noinline void sample_waker(const struct thread_state *state)
+static __noinline void sample_waker(const struct traced_thread *state)
 {
     struct sample_record sample = {
         .role = SAMPLE_HOLDER,
@@ -76,7 +76,7 @@ static __noinline void sample_waker(const struct thread_state *state)
     sample_stack(&sample, state, sampler_for(state->wait.address));
 }
 
-static __noinline void sample_waiter(const struct thread_state *state, struct word_stats *word,
+static __noinline void sample_waiter(const struct traced_thread *state, struct word_stats *word,
                                      __u64 duration_ns, __u64 weight_ns, long result)
 {
     struct sample_record sample = {
@@ -93,7 +93,7 @@ static __noinline void sample_waiter(const struct thread_state *state, struct wo
 }
 
 /* The length of the wait that this sleep ends, or 0 if the wait will go on. */
-static __always_inline __u64 whole_wait(const struct thread_state *state, long result, __u64 now)
+static __always_inline __u64 whole_wait(const struct traced_thread *state, long result, __u64 now)
 {
     const struct address_range *retried = NULL;
 
@@ -104,7 +104,7 @@ static __always_inline __u64 whole_wait(const struct thread_state *state, long r
     return result == -ETIMEDOUT ? 0 : now - state->retrying_since_ns;
 }
 
-static __always_inline void end_wait(struct thread_state *state, long result)
+static __always_inline void end_wait(struct traced_thread *state, long result)
 {
     __u64 now = bpf_ktime_get_ns();
     __u64 duration = now - state->wait.start_ns;
@@ -136,7 +136,7 @@ static __always_inline void end_wait(struct thread_state *state, long result)
  * The kernel skips a tracepoint's program while another run of it is preempted on that processor.
  * A wait whose end was skipped has no known length, but must not stay in its queue for good.
  */
-static __noinline void drop_unended_wait(struct thread_state *state)
+static __noinline void drop_unended_wait(struct traced_thread *state)
 {
     struct word_stats *word = word_find(state->process, state->wait.address);
 
@@ -148,7 +148,7 @@ static __noinline void drop_unended_wait(struct thread_state *state)
 SEC("tracepoint/syscalls/sys_enter_futex")
 int futex_enter(struct syscall_trace_enter *call)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
     __u32 op = call->args[1];
 
     if (!state || frozen)
@@ -166,7 +166,7 @@ SEC("tracepoint/syscalls/sys_enter_restart_syscall")
 int restart_enter(void *call UNUSED)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
     struct pt_regs *regs = task_registers(task);
 
     if (!state || frozen)
@@ -183,7 +183,7 @@ int restart_enter(void *call UNUSED)
 SEC("tracepoint/syscalls/sys_exit_futex")
 int futex_exit(struct syscall_trace_exit *call)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
 
     if (!state || frozen)
         return 0;

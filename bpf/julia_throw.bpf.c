@@ -34,7 +34,7 @@ static __always_inline __u64 deadlock_message(__u64 exception)
     return message + JULIA_STRING_TEXT;
 }
 
-static __always_inline void send_stack(const struct thread_state *state)
+static __always_inline void send_stack(const struct traced_thread *state)
 {
     struct sample_record sample = {.header = {RECORD_ERROR_STACK, state->process, state->tid}};
 
@@ -43,7 +43,7 @@ static __always_inline void send_stack(const struct thread_state *state)
 
 UPROBE_PROGRAM(julia_throw, context)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
     __u64 message = state && !frozen ? deadlock_message(call_argument0(context)) : 0;
     struct sampler *sampler = &samplers[SAMPLER_LOCKS];
 

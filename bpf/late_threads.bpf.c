@@ -55,7 +55,7 @@ static __always_inline bool is_late(struct task_struct *task, const struct threa
     struct late_search search = {
         .table = *table,
         .items = read_user_u64(list + table->items),
-        .name = table->naming == NAMED_BY_TID ? inner_tid(task) : thread_pointer(task),
+        .name = table->naming == NAMED_BY_TID ? inner_tid(task) : pthread_of(task),
     };
 
     bpf_loop(length < MAX_LISTED_THREADS ? length : MAX_LISTED_THREADS, check_entry, &search, 0);
@@ -77,7 +77,7 @@ static __always_inline bool claim_check(struct task_struct *task, __u64 requeste
     return true;
 }
 
-static __always_inline void send_stack(const struct thread_state *state, __u64 requested_ns,
+static __always_inline void send_stack(const struct traced_thread *state, __u64 requested_ns,
                                        __u64 now_ns)
 {
     struct sample_record sample = {
@@ -93,7 +93,7 @@ static __always_inline void send_stack(const struct thread_state *state, __u64 r
 static __always_inline int sample_if_late(bool repeats)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct thread_state *state = thread_state_of(task);
+    const struct traced_thread *state = traced_thread_of(task);
     const struct safepoint_watch *watch =
         state ? bpf_map_lookup_elem(&safepoint_watches, &state->process) : NULL;
     __u64 requested_ns = watch ? watch->requested_ns : 0;

@@ -20,8 +20,8 @@ static __always_inline bool safepoint_is_pending(const struct safepoint_watch *w
 }
 
 /* A thread that asks while another's safepoint is pending does not restart its clock. */
-static __always_inline void late_threads_see_edge(const struct thread_state *state, bool is_request,
-                                                  __u64 now_ns)
+static __always_inline void late_threads_see_edge(const struct traced_thread *state,
+                                                  bool is_request, __u64 now_ns)
 {
     struct safepoint_watch *watch = bpf_map_lookup_elem(&safepoint_watches, &state->process);
 

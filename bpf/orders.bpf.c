@@ -42,21 +42,24 @@ static __noinline __u32 stack_signature(__u64 frame)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 program = task->mm->start_code;
     __u64 program_bytes = task->mm->end_code - program;
-    __u64 hash = thread_pointer(task) - frame;
+    __u64 hash = pthread_of(task) - frame;
     __u64 words[SIGNATURE_WORDS];
 
     if (bpf_probe_read_user(words, sizeof words, (void *)frame))
         bpf_probe_read_user(words, sizeof *words, (void *)frame);
+
+    __u64 caller = entry_return_address(words[0]);
+
     for (int i = 0; i < SIGNATURE_WORDS; i++) {
         __u64 is_code = mask_if_within(words[i], program, program_bytes) |
-                        mask_if_within(words[i], words[0] - NEARBY_CODE, 2 * NEARBY_CODE);
+                        mask_if_within(words[i], caller - NEARBY_CODE, 2 * NEARBY_CODE);
 
         hash = mix(hash, words[i] & is_code);
     }
     return hash | 1;
 }
 
-static __noinline void send_site(const struct thread_state *state, __u32 site)
+static __noinline void send_site(const struct traced_thread *state, __u32 site)
 {
     struct sample_record sample = {
         .header = {RECORD_SAMPLE, state->process, state->tid},
@@ -67,7 +70,7 @@ static __noinline void send_site(const struct thread_state *state, __u32 site)
     sample_send(&sample);
 }
 
-__noinline __u32 site_identify(const struct thread_state *state, __u64 frame)
+__noinline __u32 site_identify(const struct traced_thread *state, __u64 frame)
 {
     if (!state)
         return 0;
@@ -84,7 +87,7 @@ __noinline __u32 site_identify(const struct thread_state *state, __u64 frame)
 }
 
 static __always_inline __u64 describe_lock(struct ordered_lock *to, const struct held_lock *from,
-                                           const struct thread_state *state)
+                                           const struct traced_thread *state)
 {
     *(__u64 *)&to->lifetime = lifetime_of(&state->process, from->address);
     to->address = from->address;
@@ -93,7 +96,7 @@ static __always_inline __u64 describe_lock(struct ordered_lock *to, const struct
     return mix(to->lifetime.id, to->mode);
 }
 
-__noinline int order_report(struct deep_state *deep, const struct thread_state *state,
+__noinline int order_report(struct deep_state *deep, const struct traced_thread *state,
                             const struct held_lock *wanted)
 {
     if (!deep || !state || !wanted)
@@ -120,7 +123,7 @@ __noinline int order_report(struct deep_state *deep, const struct thread_state *
     return 0;
 }
 
-__noinline int order_retract(struct deep_state *deep, const struct thread_state *state)
+__noinline int order_retract(struct deep_state *deep, const struct traced_thread *state)
 {
     if (!deep || !state || !deep->has_orders)
         return 0;

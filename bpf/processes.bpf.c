@@ -9,7 +9,7 @@
 #define MAP_ANONYMOUS  0x20
 #define MAX_PATH_DEPTH 64
 
-static __always_inline void *reserve(enum record_kind kind, const struct thread_state *state,
+static __always_inline void *reserve(enum record_kind kind, const struct traced_thread *state,
                                      __u64 bytes)
 {
     struct record_header *header = bpf_ringbuf_reserve(&ring, bytes, 0);
@@ -28,7 +28,7 @@ static __always_inline void submit(void *record)
 }
 
 static __always_inline void report_process(enum record_kind kind, struct task_struct *task,
-                                           const struct thread_state *state,
+                                           const struct traced_thread *state,
                                            struct process_id parent)
 {
     struct task_struct *current = bpf_get_current_task_btf();
@@ -75,7 +75,7 @@ static __always_inline void write_path(struct mapping_record *record, struct fil
 /* Global, so that the verifier walks the path's loop once. `file` is 0 for the vDSO. */
 __noinline int report_mapping(__u64 file_address, __u64 start, __u64 end, __u64 offset)
 {
-    struct thread_state *state = thread_state_of(bpf_get_current_task_btf());
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
     struct file *file = (struct file *)file_address;
     struct mapping_record *record = state ? reserve(RECORD_MAPPING, state, sizeof *record) : NULL;
 
@@ -101,7 +101,7 @@ static long read_area(struct task_struct *task UNUSED, struct vm_area_struct *vm
 {
     if (vma->vm_flags & VM_EXEC)
         *area = (struct area){(__u64)BPF_CORE_READ(vma, vm_file), vma->vm_start, vma->vm_end,
-                              vma->vm_pgoff * PAGE_BYTES};
+                              vma->vm_pgoff * kernel_page_bytes()};
     return 0;
 }
 
@@ -121,10 +121,10 @@ int process_fork(__u64 *arguments)
     struct task_struct *parent = (void *)arguments[0];
     struct task_struct *child = (void *)arguments[1];
 
-    if (target_kind == TARGET_TREES ? !thread_state_of(parent) : !in_wide_target(child))
+    if (target_kind == TARGET_TREES ? !traced_thread_of(parent) : !in_wide_target(child))
         return 0;
 
-    struct thread_state *state = follow_thread(child, PHASE_OUTSIDE);
+    struct traced_thread *state = follow_thread(child, PHASE_OUTSIDE);
 
     if (state && child->tgid != parent->tgid)
         report_process(RECORD_FORK, child, state, process_of(parent));
@@ -135,7 +135,7 @@ SEC("tp_btf/sched_process_exec")
 int process_exec(void *arguments UNUSED)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
 
     if (!state && in_wide_target(task))
         state = follow_thread(task, PHASE_OUTSIDE);
@@ -160,7 +160,7 @@ SEC("tp_btf/sched_process_exit")
 int process_exit(void *arguments UNUSED)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
 
     if (state && task->signal->live.counter == 0)
         report_process(RECORD_EXIT, task, state, state->process);
@@ -175,12 +175,13 @@ int process_mmap(struct syscall_trace_exit *call)
     long start = call->ret;
 
     if (!(syscall_argument2(regs) & PROT_EXEC) || syscall_argument3(regs) & MAP_ANONYMOUS ||
-        start < 0 || !thread_state_of(task))
+        start < 0 || !traced_thread_of(task))
         return 0;
 
     /* By descriptor, since bpf_find_vma() fails while another thread changes the mappings. */
     struct file **files = BPF_CORE_READ(task, files, fdt, fd);
-    __u64 end = (start + syscall_argument1(regs) + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+    __u64 end =
+        (start + syscall_argument1(regs) + kernel_page_bytes() - 1) & ~(kernel_page_bytes() - 1);
     __u64 file = 0;
 
     bpf_probe_read_kernel(&file, sizeof file, files + (__u32)syscall_argument4(regs));

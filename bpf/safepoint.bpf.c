@@ -33,7 +33,7 @@ static __always_inline void sample_coordinator(const struct safepoint_record *re
 UPROBE_PROGRAM(safepoint_edge, context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
     __u64 cookie = bpf_get_attach_cookie(context);
 
     if (!state || frozen)

@@ -13,10 +13,10 @@ static __always_inline struct stack_segment segment_between(__u64 sp, __u64 top)
     return (struct stack_segment){start, pages < MAX_STACK_PAGES ? pages : MAX_STACK_PAGES};
 }
 
-/* A libc thread's stack ends at its thread pointer. A coroutine's end is not known. */
+/* A libc thread's stack ends at its `struct pthread`. A coroutine's end is not known. */
 static __always_inline struct stack_segment segment_from(struct task_struct *task, __u64 sp)
 {
-    __u64 top = thread_pointer(task);
+    __u64 top = pthread_of(task);
 
     if (top - sp > MAX_THREAD_STACK_BYTES)
         top = task->mm->start_stack;

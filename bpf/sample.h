@@ -44,7 +44,7 @@ __u32 sample_send(struct sample_record *sample);
 
 /* Sends `sample`, whose role and particulars the caller has filled in. */
 static __always_inline void sample_stack(struct sample_record *sample,
-                                         const struct thread_state *state, struct sampler *sampler)
+                                         const struct traced_thread *state, struct sampler *sampler)
 {
     sample->header = (struct record_header){RECORD_SAMPLE, state->process, state->tid};
     sampler_charge(sampler, 1 + sample_send(sample) / PAGES_PER_BUDGET_UNIT);

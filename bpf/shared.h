@@ -24,7 +24,7 @@ enum futex_phase {
 };
 
 /* A thread is a target exactly if it has one of these. */
-struct thread_state {
+struct traced_thread {
     struct process_id process;
     __u32 tid;
     __u32 phase;
@@ -46,7 +46,7 @@ struct threads_map {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, struct thread_state);
+    __type(value, struct traced_thread);
 };
 
 struct words_map {

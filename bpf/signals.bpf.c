@@ -58,7 +58,7 @@ int signal_deliver(struct bpf_raw_tracepoint_args *context)
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = task_registers(task);
 
-    if (!thread_state_of(task) && !is_guest(task))
+    if (!traced_thread_of(task) && !is_guest(task))
         return 0;
     if (number == SIGALRM || BPF_CORE_READ(info, si_code) == SI_TIMER)
         note_tick(task);

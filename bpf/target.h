@@ -71,27 +71,27 @@ static __always_inline bool in_wide_target(struct task_struct *task)
     return BPF_CORE_READ(group, kn, id) == target_cgroup;
 }
 
-static __always_inline struct thread_state *thread_state_of(struct task_struct *task)
+static __always_inline struct traced_thread *traced_thread_of(struct task_struct *task)
 {
     return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
 /* Makes the task a target, unless it is the kernel's, lockbpf's own or out of sight. */
-static __always_inline struct thread_state *follow_thread(struct task_struct *task,
-                                                          enum futex_phase phase)
+static __always_inline struct traced_thread *follow_thread(struct task_struct *task,
+                                                           enum futex_phase phase)
 {
-    struct thread_state fresh = {
+    struct traced_thread fresh = {
         .process = process_of(task),
         .tid = visible_tid(task),
         .phase = phase,
     };
-    struct thread_state *state;
+    struct traced_thread *state;
 
     if (task->flags & (PF_KTHREAD | PF_EXITING) || !fresh.tid || fresh.process.pid == own_pid)
         return NULL;
     state = bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
     /* A look and the fork may both find a new thread, and the kernel refuses the slower one. */
-    state = state ?: thread_state_of(task);
+    state = state ?: traced_thread_of(task);
     if (!state)
         count_loss(KERNEL_LOSS_THREADS);
     return state;

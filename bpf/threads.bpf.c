@@ -34,14 +34,14 @@ static __always_inline bool in_target_tree(struct task_struct *task)
     return search.found;
 }
 
-static __always_inline struct thread_state *find_target(struct task_struct *task)
+static __always_inline struct traced_thread *find_target(struct task_struct *task)
 {
-    struct thread_state *state = thread_state_of(task);
+    struct traced_thread *state = traced_thread_of(task);
     bool belongs;
 
     if (target_kind == TARGET_TREES)
         belongs = state || (searching_trees ? in_target_tree(task)
-                                            : thread_state_of(task->group_leader) != NULL);
+                                            : traced_thread_of(task->group_leader) != NULL);
     else
         belongs = in_wide_target(task);
 
@@ -86,14 +86,14 @@ static __always_inline __u64 time_asleep(const struct task_struct *task)
 }
 
 /*
- * A forked process's first thread has the thread pointer of the thread that forked, which is its
+ * A forked process's first thread has the pthread_t of the thread that forked, which is its
  * parent until that exits. A reaper may have adopted it instead, and so proves nothing.
  */
 static __always_inline void find_forkers(struct task_struct *task, struct thread_record *record)
 {
     for (int i = 0; i < MAX_FORKERS; i++) {
         task = task->real_parent;
-        if (thread_pointer(task) != record->thread_pointer || task->flags & PF_EXITING)
+        if (pthread_of(task) != record->thread_pointer || task->flags & PF_EXITING)
             return;
         record->forkers[i] = inner_tid(task);
         /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
@@ -166,7 +166,7 @@ static __always_inline void describe_preemption(struct task_struct *task,
 }
 
 /* A wait that began before we came counts from now, unless it ends while we claim it. */
-static __always_inline void claim_wait(struct task_struct *task, struct thread_state *state)
+static __always_inline void claim_wait(struct task_struct *task, struct traced_thread *state)
 {
     struct pt_regs *regs = task_registers(task);
     struct futex_wait *wait = &state->found_wait;
@@ -186,7 +186,7 @@ static __always_inline void claim_wait(struct task_struct *task, struct thread_s
         word_leave(word, wait, now);
 }
 
-static __always_inline void describe_wait(struct task_struct *task, struct thread_state *state,
+static __always_inline void describe_wait(struct task_struct *task, struct traced_thread *state,
                                           struct thread_record *record)
 {
     if (profiling && !frozen && state->phase == PHASE_UNSEEN && record->state == RUN_STATE_ASLEEP &&
@@ -242,7 +242,7 @@ int look(struct bpf_iter__task *context)
     if (!task)
         return 0;
 
-    struct thread_state *state = find_target(task);
+    struct traced_thread *state = find_target(task);
 
     if (!state && !is_guest(task))
         return 0;
@@ -262,7 +262,7 @@ int look(struct bpf_iter__task *context)
     record->switches = task->nvcsw + task->nivcsw; /* first: it dates all that is read after it */
     record->state = run_state_of(task);
     record->syscall = NO_SYSCALL;
-    record->thread_pointer = thread_pointer(task);
+    record->thread_pointer = pthread_of(task);
     record->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
     BPF_CORE_READ_STR_INTO(&record->name, task, comm);
     if (record->state != RUN_STATE_RUNNING)

@@ -13,7 +13,7 @@ static __always_inline struct word_stats *word_find(struct process_id process, _
     return bpf_map_lookup_elem(&words, &key);
 }
 
-static __noinline struct word_stats *word_create(const struct thread_state *state,
+static __noinline struct word_stats *word_create(const struct traced_thread *state,
                                                  const struct futex_wait *wait)
 {
     struct word_key key = {state->process, wait->address};
@@ -31,7 +31,7 @@ static __noinline struct word_stats *word_create(const struct thread_state *stat
     return word;
 }
 
-static __always_inline struct word_stats *word_get(const struct thread_state *state,
+static __always_inline struct word_stats *word_get(const struct traced_thread *state,
                                                    const struct futex_wait *wait)
 {
     struct word_stats *word = word_find(state->process, wait->address);
@@ -45,7 +45,7 @@ static __always_inline __u64 word_address(__u64 address, __u32 op, __u32 value)
 }
 
 /* Fills in `wait`, and joins the word's queue. */
-static __always_inline void word_join(const struct thread_state *state, struct futex_wait *wait,
+static __always_inline void word_join(const struct traced_thread *state, struct futex_wait *wait,
                                       __u64 address, __u32 op, __u32 value, __u64 now)
 {
     *wait = (struct futex_wait){

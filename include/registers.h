@@ -1,39 +1,33 @@
-/* A thread's registers on x86-64, in DWARF's order, as the unwinder needs them. */
+/*
+ * A thread's registers. The Makefile's ARCH picks the include/ARCH/processor.h that defines:
+ *
+ *   enum register_number         in DWARF's order. Portable code names only REGISTER_PC,
+ *                                REGISTER_SP, REGISTER_FP, REGISTER_COUNT and the next three.
+ *   REGISTER_ARGUMENT            a function's first argument
+ *   REGISTER_RESULT              its integer result
+ *   REGISTER_RETURN_COLUMN       where unwind information puts the return address
+ *   CALL_PUSHED_BYTES            how far a call moves the stack pointer; 0 with a link register
+ *   SYSCALL_*                    numbers that BPF needs, or that <sys/syscall.h> may lack
+ *   syscall_argument_register()  the register of a system call's argument, from 0 to 5
+ *   condition_holds()            whether a branch on that condition jumps, given the flags
+ */
 #pragma once
 
-#include <linux/types.h>
+/* A branch's condition is 0 for "always", or this bit and the processor's four-bit test. */
+#define CONDITION_GIVEN   0x10
+#define CONDITION_NEGATED 0x01
 
-enum register_number {
-    REGISTER_AX,
-    REGISTER_DX,
-    REGISTER_CX,
-    REGISTER_BX,
-    REGISTER_SI,
-    REGISTER_DI,
-    REGISTER_FP,
-    REGISTER_SP,
-    REGISTER_R8,
-    REGISTER_R9,
-    REGISTER_R10,
-    REGISTER_R11,
-    REGISTER_R12,
-    REGISTER_R13,
-    REGISTER_R14,
-    REGISTER_R15,
-    REGISTER_PC,
-    REGISTER_COUNT
-};
+#include "processor.h"
 
 struct registers {
     __u64 value[REGISTER_COUNT];
 };
 
-static inline enum register_number syscall_argument_register(int index)
-{
-    static const enum register_number order[] = {REGISTER_DI,  REGISTER_SI, REGISTER_DX,
-                                                 REGISTER_R10, REGISTER_R8, REGISTER_R9};
+/* A set of registers is a 64-bit mask. */
+#define REGISTER_BIT(number) (1ULL << (number))
 
-    return order[index];
-}
-
+/*
+ * The smallest page of any kernel: an aligned block of this size is readable whole or not at all.
+ * For the real size, use getpagesize(), or kernel_page_bytes() in BPF.
+ */
 #define PAGE_BYTES 4096ULL

@@ -24,18 +24,7 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct pt_regs {
-    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    unsigned long orig_ax, ip, flags, sp;
-};
-
-struct thread_struct {
-    unsigned long fsbase;
-};
-
-struct thread_info {
-    __u32 status;
-};
+#include "kernel_arch.h" /* from the folder of the Makefile's ARCH */
 
 struct ns_common {
     unsigned int inum;
@@ -128,10 +117,6 @@ struct vm_area_struct {
     unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
     struct file *vm_file;
 };
-
-typedef struct {
-    void *vdso;
-} mm_context_t;
 
 struct mm_struct {
     unsigned long start_code, end_code, start_brk, brk, start_stack;

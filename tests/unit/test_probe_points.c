@@ -1,4 +1,4 @@
-/* Chooses probes in functions of this very program. None of them is called. */
+/* Chooses probes in x86-64 functions of this very program. None of them is called. */
 #include "unit.h"
 
 #include <fcntl.h>

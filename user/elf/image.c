@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/decoder.h"
 #include "elf/mounts.h"
-#include "registers.h"
 #include "util/notes.h"
 
 #define MAX_SEGMENTS     256
@@ -308,9 +308,11 @@ GData **image_attachments(struct image *image)
 
 uint64_t image_bias(const struct image *image, uint64_t start, uint64_t offset)
 {
+    uint64_t page_bytes = getpagesize();
+
     /* Segments may share a page of the file, so only the executable ones can be meant. */
     each_element (const GElf_Phdr, segment, image->segments) {
-        if (segment->p_flags & PF_X && offset >= (segment->p_offset & -PAGE_BYTES) &&
+        if (segment->p_flags & PF_X && offset >= (segment->p_offset & -page_bytes) &&
             offset < segment->p_offset + segment->p_filesz)
             return start - offset - (segment->p_vaddr - segment->p_offset);
     }

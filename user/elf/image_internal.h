@@ -94,10 +94,9 @@ bool image_unwound_function_at(struct image *image, uint64_t address, struct sym
 /* unwind_check.c. Whether libdw may be given this .eh_frame or .debug_frame. */
 bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame);
 
-/* source.c. NULL without DWARF. */
+/* lines.c. NULL without DWARF. */
 Dwarf *image_dwarf(struct image *image);
 
 void symbol_table_destroy(struct symbol_table *table);
 void linkage_destroy(struct linkage *linkage);
 void debug_info_destroy(struct debug_info *info, struct image_cache *cache);
-void decoder_destroy(struct decoder *decoder);

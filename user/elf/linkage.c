@@ -1,4 +1,5 @@
 /* What an image exports, and what its global offset table imports. */
+#include "arch/arch.h"
 #include "elf/image_internal.h"
 #include "elf/symbols.h"
 
@@ -50,7 +51,7 @@ static void read_relocations(Elf *elf, Elf_Scn *section, GHashTable *imports)
         if (relocation.r_offset - tables[0].sh_addr >= tables[0].sh_size &&
             relocation.r_offset - tables[1].sh_addr >= tables[1].sh_size)
             continue;
-        if (GELF_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
+        if (GELF_R_TYPE(relocation.r_info) == arch.relative_relocation)
             import.address = relocation.r_addend;
         else if (GELF_R_SYM(relocation.r_info) &&
                  gelf_getsym(symbols, GELF_R_SYM(relocation.r_info), &symbol))

@@ -29,7 +29,7 @@ static uint64_t end_of_reentry(struct image *image, const struct symbol *functio
 
 /* Whether the registers in `kept` are the same each time that a loop comes back to `address`. */
 static bool loop_keeps(struct image *image, const struct symbol *function, uint64_t address,
-                       uint32_t kept)
+                       uint64_t kept)
 {
     struct instruction step = {.next = address};
     uint64_t end = address + 1;
@@ -54,7 +54,7 @@ static bool loop_keeps(struct image *image, const struct symbol *function, uint6
 static uint64_t find_entry(struct image *image, const struct symbol *function, int arguments,
                            bool may_repeat, uint32_t *pushed)
 {
-    uint32_t kept = code_argument_registers(arguments) | 1 << REGISTER_SP;
+    uint64_t kept = arch_argument_registers(arguments) | REGISTER_BIT(REGISTER_SP);
     struct instruction step = {.next = function->start};
     uint64_t moved = 0;
 

@@ -7,7 +7,7 @@
  * The cheapest instruction that every call reaches exactly once, with its first `arguments`
  * arguments intact, and what they point to. The kernel emulates a push or a jump, and has to
  * single-step most others, which costs five times as much. `*pushed` is how far the stack pointer
- * is from the return address there.
+ * has moved since the function's entry.
  */
 uint64_t probe_point_of_entry(struct image *image, const struct symbol *function, int arguments,
                               uint32_t *pushed);

@@ -1,6 +1,6 @@
 /*
  * The kernel single-steps a probed `ret`, but emulates a jump. Most returns are reached by a jump
- * and then an epilogue, a straight run of instructions that can be followed on paper:
+ * and then an epilogue, a straight run of instructions that can be followed on paper. On x86-64:
  *
  *     test %eax,%eax
  *     jne  failed        <- the probe, which counts only if the jump is not taken
@@ -164,7 +164,7 @@ static void apply(struct value *values, const struct instruction *step)
         stack = value_plus(values, REGISTER_SP, sizeof(uint64_t));
     else if (step->effect == EFFECT_LEAVE)
         stack = value_plus(values, REGISTER_FP, sizeof(uint64_t));
-    else if (step->writes & 1 << REGISTER_SP)
+    else if (step->writes & REGISTER_BIT(REGISTER_SP))
         stack.is_known = false;
     if (step->clears)
         written = value_plus(values, NO_REGISTER, 0);
@@ -173,7 +173,7 @@ static void apply(struct value *values, const struct instruction *step)
         written.is_low_half = true;
     }
     for (int i = 0; i < REGISTER_COUNT; i++)
-        values[i].is_known &= !(step->writes >> i & 1);
+        values[i].is_known &= !(step->writes & REGISTER_BIT(i));
     values[REGISTER_SP] = stack;
     if (step->written != NO_REGISTER && step->effect != EFFECT_NONE)
         values[step->written] = written;
@@ -217,7 +217,7 @@ static bool add_way(struct flow_graph *graph, const struct instruction *from, ui
     struct value values[REGISTER_COUNT];
     struct return_point way = {.ret = follow_epilogue(graph, to, values)};
     const struct value *slot = &values[REGISTER_SP];
-    const struct value *result = &values[REGISTER_AX];
+    const struct value *result = &values[REGISTER_RESULT];
 
     if (!way.ret)
         return false;
@@ -265,14 +265,14 @@ static GArray *find_ways(struct flow_graph *graph)
 /* What a probe on the `ret` itself knows: the constant that all ways agree on, or the register. */
 static struct return_value result_at_ret(const GArray *ways, guint first)
 {
-    struct return_value agreed = {true, REGISTER_AX, 0};
+    struct return_value agreed = {true, REGISTER_RESULT, 0};
 
     for (guint i = first; i < ways->len; i++) {
         struct return_value result = g_array_index(ways, struct return_point, i).result;
 
         if (!result.is_known || result.source != NO_REGISTER ||
             (i > first && result.constant != agreed.constant))
-            return (struct return_value){true, REGISTER_AX, 0};
+            return (struct return_value){true, REGISTER_RESULT, 0};
         agreed = result;
     }
     return agreed;

@@ -7,11 +7,12 @@
 #include "elf/image_internal.h"
 #include "util/notes.h"
 
+/* A frame pointer points at two words: the caller's frame pointer, then the return address. */
 const struct rule frame_pointer_rule = {
     .needs_check = true,
     .cfa = {RECIPE_VALUE, REGISTER_FP, .offset = 16},
     .registers[REGISTER_FP] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -16},
-    .registers[REGISTER_PC] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -8},
+    .registers[REGISTER_RETURN_COLUMN] = {RECIPE_SAVED, RULE_BASE_CFA, .offset = -8},
 };
 
 static bool start_from(struct recipe *recipe, uint64_t base, uint64_t offset)
@@ -78,7 +79,7 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
 
     *rule = (struct rule){0};
     if (!info || dwarf_cfi_addrframe(info, address, &frame) != 0 ||
-        dwarf_frame_info(frame, NULL, NULL, &rule->is_signal) != REGISTER_PC ||
+        dwarf_frame_info(frame, NULL, NULL, &rule->is_signal) != REGISTER_RETURN_COLUMN ||
         dwarf_frame_cfa(frame, &operations, &count) != 0 ||
         !compile(operations, count, &rule->cfa) || rule->cfa.kind == RECIPE_SAME ||
         rule->cfa.base == RULE_BASE_CFA)
@@ -86,11 +87,13 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
     for (int number = 0; number < REGISTER_COUNT; number++) {
         if (compile_register(frame, number, &rule->registers[number]))
             continue;
-        if (number == REGISTER_PC)
+        if (number == REGISTER_RETURN_COLUMN)
             return false;
         rule->registers[number].kind = RECIPE_SAME;
     }
-    rule->is_outermost = rule->registers[REGISTER_PC].kind == RECIPE_SAME;
+    /* libdw's "undefined" and "same value" both compile to RECIPE_SAME. */
+    _Static_assert(CALL_PUSHED_BYTES > 0, "an unchanged link register is no end of the stack");
+    rule->is_outermost = rule->registers[REGISTER_RETURN_COLUMN].kind == RECIPE_SAME;
     return true;
 }
 

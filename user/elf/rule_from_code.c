@@ -73,7 +73,7 @@ static bool signal_rule(struct rule *rule)
     *rule = (struct rule){.is_signal = true};
     for (int i = 0; i < REGISTER_COUNT; i++)
         rule->registers[i] =
-            (struct recipe){RECIPE_SAVED, REGISTER_SP, .offset = code_signal_frame_offset(i)};
+            (struct recipe){RECIPE_SAVED, REGISTER_SP, .offset = arch_signal_frame_offset(i)};
     rule->cfa = rule->registers[REGISTER_SP];
     return true;
 }
@@ -87,7 +87,8 @@ bool rule_from_code(struct image *image, uint64_t pc, struct rule *rule)
 
     if (code_is_signal_return(image, pc))
         return signal_rule(rule);
-    if (code_decode(image, pc - 1, &step) && falls_out_of_function(image, &step))
+    if (code_decode(image, pc - arch.instruction_alignment, &step) &&
+        falls_out_of_function(image, &step))
         return false;
 
     /* Breadth first: the nearest return is the least likely to be another function's. */
@@ -100,7 +101,8 @@ bool rule_from_code(struct image *image, uint64_t pc, struct rule *rule)
             continue;
         if (step.flow == FLOW_RETURN || (step.flow == FLOW_JUMP && step.slot)) {
             path.pushed = 0;
-            pop(&path, REGISTER_PC);
+            if (CALL_PUSHED_BYTES > 0)
+                pop(&path, REGISTER_RETURN_COLUMN);
             *rule = path.rule;
             rule->needs_check = true;
             return true;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "process/process.h"
+#include "registers.h"
 
-/* `thread_pointer` is that of any thread of the process. False if they lead to no known code. */
-bool jump_buffer_read(const struct process *process, uint64_t address, uint64_t thread_pointer,
+/* `pthread` is that of any thread of the process. False if they lead to no known code. */
+bool jump_buffer_read(const struct process *process, uint64_t address, uint64_t pthread,
                       struct registers *registers);

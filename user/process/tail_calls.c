@@ -87,7 +87,7 @@ static bool is_fragment(struct image *image, const struct symbol *function)
     const struct recipe *cfa = &site_get(image, function->start, SITE_SOMEWHERE)->rule.cfa;
 
     return (function->name && strstr(function->name, ".cold")) || cfa->base != REGISTER_SP ||
-           cfa->offset != sizeof(uint64_t);
+           cfa->offset != CALL_PUSHED_BYTES;
 }
 
 struct search {

@@ -1,5 +1,6 @@
 #include "process/trace.h"
 
+#include "arch/arch.h"
 #include "process/jit.h"
 #include "process/tail_calls.h"
 
@@ -38,10 +39,13 @@ static bool step_to_caller(struct unwinder *unwinder, const struct rule *rule)
         uint64_t value = caller.value[i];
 
         /* In an epilogue, a register that is restored already may be said to lie below the copy. */
-        if (!follow_recipe(unwinder, &rule->registers[i], cfa, &value) && i == REGISTER_PC)
+        if (!follow_recipe(unwinder, &rule->registers[i], cfa, &value) &&
+            i == REGISTER_RETURN_COLUMN)
             return false;
         caller.value[i] = value;
     }
+    if (!rule->is_signal)
+        caller.value[REGISTER_PC] = arch_code_address(caller.value[REGISTER_RETURN_COLUMN]);
 
     /* Only unwind information may lead to another stack. MAX_TRACE_DEPTH ends its loops. */
     bool progressed = rule->needs_check ? cfa > unwinder->registers.value[REGISTER_SP]

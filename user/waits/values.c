@@ -4,6 +4,8 @@
 #define PLACE_KEPT (REGISTER_COUNT + MAX_SLOTS)
 #define MERGED     (1ULL << 63)
 
+_Static_assert(PLACE_KEPT + 1 < 1 << PLACE_BITS, "every place needs a number");
+
 static const struct location nowhere = {.base = NO_REGISTER};
 
 /* `place` numbers the registers, then the slots, then `kept`. */
@@ -120,9 +122,10 @@ void values_step(struct values *values, const struct instruction *step)
         return;
     }
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        bool is_lost = step->flow == FLOW_CALL ? !code_register_is_preserved(i) && i != REGISTER_SP
-                                               : step->writes >> i & 1;
+        bool is_lost = step->writes & REGISTER_BIT(i);
 
+        if (step->flow == FLOW_CALL)
+            is_lost = !arch_register_is_preserved(i) && i != REGISTER_SP;
         if (is_lost)
             clobber(values, i, step);
     }
@@ -164,7 +167,7 @@ bool values_merge(struct values *values, const struct values *other, uint64_t po
 struct location values_find_kept(const struct values *values, uint64_t *addend)
 {
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        if (code_register_is_preserved(i) && values->registers[i].unknown == values->kept.unknown) {
+        if (arch_register_is_preserved(i) && values->registers[i].unknown == values->kept.unknown) {
             *addend = values->kept.offset - values->registers[i].offset;
             return (struct location){.base = i};
         }

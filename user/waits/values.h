@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "elf/code.h"
+#include "arch/arch.h"
+#include "arch/decoder.h"
 
 #define NO_UNKNOWN 0
 #define MAX_SLOTS  12

@@ -1,4 +1,5 @@
 /* Names and unwinds Java frames from HotSpot's code cache. They keep no frame pointer. */
+#include "arch/arch.h"
 #include "process/jit.h"
 #include "runtimes/hotspot/hotspot.h"
 
@@ -132,9 +133,9 @@ static bool code_at(struct process *process, uint64_t address, struct jit_code *
 
     /* The interpreter lengthens its caller's frame to make room for local variables. */
     if (strcmp(kind.text, "Interpreter") == 0) {
-        code->method_slot = HOTSPOT_FRAME_METHOD;
+        code->method_slot = arch.java_frame.method;
         code->rule.registers[REGISTER_SP] =
-            (struct recipe){RECIPE_SAVED, REGISTER_FP, .offset = HOTSPOT_FRAME_CALLER_SP};
+            (struct recipe){RECIPE_SAVED, REGISTER_FP, .offset = arch.java_frame.caller_sp};
     }
     return true;
 }

@@ -96,7 +96,7 @@ static int returned_constant(struct image *image, const char *name)
     for (int i = 0; i < MAX_CONSTANT_STEPS && code_decode(image, step.next, &step); i++) {
         if (step.flow != FLOW_NEXT)
             return step.flow == FLOW_RETURN ? constant : -1;
-        if (step.written == REGISTER_AX)
+        if (step.written == REGISTER_RESULT)
             constant = step.effect == EFFECT_SET && step.read == NO_REGISTER ? step.constant : -1;
     }
     return -1;
