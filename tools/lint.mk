@@ -9,15 +9,18 @@ PROGRAM_FILES = $(filter-out $(UNIT_SOURCES),$(filter tests/%.c tools/%.c tests/
 PYTHON_FILES  = $(sort $(call files_under,tests tools,-name '*.py') $(call scripts_for,python))
 TYPED_FILES   = $(filter tools/%,$(PYTHON_FILES))
 
-.PHONY: lint format lint-format lint-scripts lint-c
+.PHONY: lint format lint-format lint-includes lint-scripts lint-c
 
-lint: lint-format lint-scripts lint-c
+lint: lint-format lint-includes lint-scripts lint-c
 
 format:
 	clang-format -i $(FORMATTED)
 
 lint-format:
 	@clang-format --dry-run -Werror $(FORMATTED)
+
+lint-includes:
+	@$(PYTHON) tools/check-includes
 
 lint-scripts:
 	shellcheck $(call scripts_for,sh$$)
