@@ -113,7 +113,7 @@ static bool discard(const GString *line G_GNUC_UNUSED, void *context G_GNUC_UNUS
 UNIT_TEST(a_storm_of_stalls_leaves_a_past_deadlock_in_sight)
 {
     struct metrics *metrics = metrics_create(2);
-    struct courier *log = courier_create(discard, NULL, NULL);
+    struct uploader *log = uploader_create(discard, NULL, NULL);
     struct journal *journal = journal_create(metrics, log);
     g_autoptr(GString) out = g_string_new(NULL);
 
@@ -130,7 +130,7 @@ UNIT_TEST(a_storm_of_stalls_leaves_a_past_deadlock_in_sight)
     assert_lacks(out->str, "\"job200\"");
     assert_contains(out->str, "\"job201\"");
     journal_destroy(journal);
-    courier_destroy(log);
+    uploader_destroy(log);
     metrics_destroy(metrics);
 }
 

@@ -11,9 +11,10 @@ bool address_parse(void *field, const char *text, GError **error)
     guint64 port;
 
     if (colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT16_MAX, &port, NULL)) {
+        const char *v4_host = strcmp(host, "localhost") == 0 ? "127.0.0.1" : host;
+
         address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-        if (inet_pton(AF_INET, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host,
-                      &address->v4.sin_addr) == 1)
+        if (inet_pton(AF_INET, v4_host, &address->v4.sin_addr) == 1)
             return true;
         address->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
 

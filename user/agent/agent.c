@@ -6,9 +6,9 @@
 #include "util/say.h"
 
 #define MAX_WINDOW_NS (30 * NS_PER_S)
-#define MAX_ORDERS    16
+#define MAX_QUERIES   16
 
-/* However often it is asked, the agent spends about this fraction of its time on windows. */
+/* A window stays fresh for this many times its cost, so frequent requests cost little. */
 #define WINDOW_COST_FACTOR 200
 #define MIN_FRESH_NS       (500 * NS_PER_MS)
 #define MAX_FRESH_NS       (10 * NS_PER_S)
@@ -18,8 +18,8 @@ static void take_window(struct agent *agent, struct report *window)
     metrics_add_window(agent->metrics, window, now_ns());
     journal_refresh(agent->journal, window);
     window_trim(window);
-    each_element (struct order, order, agent->orders)
-        windows_add(&order->recorded, window);
+    each_element (struct query, query, agent->queries)
+        windows_add(&query->recorded, window);
     history_add(&agent->history, window);
 }
 
@@ -42,28 +42,28 @@ void agent_refresh(struct agent *agent)
         end_window(agent);
 }
 
-void agent_record(struct agent *agent, struct order order, uint64_t duration_ns)
+void agent_record(struct agent *agent, struct query query, uint64_t duration_ns)
 {
-    if (agent->orders->len == MAX_ORDERS) {
-        request_refuse(order.request, HTTP_TOO_MANY_REQUESTS,
+    if (agent->queries->len == MAX_QUERIES) {
+        request_refuse(query.request, HTTP_TOO_MANY_REQUESTS,
                        "too many recordings are under way; try again when one has ended");
         return;
     }
-    order.due_ns = now_ns() + duration_ns;
+    query.due_ns = now_ns() + duration_ns;
     end_window(agent);
-    g_array_append_val(agent->orders, order);
+    g_array_append_val(agent->queries, query);
 }
 
-static void answer_orders(struct agent *agent, uint64_t due_by_ns)
+static void answer_queries(struct agent *agent, uint64_t due_by_ns)
 {
-    for (guint i = agent->orders->len; i-- > 0;) {
-        struct order *order = &g_array_index(agent->orders, struct order, i);
+    for (guint i = agent->queries->len; i-- > 0;) {
+        struct query *query = &g_array_index(agent->queries, struct query, i);
 
-        if (order->due_ns > due_by_ns)
+        if (query->due_ns > due_by_ns)
             continue;
-        order_answer(order, order->recorded);
-        report_destroy(order->recorded);
-        g_array_remove_index(agent->orders, i);
+        query_answer(query, query->recorded);
+        report_destroy(query->recorded);
+        g_array_remove_index(agent->queries, i);
     }
 }
 
@@ -76,7 +76,7 @@ static void end_period(struct agent *agent)
         GString *text = g_string_new(NULL);
 
         render_json(text, period, &(struct render_options){0});
-        courier_send(agent->spool, text);
+        uploader_send(agent->spool, text);
     }
 }
 
@@ -84,19 +84,19 @@ static uint64_t next_due_ns(const struct agent *agent)
 {
     uint64_t due_ns = MIN(agent->window_due_ns, agent->period_due_ns);
 
-    each_element (const struct order, order, agent->orders)
-        due_ns = MIN(due_ns, order->due_ns);
+    each_element (const struct query, query, agent->queries)
+        due_ns = MIN(due_ns, query->due_ns);
     return due_ns;
 }
 
 /* Serves one request at most, so that tracing has its turn between any two. */
-static void take_turn(struct agent *agent)
+static void step(struct agent *agent)
 {
     uint64_t now = now_ns();
 
     if (now >= next_due_ns(agent)) {
         end_window(agent);
-        answer_orders(agent, now);
+        answer_queries(agent, now);
         if (now >= agent->period_due_ns)
             end_period(agent);
     }
@@ -110,11 +110,11 @@ static void take_turn(struct agent *agent)
     }
 }
 
-static int patience_ms(const struct agent *agent)
+static int timeout_ms(const struct agent *agent)
 {
     uint64_t due_ns = next_due_ns(agent);
     uint64_t left_ms = (due_ns - MIN(now_ns(), due_ns) + NS_PER_MS - 1) / NS_PER_MS;
-    uint64_t server_ms = server_patience_ms(agent->server);
+    uint64_t server_ms = server_timeout_ms(agent->server);
 
     return (int)MIN(left_ms, server_ms);
 }
@@ -132,7 +132,7 @@ static int exit_status(const struct session *session)
 {
     int status = session_status(session);
 
-    /* Nobody stops a service with SIGHUP, so its manager should start it again. */
+    /* SIGHUP usually means reload, so exit with a failure and let systemd restart us. */
     if (status == 0 && session_stop_signal(session) == SIGHUP)
         return STATUS_OF_SIGNAL(SIGHUP);
     return status;
@@ -142,10 +142,10 @@ static int serve(struct agent *agent, GError **error)
 {
     agent->window_due_ns = now_ns() + MAX_WINDOW_NS;
     agent->period_due_ns = now_ns() + agent->settings->period_ns;
-    while (session_step(agent->session, patience_ms(agent), server_fd(agent->server)))
-        take_turn(agent);
+    while (session_step(agent->session, timeout_ms(agent), server_fd(agent->server)))
+        step(agent);
     take_window(agent, session_finish(agent->session));
-    answer_orders(agent, UINT64_MAX);
+    answer_queries(agent, UINT64_MAX);
     end_period(agent);
     session_check_sight(agent->session, error);
     return exit_status(agent->session);
@@ -157,7 +157,7 @@ static bool write_log_line(const GString *line, void *context G_GNUC_UNUSED, GEr
            fail_errno(error, "cannot log findings to standard output");
 }
 
-/* Whoever follows an alert to a report must find its cause there. */
+/* Marks the window stale, so that a report fetched after an alert includes this finding. */
 static void on_finding(const struct finding *finding, void *context)
 {
     struct agent *agent = context;
@@ -166,7 +166,7 @@ static void on_finding(const struct finding *finding, void *context)
     agent->fresh_until_ns = 0;
 }
 
-/* Whatever can be refused is checked before a probe is loaded or a COMMAND runs. */
+/* Opens the port, the token and the spool first, so a bad option loads and runs nothing. */
 static bool start(struct agent *agent, const struct settings *tracing, GError **error)
 {
     const struct agent_settings *settings = agent->settings;
@@ -190,9 +190,9 @@ int agent_run(const struct agent_settings *settings, const struct settings *trac
 {
     struct agent agent = {
         .settings = settings,
-        .log = courier_create(write_log_line, NULL, NULL),
+        .log = uploader_create(write_log_line, NULL, NULL),
         .metrics = metrics_create(settings->max_workloads),
-        .orders = g_array_new(false, false, sizeof(struct order)),
+        .queries = g_array_new(false, false, sizeof(struct query)),
     };
 
     agent.journal = journal_create(agent.metrics, agent.log);
@@ -204,9 +204,9 @@ int agent_run(const struct agent_settings *settings, const struct settings *trac
     g_clear_pointer(&agent.session, session_destroy);
     history_deinit(&agent.history);
     journal_destroy(agent.journal);
-    g_array_unref(agent.orders);
+    g_array_unref(agent.queries);
     metrics_destroy(agent.metrics);
-    courier_destroy(agent.spool);
-    courier_destroy(agent.log);
+    uploader_destroy(agent.spool);
+    uploader_destroy(agent.log);
     return status;
 }

@@ -11,7 +11,7 @@
 #define MAX_FRAMES        40000
 #define MAX_TOTAL_FRAMES  200000
 
-/* Keeps stacks while `*budget` frames last. The time of the rest stays, without a stack. */
+/* Keeps stacks until `*budget` frames are used, and sums the rest under an empty stack. */
 static bool fold_stacks(GArray *blames, size_t *budget)
 {
     struct blame rest = {0};
@@ -72,7 +72,7 @@ static void trim_findings(struct report *report)
     }
 }
 
-/* A busy host starts thousands of processes that never wait. */
+/* Keeps the list of processes short: a busy host starts thousands that never wait. */
 static void drop_unmentioned_processes(struct report *report)
 {
     g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
@@ -123,7 +123,10 @@ static struct report *merge_pair(const struct report *earlier, const struct repo
     return earlier ? report_merge(pair, 2) : report_merge(pair + 1, 1);
 }
 
-/* A stall that turns out to be part of a deadlock leaves the next window without a word. */
+/*
+ * Clears findings that the latest window lacks. A stall that becomes part of a deadlock is never
+ * reported as cleared, and would otherwise stay active.
+ */
 static void end_missing_findings(struct report *sum, const struct report *latest)
 {
     each_item (struct finding, finding, sum->findings) {
@@ -175,14 +178,16 @@ static void add_to_total(struct history *history, struct report *window)
     waits->host = name_ref(window->host);
     waits->started_unix_ns = window->started_unix_ns;
     waits->duration_ns = window->duration_ns;
-    /* Pids and addresses change with every restart of a program, and would fill it. */
+    /* Pids and addresses change whenever a program restarts, and would fill the total. */
     each_item (struct report_lock, lock, window->locks) {
         lock->pid = 0;
         lock->address = 0;
     }
     g_ptr_array_unref(waits->locks);
     waits->locks = g_ptr_array_ref(window->locks);
-    history->total = merge_pair(earlier && !is_full(earlier) ? earlier : NULL, waits);
+    if (earlier && is_full(earlier))
+        g_clear_pointer(&earlier, report_destroy);
+    history->total = merge_pair(earlier, waits);
 }
 
 void history_init(struct history *history)

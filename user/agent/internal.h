@@ -8,8 +8,8 @@
 #include "output/render.h"
 #include "session/session.h"
 
-/* A request for a report in some form. With ?seconds=, it waits while its windows come in. */
-struct order {
+/* A request for a report. With ?seconds=, it is answered once that time has been recorded. */
+struct query {
     struct request *request;
     const char *content_type;
     renderer *render;
@@ -22,12 +22,12 @@ struct agent {
     const struct agent_settings *settings;
     struct session *session;
     struct server *server;
-    struct courier *log;
-    struct courier *spool; /* NULL without one */
+    struct uploader *log;
+    struct uploader *spool; /* NULL without one */
     struct metrics *metrics;
     struct journal *journal;
     struct history history;
-    GArray *orders; /* of struct order: those that wait */
+    GArray *queries; /* of struct query: those that are still recording */
 
     uint64_t window_due_ns;
     uint64_t fresh_until_ns;
@@ -37,9 +37,9 @@ struct agent {
 /* agent.c */
 /* Ends the window, unless the last one ended a moment ago. */
 void agent_refresh(struct agent *agent);
-/* Answers the order with what happens in the next `duration_ns`. */
-void agent_record(struct agent *agent, struct order order, uint64_t duration_ns);
+/* Answers the query with what happens in the next `duration_ns`. */
+void agent_record(struct agent *agent, struct query query, uint64_t duration_ns);
 
 /* pages.c */
 void pages_serve(struct agent *agent, struct request *request);
-void order_answer(const struct order *order, const struct report *report);
+void query_answer(const struct query *query, const struct report *report);

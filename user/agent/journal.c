@@ -14,7 +14,7 @@ struct entry {
 
 struct journal {
     struct metrics *metrics;
-    struct courier *log;
+    struct uploader *log;
     uint64_t last_id;
     GPtrArray *active; /* of struct entry, oldest first */
     GPtrArray *recent;
@@ -31,7 +31,7 @@ static void destroy_entry(void *entry)
     g_free(entry);
 }
 
-struct journal *journal_create(struct metrics *metrics, struct courier *log)
+struct journal *journal_create(struct metrics *metrics, struct uploader *log)
 {
     struct journal journal = {
         .metrics = metrics,
@@ -76,7 +76,7 @@ static void write_log(const struct journal *journal, const char *event, const st
         json_object_del(line, "blocked_behind");
     }
     json_append(text, line);
-    courier_send(journal->log, g_string_append_c(text, '\n'));
+    uploader_send(journal->log, g_string_append_c(text, '\n'));
 }
 
 static gboolean tells_of(const void *entry, const void *finding)
@@ -105,7 +105,7 @@ static void begin(struct journal *journal, const struct finding *finding)
     write_log(journal, "began", &entry);
 }
 
-/* The oldest of the least grave kind goes, so that a storm of stalls cannot hide a deadlock. */
+/* Evicts the oldest of the least severe kind, so many stalls cannot push out a deadlock. */
 static void forget_one(GPtrArray *recent)
 {
     struct entry *least = recent->pdata[0];

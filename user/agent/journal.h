@@ -1,13 +1,13 @@
 /* The agent's findings: those that hold now, a bounded number that are over, and the log. */
 #pragma once
 
-#include "agent/courier.h"
 #include "agent/metrics.h"
+#include "agent/uploader.h"
 
 struct journal;
 
 /* Both must outlive it. `log` gets a JSON line when a finding begins, and one when it clears. */
-struct journal *journal_create(struct metrics *metrics, struct courier *log);
+struct journal *journal_create(struct metrics *metrics, struct uploader *log);
 void journal_destroy(struct journal *journal);
 
 /* Takes a finding that has begun or cleared. */

@@ -1,4 +1,4 @@
-/* What /metrics tells. Labels name a workload, and never a pid, an address or a stack. */
+/* The contents of /metrics. Labels name a workload, never a pid, an address or a stack. */
 #pragma once
 
 #include "agent/series.h"
@@ -6,7 +6,7 @@
 
 struct metrics;
 
-/* Each metric tells up to `max_workloads` apart. */
+/* Each metric has separate series for at most `max_workloads` workloads. */
 struct metrics *metrics_create(guint max_workloads);
 void metrics_destroy(struct metrics *metrics);
 

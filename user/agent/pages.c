@@ -29,7 +29,7 @@ static void write_metrics(GString *out, struct agent *agent)
 {
     agent_refresh(agent);
     metrics_write(out, agent->metrics,
-                  (struct unwritten){courier_losses(agent->log), courier_losses(agent->spool)});
+                  (struct unwritten){uploader_losses(agent->log), uploader_losses(agent->spool)});
 }
 
 static void write_findings(GString *out, struct agent *agent)
@@ -78,36 +78,40 @@ static void write_index(GString *out, struct agent *agent G_GNUC_UNUSED)
                          "seconds.\n");
 }
 
-void order_answer(const struct order *order, const struct report *report)
+void query_answer(const struct query *query, const struct report *report)
 {
     GString *body = g_string_new(NULL);
 
-    order->render(body, report, &order->options);
-    request_answer(order->request, HTTP_OK, order->content_type, body);
+    query->render(body, report, &query->options);
+    request_answer(query->request, HTTP_OK, query->content_type, body);
 }
 
-static void answer_from_history(struct agent *agent, const struct order *order, bool cumulative)
+static void answer_from_history(struct agent *agent, const struct query *query, bool cumulative)
 {
     agent_refresh(agent);
+    if (cumulative) {
+        query_answer(query, agent->history.total);
+        return;
+    }
 
-    g_autoptr(Report) recent = cumulative ? NULL : history_recent(&agent->history);
+    g_autoptr(Report) recent = history_recent(&agent->history);
 
-    order_answer(order, recent ?: agent->history.total);
+    query_answer(query, recent);
 }
 
 static void serve_report(struct agent *agent, const struct page *page, struct request *request)
 {
-    struct order order = {request, page->content_type, page->render, .options.view = page->view};
+    struct query query = {request, page->content_type, page->render, .options.view = page->view};
     const char *view = request_argument(request, "view");
     const char *seconds = request_argument(request, "seconds");
     guint64 count;
 
-    if (view && !view_parse(view, &order.options.view))
+    if (view && !view_parse(view, &query.options.view))
         request_refuse(request, HTTP_BAD_REQUEST, "view must be waiters, holders or all");
     else if (!seconds)
-        answer_from_history(agent, &order, page->is_cumulative);
+        answer_from_history(agent, &query, page->is_cumulative);
     else if (g_ascii_string_to_unsigned(seconds, 10, 1, MAX_SECONDS, &count, NULL))
-        agent_record(agent, order, count * NS_PER_S);
+        agent_record(agent, query, count * NS_PER_S);
     else
         request_refuse(request, HTTP_BAD_REQUEST,
                        "seconds must be a whole number from 1 to " G_STRINGIFY(MAX_SECONDS));

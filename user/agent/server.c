@@ -13,7 +13,7 @@
 /* A dropped client's connection closes in the next run, and counts until then. */
 #define MAX_CONNECTIONS (2 * MAX_CLIENTS)
 #define IDLE_TIMEOUT_S  10
-#define MAX_PATIENCE_MS 1000
+#define MAX_TIMEOUT_MS  1000
 #define MAX_TOKEN_BYTES 4096
 #define BEARER          "Bearer "
 
@@ -40,7 +40,7 @@ struct request {
     struct MHD_Response *response;
 };
 
-/* Digests are compared in place of tokens, so that the time this takes gives nothing away. */
+/* Tokens are compared by digest, so a comparison's timing reveals nothing of the token. */
 static char *digest_of(const char *token)
 {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
@@ -81,7 +81,7 @@ static void forget_client(struct server *server, struct client *client)
     client->is_dropped = true;
 }
 
-/* The daemon sees the socket end, and closes the connection in its usual way. */
+/* Shuts the socket down. libmicrohttpd then reads end-of-file and closes the connection. */
 static void drop_client(struct server *server, struct client *client)
 {
     const union MHD_ConnectionInfo *info =
@@ -196,8 +196,15 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
 
 struct server *server_start(union address *address, const char *token_file, GError **error)
 {
-    g_autofree char *digest = token_file ? read_token_digest(token_file, error) : NULL;
-    int listener = token_file && !digest ? -1 : address_listen(address, error);
+    g_autofree char *digest = NULL;
+
+    if (token_file) {
+        digest = read_token_digest(token_file, error);
+        if (!digest)
+            return NULL;
+    }
+
+    int listener = address_listen(address, error);
 
     if (listener < 0)
         return NULL;
@@ -241,12 +248,14 @@ int server_fd(const struct server *server)
     return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 
-int server_patience_ms(const struct server *server)
+int server_timeout_ms(const struct server *server)
 {
-    MHD_UNSIGNED_LONG_LONG timeout_ms = MAX_PATIENCE_MS;
+    MHD_UNSIGNED_LONG_LONG timeout_ms = MAX_TIMEOUT_MS;
 
     MHD_get_timeout(server->daemon, &timeout_ms);
-    return server->waiting.length > 0 ? 0 : (int)MIN(timeout_ms, MAX_PATIENCE_MS);
+    if (server->waiting.length > 0)
+        return 0;
+    return (int)MIN(timeout_ms, MAX_TIMEOUT_MS);
 }
 
 void server_run(struct server *server)

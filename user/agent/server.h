@@ -29,9 +29,9 @@ struct server *server_start(union address *address, const char *token_file, GErr
 /* Every request that was taken must have been answered. Accepts NULL. */
 void server_stop(struct server *server);
 
-/* Call server_run() when this is readable, and at the latest after server_patience_ms(). */
+/* Call server_run() when this is readable, and at the latest after server_timeout_ms(). */
 int server_fd(const struct server *server);
-int server_patience_ms(const struct server *server);
+int server_timeout_ms(const struct server *server);
 void server_run(struct server *server);
 /* The oldest request that has not been taken, or NULL. */
 struct request *server_take(struct server *server);
@@ -39,7 +39,7 @@ struct request *server_take(struct server *server);
 const char *request_path(const struct request *request);
 /* NULL if the query lacks it. */
 const char *request_argument(const struct request *request, const char *name);
-/* It bears the token, or the server has none. */
+/* True if the request has the right bearer token, or the server requires none. */
 bool request_is_authorised(const struct request *request);
 
 /* Takes `body`. */

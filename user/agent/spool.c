@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Such names sort by age. */
+/* File names hold the time of writing, so sorting by name sorts by age. */
 #define NAME_FORMAT  "lockbpf-%Y%m%dT%H%M%S.%fZ.json"
 #define NAME_PATTERN "lockbpf-????????T??????.??????Z.json"
 
-/* Stacks reveal a program's insides. */
+/* Reports hold the target's stacks and symbols, so access to them is restricted. */
 #define FOLDER_MODE 0750
 #define FILE_MODE   0640
 
@@ -68,7 +68,7 @@ static bool store(const GString *report, void *context, GError **error)
                                     G_FILE_SET_CONTENTS_CONSISTENT, FILE_MODE, error);
 }
 
-struct courier *spool_open(const char *folder, uint64_t max_bytes, GError **error)
+struct uploader *spool_open(const char *folder, uint64_t max_bytes, GError **error)
 {
     if (g_mkdir_with_parents(folder, FOLDER_MODE) != 0 || eaccess(folder, R_OK | W_OK) != 0) {
         fail_errno(error, "--spool needs a folder to write in, and cannot use %s", folder);
@@ -77,5 +77,5 @@ struct courier *spool_open(const char *folder, uint64_t max_bytes, GError **erro
 
     struct spool spool = {g_strdup(folder), max_bytes};
 
-    return courier_create(store, g_memdup2(&spool, sizeof spool), destroy_spool);
+    return uploader_create(store, g_memdup2(&spool, sizeof spool), destroy_spool);
 }

@@ -1,10 +1,10 @@
 /* A folder of reports, named by the time of writing, whose oldest make room for the newest. */
 #pragma once
 
-#include "agent/courier.h"
+#include "agent/uploader.h"
 
 /*
- * Creates the folder if need be. Each parcel becomes one file. Files of other names are neither
+ * Creates the folder if need be. Each message becomes one file. Files of other names are neither
  * counted nor removed.
  */
-struct courier *spool_open(const char *folder, uint64_t max_bytes, GError **error);
+struct uploader *spool_open(const char *folder, uint64_t max_bytes, GError **error);

@@ -16,7 +16,8 @@ static bool parse_size(void *field, const char *text, GError **error)
 {
     static const char units[] = "KMG";
     size_t digits = strspn(text, "0123456789");
-    const char *unit = text[digits] && !text[digits + 1] ? strchr(units, text[digits]) : NULL;
+    const char *suffix = text + digits;
+    const char *unit = strlen(suffix) == 1 ? strchr(units, *suffix) : NULL;
     g_autofree char *number = g_strndup(text, digits);
     guint64 count;
 

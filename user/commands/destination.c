@@ -11,7 +11,7 @@
 
 #include "util/invoker.h"
 
-#define MOST_LINKS 40
+#define MAX_LINKS 40
 
 struct destination {
     char *path;
@@ -19,8 +19,8 @@ struct destination {
     int stream;
     int directory; /* held open, so that the path cannot be redirected while we trace */
     char *base;
-    char *draft_name; /* of the new file in `directory`, until it replaces `base` */
-    int draft;
+    char *temporary_name; /* of the new file in `directory`, until it replaces `base` */
+    int temporary;
     int failure; /* the errno of the first part that was not written, or 0 */
     bool sudo;
     bool as_invoker; /* the invoker's own rights suffice, so no more are used */
@@ -70,7 +70,7 @@ static bool refuse(int reason)
 
 static bool open_inherited(struct destination *self)
 {
-    /* One that closes on exec was not inherited, but is our own. */
+    /* A close-on-exec descriptor cannot have been inherited: lockbpf opened it itself. */
     if (fcntl(self->inherited, F_GETFD) != 0)
         return refuse(EBADF);
     self->stream = fcntl(self->inherited, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -88,7 +88,8 @@ static bool may_follow_links(const struct destination *self)
 static bool enter_directory(struct destination *self, const char *path)
 {
     g_autofree char *name = g_path_get_dirname(path);
-    auto_close int from = self->directory;
+    auto_close int previous = self->directory;
+    int from = previous < 0 ? AT_FDCWD : previous;
     struct open_how how = {
         .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
         .resolve = may_follow_links(self) ? 0 : RESOLVE_NO_SYMLINKS,
@@ -96,9 +97,10 @@ static bool enter_directory(struct destination *self, const char *path)
 
     g_free(self->base);
     self->base = g_str_has_suffix(path, "/") ? g_strdup(".") : g_path_get_basename(path);
-    self->directory =
-        how.resolve ? (int)syscall(SYS_openat2, from < 0 ? AT_FDCWD : from, name, &how, sizeof how)
-                    : openat(from < 0 ? AT_FDCWD : from, name, (int)how.flags);
+    if (how.resolve)
+        self->directory = (int)syscall(SYS_openat2, from, name, &how, sizeof how);
+    else
+        self->directory = openat(from, name, (int)how.flags);
     return self->directory >= 0;
 }
 
@@ -110,7 +112,7 @@ static bool resolve(struct destination *self, struct stat *status)
     close_fd(&self->directory);
     if (g_strlcpy(path, self->path, sizeof path) >= sizeof path)
         return refuse(ENAMETOOLONG);
-    for (int links = 0; links < MOST_LINKS; links++) {
+    for (int links = 0; links < MAX_LINKS; links++) {
         *status = (struct stat){0};
         if (!enter_directory(self, path))
             return false;
@@ -120,7 +122,8 @@ static bool resolve(struct destination *self, struct stat *status)
             return true;
 
         uid_t owner = status->st_uid;
-        bool trusted = owner == 0 || owner == (self->sudo ? self->invoker.uid : geteuid());
+        uid_t user = self->sudo ? self->invoker.uid : geteuid();
+        bool trusted = owner == 0 || owner == user;
 
         if (!trusted || !may_follow_links(self))
             break;
@@ -161,9 +164,9 @@ static bool check_path(struct destination *self)
         return refuse(EACCES);
 
     g_autofree char *name = temporary_name();
-    auto_close int trial = create_file(self, name);
+    auto_close int test_file = create_file(self, name);
 
-    return trial >= 0 && unlinkat(self->directory, name, 0) == 0;
+    return test_file >= 0 && unlinkat(self->directory, name, 0) == 0;
 }
 
 static bool open_path(struct destination *self)
@@ -189,7 +192,7 @@ struct destination *destination_open(const char *path, GError **error)
         .inherited = inherited_descriptor(path),
         .stream = -1,
         .directory = -1,
-        .draft = -1,
+        .temporary = -1,
     };
     if (self->inherited >= 0 ? open_inherited(self) : open_path(self))
         return g_steal_pointer(&self);
@@ -229,15 +232,15 @@ static void set_ownership(const struct destination *self, int fd)
     }
 }
 
-static bool open_draft(struct destination *self)
+static bool open_temporary(struct destination *self)
 {
     g_autofree char *name = temporary_name();
 
-    self->draft = create_file(self, name);
-    if (self->draft < 0)
+    self->temporary = create_file(self, name);
+    if (self->temporary < 0)
         return false;
-    self->draft_name = g_steal_pointer(&name);
-    set_ownership(self, self->draft);
+    self->temporary_name = g_steal_pointer(&name);
+    set_ownership(self, self->temporary);
     return true;
 }
 
@@ -247,7 +250,8 @@ static bool write_part(struct destination *self, const GString *part)
         return write_all(self->stream, part) || errno == EPIPE;
     take_rights(self);
 
-    bool written = (self->draft >= 0 || open_draft(self)) && write_all(self->draft, part);
+    bool written =
+        (self->temporary >= 0 || open_temporary(self)) && write_all(self->temporary, part);
 
     restore_rights(self);
     return written;
@@ -259,25 +263,26 @@ void destination_write_part(struct destination *destination, const GString *part
         destination->failure = errno;
 }
 
-/* A whole draft replaces the file, and any other is removed. */
-static void finish_draft(struct destination *self)
+/* Renames the temporary file over the destination, or removes it if a write failed. */
+static void finish_temporary(struct destination *self)
 {
     take_rights(self);
-    if (!self->failure && (fsync(self->draft) < 0 || renameat(self->directory, self->draft_name,
-                                                              self->directory, self->base) < 0))
+    if (!self->failure &&
+        (fsync(self->temporary) < 0 ||
+         renameat(self->directory, self->temporary_name, self->directory, self->base) < 0))
         self->failure = errno;
     if (self->failure)
-        unlinkat(self->directory, self->draft_name, 0);
+        unlinkat(self->directory, self->temporary_name, 0);
     restore_rights(self);
-    close_fd(&self->draft);
-    g_clear_pointer(&self->draft_name, g_free);
+    close_fd(&self->temporary);
+    g_clear_pointer(&self->temporary_name, g_free);
 }
 
 bool destination_write(struct destination *destination, const GString *data, GError **error)
 {
     destination_write_part(destination, data);
-    if (destination->draft >= 0)
-        finish_draft(destination);
+    if (destination->temporary >= 0)
+        finish_temporary(destination);
     if (!destination->failure)
         return true;
     errno = destination->failure;

@@ -2,12 +2,12 @@
 
 #define HELP_COLUMN 24
 
-static void print_usage(const char *lead, const struct command *command)
+static void print_usage(const char *prefix, const struct command *command)
 {
-    g_autofree char *usage =
-        g_strdup_printf("%s%s%s", command->name ?: "", command->name ? " " : "", command->usage);
+    g_autofree char *usage = command->name ? g_strjoin(" ", command->name, command->usage, NULL)
+                                           : g_strdup(command->usage);
 
-    printf("%-6s lockbpf %-23s %s\n", lead, usage, command->summary);
+    printf("%-6s lockbpf %-23s %s\n", prefix, usage, command->summary);
 }
 
 static void print_option(const struct option_spec *spec)

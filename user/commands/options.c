@@ -95,7 +95,7 @@ static bool store(const struct binding *binding, const char *text, GError **erro
 {
     const struct option_spec *spec = binding->spec;
 
-    /* "-o --once" lacks a value far more often than it names a file. */
+    /* In "-o --once", assume a forgotten value rather than a file called "--once". */
     if (text && g_str_has_prefix(text, "--"))
         return fail_usage(error, "--%s needs a value before '%s'", spec->name, text);
     if (spec->parse(binding->field, text, error))

@@ -12,7 +12,7 @@ static const struct {
     const char *option;
     renderer *render;
     bool needs_profile; /* it is empty after --once */
-    bool compares;      /* it heeds a baseline */
+    bool compares;      /* it can show the change since a baseline */
     bool binary;
 } formats[FORMATS] = {
     [FORMAT_JSON] = {"--json", .render = render_json},
@@ -83,12 +83,13 @@ static bool open_format(struct outputs *outputs, enum format format, GError **er
     if (formats[format].binary && isatty(destination_stream(file)))
         return fail_usage(error, "%s is binary, so not for a terminal; give it a file",
                           formats[format].option);
+
+    const char *name = destination_is_stdout(file) ? "standard output" : outputs->paths[format];
+
     for (enum format other = 0; other < format; other++) {
         if (outputs->files[other] && destination_collides(file, outputs->files[other]))
             return fail_usage(error, "%s and %s both write to %s; give each a file of its own",
-                              formats[other].option, formats[format].option,
-                              destination_is_stdout(file) ? "standard output"
-                                                          : outputs->paths[format]);
+                              formats[other].option, formats[format].option, name);
     }
     outputs->stdout_taken |= destination_is_stdout(file);
     return true;
@@ -169,5 +170,7 @@ bool outputs_write_with_text(struct outputs *outputs, const struct report *repor
         text_caveats(&pen, report);
     else
         render_text(text, report, &outputs->options);
-    return destination_write(outputs->text, text, written ? error : NULL) && written;
+    if (!written)
+        error = NULL; /* keep the first error */
+    return destination_write(outputs->text, text, error) && written;
 }

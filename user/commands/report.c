@@ -25,12 +25,13 @@ static struct report *load_all(const GPtrArray *paths, GError **error)
 
     each_item (const char, path, paths) {
         struct report *report = report_load(path, error);
-        guint twin;
+        guint duplicate;
 
         if (!report)
             return NULL;
-        if (g_ptr_array_find_with_equal_func(reports, report, is_same_run, &twin))
-            say("%s is the same run as %s, so it counts twice", path, (char *)paths->pdata[twin]);
+        if (g_ptr_array_find_with_equal_func(reports, report, is_same_run, &duplicate))
+            say("%s is the same run as %s, so it counts twice", path,
+                (char *)paths->pdata[duplicate]);
         g_ptr_array_add(reports, report);
     }
     if (reports->len == 1)
@@ -116,7 +117,7 @@ const struct command report_command = {
         "  lockbpf report after.json --diff before.json --flamegraph change.svg\n"
         "\n"
         "It needs no root. Exit status 3 means that a FILE holds a deadlock or an abandoned\n"
-        "lock. A file may have up to " G_STRINGIFY(LOAD_MOST_MIB) " MiB.\n",
+        "lock. A file may have up to " G_STRINGIFY(LOAD_MAX_MIB) " MiB.\n",
     .options = report_uses,
     .size = sizeof(struct replay),
     .run = run_report,

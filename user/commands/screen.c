@@ -18,7 +18,7 @@ struct screen {
     SCREEN *curses;
     FILE *input;
     FILE *output;
-    FILE *kept;         /* a nameless file */
+    FILE *captured;     /* a temporary file for what would have gone to the terminal */
     int saved[STREAMS]; /* the standard streams that were the terminal; -1 for the others */
     bool colour;
 };
@@ -27,7 +27,7 @@ struct screen {
 static const struct {
     attr_t attributes;
     short colour; /* -1 for the terminal's own */
-} looks[STYLES] = {
+} appearances[STYLES] = {
     [STYLE_PLAIN] = {A_NORMAL, -1},
     [STYLE_STRONG] = {A_BOLD, -1},
     [STYLE_FAINT] = {A_DIM, -1},
@@ -62,11 +62,11 @@ static void divert_streams(struct screen *screen)
 {
     auto_close int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    fcntl(fileno(screen->kept), F_SETFD, FD_CLOEXEC);
+    fcntl(fileno(screen->captured), F_SETFD, FD_CLOEXEC);
     for (int fd = 0; fd < STREAMS; fd++) {
         if (isatty(fd)) {
             screen->saved[fd] = duplicate(fd);
-            dup2(fd == STDIN_FILENO ? nothing : fileno(screen->kept), fd);
+            dup2(fd == STDIN_FILENO ? nothing : fileno(screen->captured), fd);
         }
     }
 }
@@ -91,7 +91,7 @@ static void set_up_curses(struct screen *screen)
     screen->colour = terminal_wants_colour(fileno(screen->output)) && has_colors() &&
                      start_color() == OK && use_default_colors() == OK;
     for (short style = STYLE_PLAIN + 1; screen->colour && style < STYLES; style++)
-        init_pair(style, looks[style].colour, -1);
+        init_pair(style, appearances[style].colour, -1);
 }
 
 struct screen *screen_open(GError **error)
@@ -106,10 +106,10 @@ struct screen *screen_open(GError **error)
     *screen = (struct screen){
         .input = fdopen(duplicate(STDIN_FILENO), "r"),
         .output = fdopen(duplicate(STDOUT_FILENO), "w"),
-        .kept = tmpfile(),
+        .captured = tmpfile(),
         .saved = {-1, -1, -1},
     };
-    if (screen->input && screen->output && screen->kept) {
+    if (screen->input && screen->output && screen->captured) {
         divert_streams(screen);
         return screen;
     }
@@ -129,13 +129,13 @@ bool screen_start(struct screen *screen, GError **error)
     return true;
 }
 
-static void replay(FILE *kept)
+static void replay(FILE *captured)
 {
     char piece[BUFSIZ];
     size_t size;
 
-    rewind(kept);
-    while ((size = fread(piece, 1, sizeof piece, kept)) > 0)
+    rewind(captured);
+    while ((size = fread(piece, 1, sizeof piece, captured)) > 0)
         fwrite(piece, 1, size, stdout);
     fflush(stdout);
 }
@@ -147,9 +147,9 @@ void screen_close(struct screen *screen)
         delscreen(screen->curses);
     }
     restore_streams(screen);
-    if (screen->kept)
-        replay(screen->kept);
-    g_clear_pointer(&screen->kept, fclose);
+    if (screen->captured)
+        replay(screen->captured);
+    g_clear_pointer(&screen->captured, fclose);
     g_clear_pointer(&screen->input, fclose);
     g_clear_pointer(&screen->output, fclose);
     g_free(screen);
@@ -165,22 +165,24 @@ gunichar screen_key(struct screen *screen)
     wint_t code;
     int kind = get_wch(&code);
 
-    /* A terminal that has gone stays readable for ever. */
+    /* After a hang-up poll() always finds the terminal readable, so tell the caller. */
     if (kind == ERR)
         return isatty(screen_input(screen)) ? 0 : TOP_HANG_UP;
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         if (keys[i].code == code && keys[i].function == (kind == KEY_CODE_YES))
             return keys[i].key;
     }
-    return kind == KEY_CODE_YES || code == 0 ? NO_MEANING : code;
+    if (kind == KEY_CODE_YES || code == 0)
+        return NO_MEANING;
+    return code;
 }
 
-/* Takes up the style whose code begins `text`, and returns what follows. */
+/* Applies the style whose escape code begins `text`, and returns the text after it. */
 static const char *apply_style(const struct screen *screen, const char *text)
 {
     for (enum style style = 0; style < STYLES; style++) {
         if (strncmp(text, style_codes[style], strlen(style_codes[style])) == 0) {
-            attr_set(looks[style].attributes, screen->colour ? (short)style : 0, NULL);
+            attr_set(appearances[style].attributes, screen->colour ? (short)style : 0, NULL);
             return text + strlen(style_codes[style]);
         }
     }

@@ -41,7 +41,7 @@ void progress_show(struct progress *progress, uint64_t elapsed_ns, uint64_t tota
         g_strdup_printf("[%-*.*s] %s of %s; Ctrl-C reports now", width, filled, BAR,
                         duration_format(elapsed_ns).text, duration_format(total_ns).text);
 
-    /* A line that wraps could not be erased. */
+    /* Cut it to the terminal's width, since ERASE_LINE clears only one row. */
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     fprintf(stderr, ERASE_LINE "%.*s", size.ws_col ? size.ws_col - 1 : INT_MAX, line);
     progress->shown = true;

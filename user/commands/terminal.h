@@ -1,4 +1,4 @@
-/* Terminal manners. */
+/* What a terminal supports, and a status line on it. */
 #pragma once
 
 #include "util/base.h"

@@ -81,7 +81,7 @@ static int run_top(void *arguments, const struct operands *operands, GError **er
 
     if (!screen)
         return status;
-    /* The screen turns the pen's codes into attributes, and heeds NO_COLOR as it does. */
+    /* Always ask for colour codes: screen.c maps them to attributes and applies NO_COLOR. */
     top_view_init(&top->view, &(struct render_options){
                                   .colour = true, .full_stacks = top->outputs.options.full_stacks});
 

@@ -9,7 +9,7 @@
 #define TYPE_WIDTH   9
 #define NARROWEST    16
 #define WIDEST       48
-#define MOST_STACKS  8
+#define MAX_STACKS   8
 #define BAR          "########################################"
 
 static const char *const order_names[ORDERS] = {
@@ -50,12 +50,12 @@ static void draw_header(const struct top_view *view, struct pen *pen)
               duration_format(total_wait(report->locks)).text, report->locks->len,
               plural(report->locks->len), report->findings->len, plural(report->findings->len));
     pen_line(pen, STYLE_WARNING, "%s", lossy || report->notes->len > 0 ? "; see f for notes" : "");
-    if (view->alarm) {
+    if (view->banner) {
         g_autoptr(GString) headline = g_string_new(NULL);
         struct render_options plain = {0};
         struct pen inner = pen_on(headline, &plain);
 
-        text_headline(&inner, view->alarm);
+        text_headline(&inner, view->banner);
         pen_print(pen, STYLE_ALARM, " %s (press f) ", g_strchomp(headline->str));
     }
     pen_newline(pen);
@@ -81,13 +81,12 @@ static void draw_titles(const struct top_view *view, struct pen *pen, size_t nam
     pen_print(pen, STYLE_FAINT, "%-*s %-*s", (int)name_width, view->idle ? "IDLE WAIT" : "LOCK",
               TYPE_WIDTH - 1, "TYPE");
     for (enum top_order order = 0; order < ORDERS; order++) {
-        g_autofree char *title =
-            g_strconcat(order == view->order ? "*" : "", order_names[order], NULL);
+        bool is_sort_key = order == view->order;
+        g_autofree char *title = g_strconcat(is_sort_key ? "*" : "", order_names[order], NULL);
 
         if (order == ORDER_P99)
             pen_print(pen, STYLE_FAINT, "%*s", FIGURE_WIDTH, "P50");
-        pen_print(pen, order == view->order ? STYLE_STRONG : STYLE_FAINT, "%*s",
-                  figure_width(order), title);
+        pen_print(pen, is_sort_key ? STYLE_STRONG : STYLE_FAINT, "%*s", figure_width(order), title);
     }
     pen_line(pen, STYLE_FAINT, "  TOP %s", view->idle ? "WAITER" : "HOLDER");
 }
@@ -134,10 +133,12 @@ static void draw_locks(const struct top_view *view, struct pen *pen, int width)
     draw_titles(view, pen, name_width);
     for (guint i = first; i < MIN(view->rows->len, first + room); i++)
         draw_row(view, pen, view->rows->pdata[i], name_width, i == selection);
-    if (view->rows->len == 0)
-        pen_line(pen, STYLE_FAINT, "%s",
-                 view->filter->len > 0 ? "Nothing matches the filter."
-                                       : "No thread has waited yet.");
+    if (view->rows->len > 0)
+        return;
+    if (view->filter->len > 0)
+        pen_line(pen, STYLE_FAINT, "Nothing matches the filter.");
+    else
+        pen_line(pen, STYLE_FAINT, "No thread has waited yet.");
 }
 
 static void draw_histogram(struct pen *pen, const struct report_lock *lock)
@@ -160,15 +161,15 @@ static void draw_histogram(struct pen *pen, const struct report_lock *lock)
 static void draw_blames(struct pen *pen, const char *role, const GArray *blames, uint64_t total_ns)
 {
     pen_paragraph(pen);
-    for (guint i = 0; i < MIN(blames->len, MOST_STACKS); i++) {
+    for (guint i = 0; i < MIN(blames->len, MAX_STACKS); i++) {
         const struct blame *blame = &g_array_index(blames, struct blame, i);
 
         pen_line(pen, STYLE_STRONG, "%s: %.0f%%, %s", role, percent_of(blame->wait_ns, total_ns),
                  duration_format(blame->wait_ns).text);
         text_stack(pen, blame->stack, 2);
     }
-    if (blames->len > MOST_STACKS)
-        pen_line(pen, STYLE_FAINT, "... and %u more", blames->len - MOST_STACKS);
+    if (blames->len > MAX_STACKS)
+        pen_line(pen, STYLE_FAINT, "... and %u more", blames->len - MAX_STACKS);
 }
 
 static void draw_stacks(const struct top_view *view, struct pen *pen)
@@ -192,10 +193,10 @@ static void draw_stacks(const struct top_view *view, struct pen *pen)
 static void draw_findings(const struct top_view *view, struct pen *pen)
 {
     /* During a pause the banner's finding may be newer than the report. */
-    if (view->alarm)
-        text_finding(pen, view->alarm);
+    if (view->banner)
+        text_finding(pen, view->banner);
     each_item (const struct finding, finding, view->report->findings) {
-        if (!view->alarm || !finding_is_same(finding, view->alarm))
+        if (!view->banner || !finding_is_same(finding, view->banner))
             text_finding(pen, finding);
     }
     if (pen->out->len == 0)

@@ -28,7 +28,7 @@ void top_view_deinit(struct top_view *view)
     g_ptr_array_unref(view->rows);
     report_destroy(view->report);
     report_destroy(view->previous);
-    finding_unref(view->alarm);
+    finding_unref(view->banner);
     g_free(view->selected);
     g_string_free(view->filter, true);
 }
@@ -134,7 +134,7 @@ void top_view_update(struct top_view *view, struct report *report)
     report_destroy(view->previous);
     view->previous = view->report;
     view->report = report;
-    g_clear_pointer(&view->alarm, finding_unref);
+    g_clear_pointer(&view->banner, finding_unref);
     each_item (const struct finding, finding, report->findings)
         top_view_alert(view, finding);
     rebuild_rows(view);
@@ -142,11 +142,11 @@ void top_view_update(struct top_view *view, struct report *report)
 
 void top_view_alert(struct top_view *view, const struct finding *finding)
 {
-    if (view->alarm && !finding->active && finding_is_same(view->alarm, finding))
-        g_clear_pointer(&view->alarm, finding_unref);
-    if (finding->active && (!view->alarm || finding->kind < view->alarm->kind)) {
-        finding_unref(view->alarm);
-        view->alarm = finding_ref(finding);
+    if (view->banner && !finding->active && finding_is_same(view->banner, finding))
+        g_clear_pointer(&view->banner, finding_unref);
+    if (finding->active && (!view->banner || finding->kind < view->banner->kind)) {
+        finding_unref(view->banner);
+        view->banner = finding_ref(finding);
     }
 }
 
@@ -216,13 +216,15 @@ static void toggle_page(struct top_view *view, enum top_page page)
     view->scroll = 0;
 }
 
-static void obey(struct top_view *view, gunichar key)
+static void handle_key(struct top_view *view, gunichar key)
 {
     switch (key) {
     case TOP_ENTER:
         step(view, 0); /* pins the selection, so that a change of rank cannot swap the lock */
-        toggle_page(view,
-                    view->page == PAGE_LOCKS && view->rows->len > 0 ? PAGE_STACKS : PAGE_LOCKS);
+        if (view->page == PAGE_LOCKS && view->rows->len > 0)
+            toggle_page(view, PAGE_STACKS);
+        else
+            toggle_page(view, PAGE_LOCKS);
         break;
     case TOP_BACK:
     case TOP_ERASE:
@@ -265,7 +267,7 @@ bool top_view_press(struct top_view *view, gunichar key)
     else if (navigate(view, key))
         return true;
     else
-        obey(view, key);
+        handle_key(view, key);
     rebuild_rows(view);
     return true;
 }

@@ -45,9 +45,9 @@ struct top_view {
     struct render_options options;
     struct report *report; /* NULL until the first comes */
     struct report *previous;
-    struct finding *alarm; /* the banner's, or NULL */
-    GPtrArray *rows;       /* of struct top_row: those that pass the filter, in order */
-    char *selected;        /* a row's identity; NULL follows the first row */
+    struct finding *banner; /* the gravest active finding, or NULL */
+    GPtrArray *rows;        /* of struct top_row: those that pass the filter, in order */
+    char *selected;         /* a row's identity; NULL follows the first row */
     GString *filter;
     enum top_page page;
     enum top_order order;

@@ -37,7 +37,7 @@ static void conclude(struct watch *watch, struct report *report, GError **error)
         outputs_write_with_text(&watch->outputs, report, error);
         return;
     }
-    print(watch, commentary_conclude(&watch->commentary, report, watch->outputs.stdout_taken));
+    print(watch, commentary_finish(&watch->commentary, report, watch->outputs.stdout_taken));
     if (outputs_write(&watch->outputs, report, error) && watch->text_error)
         g_propagate_error(error, g_steal_pointer(&watch->text_error));
 }
@@ -69,11 +69,14 @@ static int trace(struct watch *watch, GError **error)
 
 static bool check_once(const struct settings *settings, GError **error)
 {
-    const char *conflict = settings->command       ? "a COMMAND, which has not begun to wait"
-                           : settings->duration_ns ? "--duration"
-                           : settings->deep        ? "--deep, which must watch locks being taken"
-                                                   : NULL;
+    const char *conflict = NULL;
 
+    if (settings->command)
+        conflict = "a COMMAND, which has not begun to wait";
+    else if (settings->duration_ns)
+        conflict = "--duration";
+    else if (settings->deep)
+        conflict = "--deep, which must watch locks being taken";
     if (settings->once && conflict)
         return fail_usage(error, "--once takes one look, so it cannot go with %s; drop one",
                           conflict);

@@ -42,7 +42,7 @@ static struct node *find_child(struct node *parent, const char *name, enum node_
 }
 
 /* How the samples of one report go into the tree. */
-struct planting {
+struct builder {
     struct node *root;
     enum side side;
     bool with_addresses;
@@ -54,11 +54,11 @@ static const char *process_of(const struct report_lock *lock)
     return lock->command && *lock->command ? lock->command : "[process]";
 }
 
-static struct node *find_leaf(const struct planting *planting, const struct sample *sample)
+static struct node *find_leaf(const struct builder *builder, const struct sample *sample)
 {
     const struct stack *stack = sample->blame->stack;
-    g_autofree char *leaf = sample_leaf(sample, planting->with_addresses);
-    struct node *node = find_child(planting->root, process_of(sample->lock), NODE_PROCESS);
+    g_autofree char *leaf = sample_leaf(sample, builder->with_addresses);
+    struct node *node = find_child(builder->root, process_of(sample->lock), NODE_PROCESS);
 
     if (sample_gap(sample))
         node = find_child(node, sample_gap(sample), NODE_MISSING);
@@ -68,24 +68,25 @@ static struct node *find_leaf(const struct planting *planting, const struct samp
             i + 1 < stack->depth && frame->function && frame->function == frame[1].function;
         g_autofree char *label = frame_label(frame);
 
-        if (!(recursive && planting->fold_recursion))
+        if (!(recursive && builder->fold_recursion))
             node = find_child(node, label, frame->flags & FRAME_SYSTEM ? NODE_LIBRARY : NODE_FRAME);
     }
     return find_child(node, leaf, sample->idle ? NODE_IDLE : NODE_LOCK);
 }
 
-static void plant(const struct planting *planting, const struct report *report, enum view view,
-                  double scale)
+static void add_samples(const struct builder *builder, const struct report *report, enum view view,
+                        double scale)
 {
     g_autoptr(GArray) samples = samples_collect(report, view);
 
     each_element (const struct sample, sample, samples) {
-        struct node *leaf = find_leaf(planting, sample);
+        struct node *leaf = find_leaf(builder, sample);
         uint64_t wait_ns = sample->blame->wait_ns;
 
         leaf->type = sample->lock->type;
-        leaf->wait_ns[planting->side] +=
-            scale == 1 ? wait_ns : (uint64_t)MIN((double)wait_ns * scale, 0x1p62);
+        if (scale != 1)
+            wait_ns = (uint64_t)MIN((double)wait_ns * scale, 0x1p62);
+        leaf->wait_ns[builder->side] += wait_ns;
     }
 }
 
@@ -102,19 +103,19 @@ struct node *calltree_build(const struct report *report, const struct render_opt
                             bool fold_recursion)
 {
     const struct report *baseline = options->baseline;
-    struct planting planting = {
+    struct builder builder = {
         .root = create_node("all", NODE_ROOT),
         .side = AFTER,
         .with_addresses = !baseline, /* an address does not name the same lock in two runs */
         .fold_recursion = fold_recursion,
     };
 
-    plant(&planting, report, options->view, 1);
+    add_samples(&builder, report, options->view, 1);
     if (baseline) {
-        planting.side = BEFORE;
-        plant(&planting, baseline, options->view,
-              (double)report->duration_ns / (double)MAX(baseline->duration_ns, 1));
+        builder.side = BEFORE;
+        add_samples(&builder, baseline, options->view,
+                    (double)report->duration_ns / (double)MAX(baseline->duration_ns, 1));
     }
-    add_up(planting.root);
-    return planting.root;
+    add_up(builder.root);
+    return builder.root;
 }

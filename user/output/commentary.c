@@ -2,8 +2,8 @@
 
 #include "output/text.h"
 
-#define MOST_REMEMBERED 2000
-/* The pen keeps the end of what came before, by which it knows whether to skip a line. */
+#define MAX_REMEMBERED 2000
+/* Bytes of earlier output kept in the buffer, for pen_paragraph() to see a blank line. */
 #define CONTEXT 2
 
 void commentary_init(struct commentary *commentary, const struct render_options *options)
@@ -14,7 +14,7 @@ void commentary_init(struct commentary *commentary, const struct render_options 
 void commentary_deinit(struct commentary *commentary)
 {
     g_string_free(commentary->pen.out, true);
-    g_queue_clear_full(&commentary->told, (GDestroyNotify)finding_unref);
+    g_queue_clear_full(&commentary->printed, (GDestroyNotify)finding_unref);
     finding_unref(commentary->latest);
 }
 
@@ -27,46 +27,49 @@ static GString *take_piece(struct commentary *commentary)
     return piece;
 }
 
-static bool was_told(const struct commentary *commentary, const struct finding *finding)
+static bool was_printed(const struct commentary *commentary, const struct finding *finding)
 {
-    for (const GList *link = commentary->told.head; link; link = link->next) {
+    for (const GList *link = commentary->printed.head; link; link = link->next) {
         if (finding_is_same(link->data, finding))
             return true;
     }
     return false;
 }
 
-static void tell(struct commentary *commentary, const struct finding *finding)
+static void print_finding(struct commentary *commentary, const struct finding *finding)
 {
-    if (was_told(commentary, finding)) {
+    if (was_printed(commentary, finding)) {
         pen_paragraph(&commentary->pen);
         text_recap(&commentary->pen, finding);
         return;
     }
     text_finding(&commentary->pen, finding);
-    g_queue_push_head(&commentary->told, finding_ref(finding));
-    if (commentary->told.length > MOST_REMEMBERED)
-        finding_unref(g_queue_pop_tail(&commentary->told));
+    g_queue_push_head(&commentary->printed, finding_ref(finding));
+    if (commentary->printed.length > MAX_REMEMBERED)
+        finding_unref(g_queue_pop_tail(&commentary->printed));
 }
 
 GString *commentary_on(struct commentary *commentary, const struct finding *finding)
 {
     const struct finding *latest = commentary->latest;
 
-    /* What is found after the fact, such as a slow safepoint, clears at once with no news. */
+    /*
+     * A slow safepoint is found once it is over, so it begins and clears with the same duration.
+     * Print such a finding only once.
+     */
     if (finding->active || finding_is_fatal(finding) || !latest ||
         !finding_is_same(latest, finding) || latest->duration_ns != finding->duration_ns)
-        tell(commentary, finding);
+        print_finding(commentary, finding);
     finding_unref(commentary->latest);
     commentary->latest = finding_ref(finding);
     return take_piece(commentary);
 }
 
-GString *commentary_conclude(struct commentary *commentary, const struct report *report, bool brief)
+GString *commentary_finish(struct commentary *commentary, const struct report *report, bool brief)
 {
     each_item (const struct finding, finding, report->findings) {
-        if (!brief || !was_told(commentary, finding))
-            tell(commentary, finding);
+        if (!brief || !was_printed(commentary, finding))
+            print_finding(commentary, finding);
     }
     if (brief)
         text_caveats(&commentary->pen, report);

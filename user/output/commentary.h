@@ -5,7 +5,7 @@
 
 struct commentary {
     struct pen pen;
-    GQueue told;            /* of struct finding: those given in full, the latest first */
+    GQueue printed;         /* of struct finding: those given in full, the latest first */
     struct finding *latest; /* the subject of the last piece, or NULL */
 };
 
@@ -17,5 +17,4 @@ void commentary_deinit(struct commentary *commentary);
 /* For a finding that begins or clears. */
 GString *commentary_on(struct commentary *commentary, const struct finding *finding);
 /* The report's findings and its summary. A `brief` one has only what is new, and the caveats. */
-GString *commentary_conclude(struct commentary *commentary, const struct report *report,
-                             bool brief);
+GString *commentary_finish(struct commentary *commentary, const struct report *report, bool brief);

@@ -4,7 +4,7 @@
 #include "util/escape.h"
 
 #define LONGEST_LINE 80
-#define MOST_BEHIND  30
+#define MAX_BEHIND   30
 #define IN_CYCLE     "class=cycle, color=\"#cf222e\", fontcolor=\"#cf222e\", penwidth=2"
 
 struct graph {
@@ -54,7 +54,7 @@ static bool is_in_cycle(const struct graph *graph, int tid)
 }
 
 /* Takes `identity`. True if it is new. */
-static bool enrol(struct graph *graph, char *identity, guint *number)
+static bool assign_id(struct graph *graph, char *identity, guint *number)
 {
     guint known = GPOINTER_TO_UINT(g_hash_table_lookup(graph->drawn, identity));
 
@@ -82,9 +82,10 @@ static guint draw_resource(struct graph *graph, int pid, const struct awaited *r
         label_lock(resource->text ?: resource->type, resource->name, resource->address);
     guint number;
 
-    if (enrol(graph,
-              g_strdup_printf("%d %p %s %" PRIx64, pid, resource->type, name, resource->address),
-              &number)) {
+    if (assign_id(
+            graph,
+            g_strdup_printf("%d %p %s %" PRIx64, pid, resource->type, name, resource->address),
+            &number)) {
         g_string_append_printf(graph->out, "    r%u_%u [", graph->number, number);
         append_label(graph->out, name, anonymous ? NULL : resource->type);
         g_string_append(graph->out, "];\n");
@@ -97,7 +98,7 @@ static void draw_held(struct graph *graph, guint resource, int tid, bool in_cycl
     guint unused;
 
     draw_thread(graph, tid, NULL, NULL);
-    if (enrol(graph, g_strdup_printf("edge %u %d", resource, tid), &unused))
+    if (assign_id(graph, g_strdup_printf("edge %u %d", resource, tid), &unused))
         g_string_append_printf(graph->out, "    r%u_%u -> t%u_%d [label=\"held by\"%s%s];\n",
                                graph->number, resource, graph->number, tid,
                                in_cycle ? ", " IN_CYCLE : "", inferred ? ", style=dashed" : "");
@@ -112,17 +113,17 @@ static void draw_wait(struct graph *graph, const struct finding_thread *thread)
         return;
 
     guint resource = draw_resource(graph, thread->pid, awaited);
+    const char *verb = graph->finding->kind == FINDING_LOCK_ORDER ? "then took" : "waits for";
 
     g_string_append_printf(graph->out, "    t%u_%d -> r%u_%u [label=\"%s\"%s];\n", graph->number,
-                           thread->tid, graph->number, resource,
-                           graph->finding->kind == FINDING_LOCK_ORDER ? "then took" : "waits for",
+                           thread->tid, graph->number, resource, verb,
                            in_cycle ? ", " IN_CYCLE : "");
     each_element (const int, holder, awaited->held_by)
         draw_held(graph, resource, *holder, in_cycle && is_in_cycle(graph, *holder),
                   awaited->evidence == EVIDENCE_INFERRED);
 }
 
-/* Nobody waits in a lock order, so its cycle closes through what each thread held. */
+/* A lock-order finding has no holders, so draw the locks that each thread held instead. */
 static void draw_holdings(struct graph *graph, const struct finding_thread *thread)
 {
     each_element (const struct holding, holding, thread->holds) {
@@ -145,17 +146,17 @@ static void draw_finding(GString *out, const struct finding *finding, guint numb
     g_autofree char *title =
         g_strdup_printf("%s in %s", finding_kind_names[finding->kind], process);
     g_autofree char *omission =
-        g_strdup_printf("%u more threads are blocked behind it", behind - MOST_BEHIND);
+        g_strdup_printf("%u more threads are blocked behind it", behind - MAX_BEHIND);
 
     each_item (struct finding_thread, thread, finding->threads) {
         g_hash_table_add(members, GINT_TO_POINTER(thread->tid));
         g_ptr_array_add(shown, thread);
     }
-    for (guint i = 0; i < MIN(behind, MOST_BEHIND); i++)
+    for (guint i = 0; i < MIN(behind, MAX_BEHIND); i++)
         g_ptr_array_add(shown, finding->blocked_behind->pdata[i]);
 
     g_string_append_printf(out, "  subgraph cluster_%u {\n    ", number);
-    append_label(out, title, behind > MOST_BEHIND ? omission : NULL);
+    append_label(out, title, behind > MAX_BEHIND ? omission : NULL);
     g_string_append(out, ";\n");
     each_item (const struct finding_thread, thread, shown)
         draw_thread(&graph, thread->tid, thread->name, thread->stack);

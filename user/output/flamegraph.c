@@ -22,7 +22,7 @@
 /* Frames below a share of the total are left out. It rises until a browser can cope with the rest.
  */
 #define SMALLEST_SHARE 5e-5
-#define MOST_FRAMES    20000
+#define MAX_FRAMES     20000
 
 __asm__(".pushsection .rodata\n"
         "flamegraph_script: .incbin \"user/output/flamegraph.js\"\n"
@@ -108,7 +108,7 @@ static double choose_smallest_share(const struct node *root)
 {
     double share = SMALLEST_SHARE;
 
-    while (share < 1 && count_frames(root, share * weight_of(root)) > MOST_FRAMES)
+    while (share < 1 && count_frames(root, share * weight_of(root)) > MAX_FRAMES)
         share *= 2;
     return share;
 }

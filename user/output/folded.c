@@ -8,7 +8,7 @@ struct folding {
     GString *out;
     GString *path;
     enum side first_side;
-    /* What rounding to microseconds takes from one line goes to the next, so totals are kept. */
+    /* The remainder from rounding to microseconds carries to the next line, so totals hold. */
     uint64_t carried_ns[SIDES];
 };
 

@@ -7,9 +7,11 @@
 
 char *label_lock(name_t type, name_t name, uint64_t address)
 {
-    if (name || !address)
-        return g_strdup(name ?: type ?: "unknown");
-    return g_strdup_printf("0x%" PRIx64, address);
+    if (name)
+        return g_strdup(name);
+    if (address)
+        return g_strdup_printf("0x%" PRIx64, address);
+    return g_strdup(type ?: "unknown");
 }
 
 char *label_process(name_t command, int pid, name_t host)
@@ -64,7 +66,7 @@ char *label_awaited(const struct awaited *awaited)
     return g_string_free(label, false);
 }
 
-/* The length of a piece at `at` whose brackets are not brackets: "operator<<", "->". */
+/* The length of an operator at `at` whose < or > is no bracket: "operator<<", "->". */
 static size_t literal_length(const char *at)
 {
     static const char *const literals[] = {

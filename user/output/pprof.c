@@ -107,7 +107,7 @@ static void put_pair(GString *out, unsigned field, unsigned first_field, uint64_
 }
 
 /* Numbers keys from 1. True if this one is new. */
-static bool enrol(GHashTable *table, const char *key, size_t *id)
+static bool assign_id(GHashTable *table, const char *key, size_t *id)
 {
     *id = GPOINTER_TO_SIZE(g_hash_table_lookup(table, key));
     if (*id > 0)
@@ -120,7 +120,7 @@ static size_t string_index(struct profile *profile, const char *raw)
 {
     size_t id;
 
-    if (enrol(profile->strings, raw, &id)) {
+    if (assign_id(profile->strings, raw, &id)) {
         g_autofree char *text = escape_plain(raw);
 
         put_bytes(profile->out, PROFILE_STRING, text, strlen(text));
@@ -135,7 +135,7 @@ static size_t function_id(struct profile *profile, const char *name, const char 
     g_autofree char *key = g_strdup_printf("%zu %zu", name_index, file_index);
     size_t id;
 
-    if (enrol(profile->functions, key, &id)) {
+    if (assign_id(profile->functions, key, &id)) {
         g_autoptr(GString) function = g_string_new(NULL);
 
         put_number(function, FUNCTION_ID, id);
@@ -153,7 +153,7 @@ static size_t location_id(struct profile *profile, const char *name, const char 
     g_autofree char *key = g_strdup_printf("%zu %u", function, line);
     size_t id;
 
-    if (enrol(profile->locations, key, &id)) {
+    if (assign_id(profile->locations, key, &id)) {
         g_autoptr(GString) location = g_string_new(NULL);
 
         put_number(location, LOCATION_ID, id);
@@ -236,7 +236,7 @@ static void append_gzipped(GString *out, const GString *data)
     if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         g_error("out of memory");
-    /* With this much room, one call does it all. */
+    /* The buffer has deflateBound() bytes, so one call of deflate() finishes. */
     stream.avail_out = deflateBound(&stream, data->len);
     g_string_set_size(out, start + stream.avail_out);
     stream.next_out = (Bytef *)out->str + start;

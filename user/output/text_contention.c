@@ -2,10 +2,10 @@
 #include "output/text.h"
 #include "util/duration.h"
 
-#define MOST_LOCKS    10
-#define MOST_IDLE     3
-#define MOST_OTHERS   8
-#define MOST_SITES    3
+#define MAX_LOCKS     10
+#define MAX_IDLE      3
+#define MAX_OTHERS    8
+#define MAX_SITES     3
 #define NOTABLE_SHARE 10.0 /* per cent, for a site after the first */
 #define MINOR_SHARE   1.0  /* per cent, below which a lock shows one site of each role */
 #define NARROWEST     20
@@ -115,7 +115,7 @@ static void print_lock(struct pen *pen, const struct report *report, const struc
 static void print_locks(struct pen *pen, const struct report *report, const GPtrArray *locks)
 {
     bool idle = locks == report->idle;
-    guint count = MIN(locks->len, idle ? MOST_IDLE : MOST_LOCKS);
+    guint count = MIN(locks->len, idle ? MAX_IDLE : MAX_LOCKS);
     struct columns columns = measure(report, locks, count);
     uint64_t total_ns = total_wait(locks);
     uint64_t rest_ns = total_ns;
@@ -125,7 +125,7 @@ static void print_locks(struct pen *pen, const struct report *report, const GPtr
     pen_line(pen, STYLE_FAINT, " %8s %11s" FIGURES, "WAITS", "TOTAL", "P50", "P99", "MAX");
     for (guint i = 0; i < count; i++) {
         const struct report_lock *lock = locks->pdata[i];
-        guint sites = idle || percent_of(lock->wait_ns, total_ns) < MINOR_SHARE ? 1 : MOST_SITES;
+        guint sites = idle || percent_of(lock->wait_ns, total_ns) < MINOR_SHARE ? 1 : MAX_SITES;
 
         print_lock(pen, report, lock, columns);
         print_sites(pen, "waiter", lock->waiters, lock->wait_ns, sites);
@@ -165,8 +165,8 @@ static void print_idle(struct pen *pen, const struct report *report)
 
 static void print_rest(struct pen *pen, guint count)
 {
-    if (count > MOST_OTHERS)
-        pen_line(pen, STYLE_FAINT, "... and %u more", count - MOST_OTHERS);
+    if (count > MAX_OTHERS)
+        pen_line(pen, STYLE_FAINT, "... and %u more", count - MAX_OTHERS);
 }
 
 static void print_holds(struct pen *pen, const GArray *holds)
@@ -174,7 +174,7 @@ static void print_holds(struct pen *pen, const GArray *holds)
     pen_paragraph(pen);
     pen_line(pen, STYLE_STRONG, "Hold times, by where the lock was taken");
     pen_line(pen, STYLE_FAINT, "%9s" FIGURES "  %s", "HOLDS", "TOTAL", "MEAN", "MAX", "LOCK");
-    for (guint i = 0; i < MIN(holds->len, MOST_OTHERS); i++) {
+    for (guint i = 0; i < MIN(holds->len, MAX_OTHERS); i++) {
         const struct report_hold *hold = &g_array_index(holds, struct report_hold, i);
         g_autofree char *lock = label_lock(hold->type, hold->name, hold->address);
         g_autofree char *site = text_site(hold->stack);
@@ -194,7 +194,7 @@ static void print_calls(struct pen *pen, const struct report *report)
     pen_paragraph(pen);
     pen_line(pen, STYLE_STRONG, "Time in probed calls");
     pen_line(pen, STYLE_FAINT, "%9s %9s %9s  %s", "CALLS", "TOTAL", "MEAN", "FUNCTION");
-    for (guint i = 0; i < MIN(report->calls->len, MOST_OTHERS); i++) {
+    for (guint i = 0; i < MIN(report->calls->len, MAX_OTHERS); i++) {
         const struct report_call *call = &g_array_index(report->calls, struct report_call, i);
 
         pen_print(pen, STYLE_PLAIN, "%9" PRIu64 " %9s %9s  ", call->count,

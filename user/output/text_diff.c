@@ -5,8 +5,8 @@
 #include "report/diff.h"
 #include "util/duration.h"
 
-#define MOST_LOCKS    15
-#define MOST_SITES    3
+#define MAX_LOCKS     15
+#define MAX_SITES     3
 #define NOISE         0.05 /* a smaller relative change is "same" */
 #define NOTABLE_SHARE 0.02 /* of its lock's waiting, for a site's change to be shown */
 
@@ -15,18 +15,36 @@ static struct duration_text format_rate(double rate)
     return rate > 0 ? duration_format((uint64_t)MIN(rate, 0x1p63)) : (struct duration_text){"-"};
 }
 
+/* As a fraction of the rate before. Waiting that is new counts as 1. */
+static double relative_change(const double rate[SIDES])
+{
+    if (rate[BEFORE] > 0)
+        return rate[AFTER] / rate[BEFORE] - 1;
+    return rate[AFTER] > 0 ? 1 : 0;
+}
+
+static char *format_change(const double rate[SIDES])
+{
+    double change = relative_change(rate);
+    bool same = fabs(change) < NOISE;
+
+    if (rate[BEFORE] == 0 && !same)
+        return g_strdup("new");
+    if (rate[AFTER] == 0 && !same)
+        return g_strdup("gone");
+    if (change >= 9)
+        return g_strdup_printf("x%.0f", change + 1);
+    return g_strdup_printf("%+.0f%%", change * 100);
+}
+
 static void print_rates(struct pen *pen, const double rate[SIDES])
 {
-    double change = rate[BEFORE] > 0 ? rate[AFTER] / rate[BEFORE] - 1 : rate[AFTER] > 0;
-    bool same = fabs(change) < NOISE;
-    g_autofree char *amount = rate[BEFORE] == 0 && !same  ? g_strdup("new")
-                              : rate[AFTER] == 0 && !same ? g_strdup("gone")
-                              : change >= 9               ? g_strdup_printf("x%.0f", change + 1)
-                                            : g_strdup_printf("%+.0f%%", change * 100);
+    double change = relative_change(rate);
+    g_autofree char *amount = format_change(rate);
 
     pen_print(pen, STYLE_PLAIN, "%9s %9s  ", format_rate(rate[BEFORE]).text,
               format_rate(rate[AFTER]).text);
-    if (same)
+    if (fabs(change) < NOISE)
         pen_print(pen, STYLE_FAINT, "%-6s %6s  ", "same", amount);
     else if (change > 0)
         pen_print(pen, STYLE_BAD, "%-6s %6s  ", "worse", amount);
@@ -39,7 +57,7 @@ static void print_sites(struct pen *pen, const char *role, const GPtrArray *site
 {
     double notable = NOTABLE_SHARE * MAX(lock->rate[BEFORE], lock->rate[AFTER]);
 
-    for (guint i = 0; i < MIN(sites->len, MOST_SITES); i++) {
+    for (guint i = 0; i < MIN(sites->len, MAX_SITES); i++) {
         const struct change *site = sites->pdata[i];
 
         if (fabs(site->rate[AFTER] - site->rate[BEFORE]) < notable)
@@ -58,7 +76,7 @@ static void print_locks(struct pen *pen, const struct report *before, const stru
     print_rates(pen, (double[]){report_rate(before, total_wait(before->locks)),
                                 report_rate(after, total_wait(after->locks))});
     pen_line(pen, STYLE_STRONG, "all locks");
-    for (guint i = 0; i < MIN(locks->len, MOST_LOCKS); i++) {
+    for (guint i = 0; i < MIN(locks->len, MAX_LOCKS); i++) {
         const struct change *lock = locks->pdata[i];
 
         print_rates(pen, lock->rate);
@@ -66,8 +84,8 @@ static void print_locks(struct pen *pen, const struct report *before, const stru
         print_sites(pen, "waiter", lock->waiters, lock);
         print_sites(pen, "holder", lock->holders, lock);
     }
-    if (locks->len > MOST_LOCKS)
-        pen_line(pen, STYLE_FAINT, "... and %u more that changed less", locks->len - MOST_LOCKS);
+    if (locks->len > MAX_LOCKS)
+        pen_line(pen, STYLE_FAINT, "... and %u more that changed less", locks->len - MAX_LOCKS);
 }
 
 static void print_side(struct pen *pen, const char *side, const struct report *report)

@@ -2,9 +2,9 @@
 #include "output/text.h"
 #include "util/duration.h"
 
-#define MOST_SINGLE_LINES 8 /* with more threads, those that wait for one thing share a line */
-#define MOST_IDS_IN_LINE  4
-#define MOST_GROUPS       12
+#define MAX_SINGLE_LINES 8 /* with more threads, those that wait for one thing share a line */
+#define MAX_IDS_IN_LINE  4
+#define MAX_GROUPS       12
 
 static const struct {
     const char *title;
@@ -19,8 +19,8 @@ static const struct {
     [FINDING_LOCK_ORDER] = {"LOCK ORDER", STYLE_WARNING, NULL},
 };
 
-/* A way to tell that threads need no lines of their own. */
-struct likeness {
+/* A key by which threads are grouped, to be printed together. */
+struct grouping {
     GHashFunc hash;
     GEqualFunc equal;
 };
@@ -63,15 +63,15 @@ static gboolean same_stack(const void *left, const void *right)
            stack_equal(a->stack, b->stack) && !shows_acquisitions(a) && !shows_acquisitions(b);
 }
 
-static const struct likeness by_identity = {g_direct_hash, g_direct_equal};
-static const struct likeness by_wait = {hash_wait, same_wait};
-static const struct likeness by_stack = {hash_stack, same_stack};
+static const struct grouping by_identity = {g_direct_hash, g_direct_equal};
+static const struct grouping by_wait = {hash_wait, same_wait};
+static const struct grouping by_stack = {hash_stack, same_stack};
 
 /* An array of arrays of threads, in the order of their first members. */
-static GPtrArray *group_threads(const GPtrArray *threads, const struct likeness *likeness)
+static GPtrArray *group_threads(const GPtrArray *threads, const struct grouping *grouping)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) known = g_hash_table_new(likeness->hash, likeness->equal);
+    g_autoptr(GHashTable) known = g_hash_table_new(grouping->hash, grouping->equal);
 
     each_item (struct finding_thread, thread, threads) {
         GPtrArray *group = g_hash_table_lookup(known, thread);
@@ -95,14 +95,16 @@ static void print_ids(struct pen *pen, const struct finding *finding, const GPtr
     guint count = 0;
 
     each_item (const struct finding_thread, thread, group) {
-        if (count < MOST_IDS_IN_LINE)
+        if (count < MAX_IDS_IN_LINE)
             pen_print(pen, STYLE_STRONG, "%s%d", count > 0 ? ", " : "", thread->tid);
         count++;
-        name = thread->name == name ? name : NULL;
-        pid = thread->pid == pid ? pid : finding->pid;
+        if (thread->name != name)
+            name = NULL;
+        if (thread->pid != pid)
+            pid = finding->pid;
     }
-    if (count > MOST_IDS_IN_LINE)
-        pen_print(pen, STYLE_PLAIN, " and %u more", count - MOST_IDS_IN_LINE);
+    if (count > MAX_IDS_IN_LINE)
+        pen_print(pen, STYLE_PLAIN, " and %u more", count - MAX_IDS_IN_LINE);
     if (pid != finding->pid && finding->pid)
         pen_print(pen, STYLE_PLAIN, " (%s%spid %d)", name ?: "", name ? ", " : "", pid);
     else if (name)
@@ -113,11 +115,11 @@ static void print_wait(struct pen *pen, const struct finding *finding, const GPt
 {
     const struct finding_thread *first = group->pdata[0];
     g_autofree char *awaited = label_awaited(&first->waits_for);
-    /* The threads of a lock order did not have to wait, this time. */
-    const char *verb = finding->kind == FINDING_LOCK_ORDER ? "took"
-                       : group->len == 1                   ? "waits for"
-                                                           : "wait for";
+    const char *verb = group->len == 1 ? "waits for" : "wait for";
 
+    /* A lock-order finding is a deadlock that could happen: its threads got their locks. */
+    if (finding->kind == FINDING_LOCK_ORDER)
+        verb = "took";
     pen_tab(pen, 2);
     print_ids(pen, finding, group);
     pen_print(pen, STYLE_PLAIN, " %s %s", verb, awaited);
@@ -129,7 +131,7 @@ static void print_omission(struct pen *pen, const GPtrArray *groups)
 {
     guint omitted = 0;
 
-    for (guint i = MOST_GROUPS; i < groups->len; i++)
+    for (guint i = MAX_GROUPS; i < groups->len; i++)
         omitted += ((GPtrArray *)groups->pdata[i])->len;
     if (omitted > 0 && !pen->options->full_stacks)
         pen_line(pen, STYLE_FAINT, "  ... and %u more thread%s; --full-stacks shows all", omitted,
@@ -138,7 +140,7 @@ static void print_omission(struct pen *pen, const GPtrArray *groups)
 
 static guint groups_shown(const struct pen *pen, const GPtrArray *groups)
 {
-    return pen->options->full_stacks ? groups->len : MIN(groups->len, MOST_GROUPS);
+    return pen->options->full_stacks ? groups->len : MIN(groups->len, MAX_GROUPS);
 }
 
 static void print_waits(struct pen *pen, const struct finding *finding)
@@ -151,7 +153,7 @@ static void print_waits(struct pen *pen, const struct finding *finding)
     }
 
     g_autoptr(GPtrArray) groups =
-        group_threads(waiters, waiters->len > MOST_SINGLE_LINES ? &by_wait : &by_identity);
+        group_threads(waiters, waiters->len > MAX_SINGLE_LINES ? &by_wait : &by_identity);
 
     for (guint i = 0; i < groups_shown(pen, groups); i++) {
         print_wait(pen, finding, groups->pdata[i]);
@@ -163,11 +165,12 @@ static void print_waits(struct pen *pen, const struct finding *finding)
 static void print_thread(struct pen *pen, const struct finding *finding, const GPtrArray *group)
 {
     const struct finding_thread *thread = group->pdata[0];
+    const char *doing = thread->doing ?: "";
 
     pen_print(pen, STYLE_PLAIN, "thread%s ", plural(group->len));
     print_ids(pen, finding, group);
-    pen_print(pen, STYLE_PLAIN, ": %s", thread->doing ?: "");
-    if (thread->call && !strstr(thread->doing ?: "", thread->call))
+    pen_print(pen, STYLE_PLAIN, ": %s", doing);
+    if (thread->call && !strstr(doing, thread->call))
         pen_print(pen, STYLE_PLAIN, "%sin %s", thread->doing ? ", " : "", thread->call);
     pen_newline(pen);
     text_stack(pen, thread->stack, 2);
@@ -190,8 +193,8 @@ static void print_threads(struct pen *pen, const struct finding *finding)
 {
     g_autoptr(GPtrArray) groups = group_threads(finding->threads, &by_stack);
 
-    /* A holder explains a stall, so in a crowd it goes first rather than unseen. */
-    for (guint i = MOST_GROUPS, holders = 0; i < groups->len; i++) {
+    /* Only the first groups are printed, so put a stall's holder ahead of its many waiters. */
+    for (guint i = MAX_GROUPS, holders = 0; i < groups->len; i++) {
         if (waits_for_nothing(groups->pdata[i]))
             g_ptr_array_insert(groups, (int)holders++, g_ptr_array_steal_index(groups, i));
     }
@@ -297,7 +300,7 @@ void text_recap(struct pen *pen, const struct finding *finding)
         pen_line(pen, STYLE_PLAIN, "  %s", finding->summary);
 }
 
-/* Many a summary only restates who waits for what. */
+/* False if the summary only names the awaited lock, which the wait lines already show. */
 static bool summary_adds_something(const struct finding *finding)
 {
     const struct finding_thread *first =

@@ -16,8 +16,8 @@ struct row {
     size_t period; /* if not 0, the hidden frames repeat this many rows above them */
 };
 
-/* Library functions that say how a thread came to run the code above them. */
-static const char *const telling_functions[] = {
+/* Library functions worth showing, since they explain why the code they call is running. */
+static const char *const notable_functions[] = {
     "exit",         "quick_exit",   "abort",           "fork",
     "dlopen",       "dlclose",      "dl_iterate_phdr", "dl_fini",
     "pthread_exit", "pthread_once", "call_tls_dtors",  "nptl_deallocate_tsd",
@@ -25,7 +25,7 @@ static const char *const telling_functions[] = {
     NULL,
 };
 
-/* Where every thread begins. */
+/* The entry points of threads, which are left out of a stack. */
 static const char *const starting_functions[] = {
     "start_thread",         "clone", "clone3", "libc_start_main", "libc_start_main_impl",
     "libc_start_call_main", NULL,
@@ -44,7 +44,7 @@ static bool is_among(const struct frame *frame, const char *const *functions)
 
 static bool is_telling(const struct frame *frame)
 {
-    return frame->flags & FRAME_SIGNAL || is_among(frame, telling_functions);
+    return frame->flags & FRAME_SIGNAL || is_among(frame, notable_functions);
 }
 
 static bool is_own(const struct frame *frame)

@@ -5,7 +5,7 @@
 #include "output/render.h"
 #include "util/escape.h"
 
-#define MOST_SLICES 50000
+#define MAX_SLICES 50000
 /* Above any pid. The ids of each further host begin at a multiple of it. */
 #define HOST_STRIDE 10000000
 
@@ -108,7 +108,7 @@ static json_t *slice(const char *category, const char *name, uint64_t start_ns, 
                      microseconds(end_ns - start_ns));
 }
 
-/* An arrow joins two slices, so each of its ends gets an empty one. */
+/* A flow arrow must bind to a slice at each end, so emit an empty slice there. */
 static void emit_arrow(struct timeline *timeline, const struct track *from, const struct track *to,
                        const char *lock, uint64_t at_ns)
 {
@@ -173,9 +173,10 @@ static int longest_first(const void *left, const void *right)
 
 static int outermost_first(const void *left, const void *right)
 {
-    return COMPARE((*(struct report_event *const *)left)->start_ns,
-                   (*(struct report_event *const *)right)->start_ns)
-               ?: longest_first(left, right);
+    const struct report_event *a = *(struct report_event *const *)left;
+    const struct report_event *b = *(struct report_event *const *)right;
+
+    return COMPARE(a->start_ns, b->start_ns) ?: longest_first(left, right);
 }
 
 static GPtrArray *choose_events(const struct report *report)
@@ -185,7 +186,7 @@ static GPtrArray *choose_events(const struct report *report)
     each_element (struct report_event, event, report->events)
         g_ptr_array_add(events, event);
     g_ptr_array_sort(events, longest_first);
-    g_ptr_array_set_size(events, (int)MIN(events->len, MOST_SLICES));
+    g_ptr_array_set_size(events, (int)MIN(events->len, MAX_SLICES));
     g_ptr_array_sort(events, outermost_first);
     return events;
 }

@@ -21,9 +21,10 @@ static bool expected(struct decoder *decoder, const char *what, const json_t *va
 {
     char *found = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
     const int shown = 40;
+    bool is_cut = found && strlen(found) > (size_t)shown;
 
     fail(decoder->error, "%s: expected %s, found %.*s%s", decoder->path->str + 1, what, shown,
-         found ?: "nothing", found && strlen(found) > (size_t)shown ? "..." : "");
+         found ?: "nothing", is_cut ? "..." : "");
     free(found);
     return false;
 }
@@ -171,9 +172,9 @@ static bool read_stack(struct decoder *decoder, const json_t *array, bool trunca
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame));
 
     g_array_set_clear_func(frames, (GDestroyNotify)frame_clear);
-    if (json_array_size(array) > LOAD_MOST_FRAMES)
+    if (json_array_size(array) > LOAD_MAX_FRAMES)
         return fail(decoder->error, "%s: the limit is %d frames", decoder->path->str + 1,
-                    LOAD_MOST_FRAMES);
+                    LOAD_MAX_FRAMES);
     if (!read_array(decoder, array, add_record, &(struct field){.record = &frame_record}, frames))
         return false;
     *stack = stack_create((struct frame *)frames->data, frames->len, truncated);

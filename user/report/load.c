@@ -7,7 +7,7 @@
 
 #include "report/decode.h"
 
-#define MOST_BYTES   ((size_t)LOAD_MOST_MIB << 20)
+#define MAX_BYTES    ((size_t)LOAD_MAX_MIB << 20)
 #define NOT_A_REPORT "not a lockbpf report (%s); -o FILE saves one"
 #define MIXED_IN                                                                                   \
     "as happens when standard error is saved with it (2>&1); remove that, or save with -o FILE"
@@ -75,7 +75,7 @@ static size_t skip_brackets(const char *text, size_t size, size_t at, int *depth
     bool quoted = false;
 
     *depth = 1;
-    for (at++; at<size && * depth> 0 && *depth <= LOAD_MOST_NESTING; at++) {
+    for (at++; *depth != 0 && *depth <= LOAD_MAX_NESTING && at < size; at++) {
         if (quoted && text[at] == '\\')
             at++;
         else if (text[at] == '"')
@@ -86,7 +86,7 @@ static size_t skip_brackets(const char *text, size_t size, size_t at, int *depth
     return MIN(at, size);
 }
 
-/* Refuses in one cheap pass what the parser would take long, or much memory, to refuse. */
+/* Checks the text in one pass before Jansson, which is slow and large on bad input. */
 static bool check_shape(const char *text, size_t size, GError **error)
 {
     size_t start = skip_space(text, size, 0);
@@ -101,9 +101,9 @@ static bool check_shape(const char *text, size_t size, GError **error)
 
     size_t rest = skip_space(text, size, skip_brackets(text, size, start, &depth));
 
-    if (depth > LOAD_MOST_NESTING)
+    if (depth > LOAD_MAX_NESTING)
         return fail(error, "nested too deeply for a report: the limit is %d levels",
-                    LOAD_MOST_NESTING);
+                    LOAD_MAX_NESTING);
     if (text[start] == '[' && rest == size)
         return fail(error, NOT_A_REPORT, "it is not a JSON object");
     if (text[start] == '[')
@@ -216,7 +216,7 @@ static bool read_bounded(int fd, GString *bytes, GError **error)
 {
     struct stat status;
     char piece[64 * 1024];
-    bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > MOST_BYTES;
+    bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > MAX_BYTES;
 
     while (!too_large) {
         ssize_t size = read(fd, piece, sizeof piece);
@@ -226,9 +226,9 @@ static bool read_bounded(int fd, GString *bytes, GError **error)
         if (size < 0 && errno != EINTR)
             return fail_errno(error, "cannot read it");
         g_string_append_len(bytes, piece, MAX(size, 0));
-        too_large = bytes->len > MOST_BYTES;
+        too_large = bytes->len > MAX_BYTES;
     }
-    return fail(error, "too large for a report: the limit is %d MiB", LOAD_MOST_MIB);
+    return fail(error, "too large for a report: the limit is %d MiB", LOAD_MAX_MIB);
 }
 
 struct report *report_load(const char *path, GError **error)

@@ -3,9 +3,9 @@
 
 #include "report/report.h"
 
-#define LOAD_MOST_MIB     256
-#define LOAD_MOST_NESTING 32
-#define LOAD_MOST_FRAMES  4096 /* in one stack */
+#define LOAD_MAX_MIB     256
+#define LOAD_MAX_NESTING 32
+#define LOAD_MAX_FRAMES  4096 /* in one stack */
 
 /* Takes UTF-8 or UTF-16, with or without a byte order mark. Unknown keys are ignored. */
 struct report *report_parse(const char *bytes, size_t size, GError **error);

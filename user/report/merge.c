@@ -32,7 +32,7 @@ static size_t *slot_for(struct merger *merger, const char *format, ...)
     return slot;
 }
 
-/* Where two sources disagree on a place, the merged entry has none. */
+/* An entry that is merged from different processes has no pid. */
 static void agree_on_process(name_t *host, int *pid, name_t other_host, int other_pid)
 {
     if (*pid != other_pid || *host != other_host)
@@ -65,10 +65,13 @@ static void merge_blames(struct merger *merger, GArray *into, const GArray *blam
 static struct report_lock *find_lock(struct merger *merger, GPtrArray *list,
                                      const struct report_lock *lock, name_t host)
 {
-    size_t *place = lock->name ? slot_for(merger, "lock %p %p %p %p", list, lock->type,
-                                          lock->command, lock->name)
-                               : slot_for(merger, "heap %p %p %p %p %d %" PRIx64, list, lock->type,
-                                          lock->command, host, lock->pid, lock->address);
+    size_t *place;
+
+    if (lock->name)
+        place = slot_for(merger, "lock %p %p %p %p", list, lock->type, lock->command, lock->name);
+    else
+        place = slot_for(merger, "heap %p %p %p %p %d %" PRIx64, list, lock->type, lock->command,
+                         host, lock->pid, lock->address);
 
     if (*place == 0) {
         struct report_lock *added = report_add_lock(list);
@@ -104,7 +107,7 @@ static void merge_locks(struct merger *merger, GPtrArray *list, const GPtrArray 
     }
 }
 
-/* Equal stacks get equal texts. */
+/* A hash key for the stack: equal stacks give equal strings. */
 static char *stack_identity(const struct stack *stack)
 {
     GString *text = g_string_new(NULL);
@@ -120,9 +123,13 @@ static void merge_hold(struct merger *merger, const struct report_hold *hold)
     GArray *holds = merger->into->holds;
     name_t host = hold->host ?: merger->host;
     g_autofree char *stack = stack_identity(hold->stack);
-    size_t *place = hold->name ? slot_for(merger, "hold %p %p%s", hold->type, hold->name, stack)
-                               : slot_for(merger, "heap hold %p %p %d %" PRIx64 "%s", hold->type,
-                                          host, hold->pid, hold->address, stack);
+    size_t *place;
+
+    if (hold->name)
+        place = slot_for(merger, "hold %p %p%s", hold->type, hold->name, stack);
+    else
+        place = slot_for(merger, "heap hold %p %p %d %" PRIx64 "%s", hold->type, host, hold->pid,
+                         hold->address, stack);
 
     if (*place == 0) {
         struct report_hold added = {
@@ -182,7 +189,7 @@ static void merge_process(struct merger *merger, struct report_process process)
     g_array_append_val(merger->into->processes, process);
 }
 
-/* A saved finding has lost its identity, and is known by who waits for what. */
+/* A finding's identity is not saved, so match findings by who waits for what. */
 static size_t *finding_slot(struct merger *merger, const struct finding *finding)
 {
     g_autoptr(GString) waits = g_string_new(finding->identity);

@@ -22,7 +22,7 @@ struct report_process {
 struct report_process report_process_copy(struct report_process process);
 void report_process_clear(struct report_process *process);
 
-/* A stack and the time that falls to it. */
+/* A stack, and the waiting time attributed to it. */
 struct blame {
     const struct stack *stack; /* never NULL; of depth 0 for time whose stack was not seen */
     uint64_t wait_ns;

@@ -60,7 +60,7 @@ static void set_error(GError **error, enum error_code code, const char *reason, 
     g_autofree char *message = g_strdup_vprintf(format, arguments);
 
     g_set_error(error, g_quark_from_static_string("lockbpf"), code, "%s%s%s", message,
-                reason ? ": " : "", reason ? reason : "");
+                reason ? ": " : "", reason ?: "");
 }
 
 bool fail(GError **error, const char *format, ...)

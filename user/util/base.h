@@ -60,7 +60,7 @@ ssize_t find_by_start(const GArray *array, uint64_t address);
 /* Closes a descriptor at the end of its scope, unless it is negative. */
 #define auto_close __attribute__((cleanup(close_fd)))
 void close_fd(int *fd);
-/* Waits for as long as that takes. False with errno set. */
+/* Blocks until everything is written. Returns false with errno set. */
 bool write_all(int fd, const GString *data);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)

@@ -12,5 +12,5 @@ struct invoker {
 
 /* False unless lockbpf is root and was started through sudo by somebody who is not. */
 bool invoker_find(struct invoker *invoker);
-/* For a child that is about to exec: takes on that user for good, if there is one. */
+/* For a child that is about to exec: drops privileges to the invoker, if there is one. */
 bool invoker_become(void);

@@ -34,7 +34,7 @@ struct open_file {
     uint64_t size;
 };
 
-/* It never waits for a network file system. */
+/* Uses cached attributes, so a hung network file system cannot block it. */
 bool procfs_open_file(int tid, int fd, struct open_file *file);
 /* NULL if the descriptor is not open. The caller frees it. */
 char *procfs_path_of(int tid, int fd);
