@@ -1,5 +1,4 @@
-/* Charges uprobe hits to their process, so that user space can take off probes that cost too much.
- */
+/* Charges uprobe hits to their process, so that user space can detach costly probes. */
 #pragma once
 
 #include "shared.h"

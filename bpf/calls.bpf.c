@@ -55,7 +55,7 @@ static __always_inline struct open_call *outer_call_at(__u64 depth)
     return &outer->at_depth[depth % MAX_OUTER_CALLS];
 }
 
-/* Goes back to the call around the innermost, of which the profile has `accounted_ns`. */
+/* Returns to the enclosing call. `accounted_ns` is time that the inner one has reported. */
 static __always_inline void pop(struct open_call *call, __u64 accounted_ns)
 {
     const struct open_call *outer = call->depth ? outer_call_at(call->depth - 1) : NULL;
@@ -74,8 +74,7 @@ static __noinline void abandon(struct traced_thread *state)
     pop(call, call->excluded_ns);
 }
 
-/* Drops the calls that cannot lie around code at this place on the stack. Global, to verify once.
- */
+/* Drops the calls that have ended unseen, given the stack pointer. Global, to verify once. */
 __noinline int drop_calls_left(__u64 stack_pointer)
 {
     struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
@@ -94,7 +93,7 @@ static __always_inline void enter(struct traced_thread *state, union call_cookie
     struct open_call *call = &state->calls.innermost;
     __u64 return_address = entry_return_address(read_user_u64(slot));
 
-    /* The program called the function that jumped here, and this one's return ends that. */
+    /* A tail call from another probed function: both are timed as that one call. */
     if (call->flags & CALL_JUMPS_ON && call->account == probe.account &&
         call->function != probe.function && call->slot == slot &&
         call->return_address == return_address)

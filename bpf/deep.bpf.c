@@ -140,7 +140,7 @@ __noinline int held_take(struct deep_state *deep, struct traced_thread *state,
         return 0;
     }
     if (deep->held.count > 0 && !gives_up && lock->mode <= HOLD_WRITE) {
-        if (deep->untracked > 0) /* one of those may be the guard of this order */
+        if (deep->untracked > 0) /* an untracked lock may be what makes this order safe */
             count_loss(KERNEL_LOSS_LOCK_ORDERS);
         else
             order_report(deep, state, lock);
@@ -171,7 +171,7 @@ __noinline int held_release(struct deep_state *deep, const struct traced_thread 
             held_remove(deep, index);
         }
     } else if (mode == HOLD_SEMAPHORE) {
-        lifetime_end(&state->process, address); /* it signals, then, and is no lock */
+        lifetime_end(&state->process, address); /* posted by a non-holder, so it is not a lock */
     } else if (deep->untracked > 0) {
         deep->untracked--;
     } else {

@@ -32,7 +32,7 @@ static __always_inline void begin_wait(struct traced_thread *state, __u64 addres
         word_address(address, op, value) & WORD_IDLE &&
         call_is_under_way(&state->calls.innermost,
                           user_sp(task_registers(bpf_get_current_task_btf())))) {
-        state->phase = PHASE_OUTSIDE; /* this is how the call passes its time */
+        state->phase = PHASE_OUTSIDE; /* the probed call already counts this time */
         return;
     }
 
@@ -125,7 +125,7 @@ static __always_inline void end_wait(struct traced_thread *state, long result)
     struct sampler *sampler = sampler_for(state->wait.address);
     __u64 weight = sampler_weigh(sampler, duration);
 
-    /* A word's first sample tells its type. */
+    /* Always sample a word once, since the stack identifies the type of lock. */
     if (!weight && !word->sampled && sampler_take_first(sampler))
         weight = duration;
     if (weight)

@@ -1,10 +1,11 @@
 /*
- * Samples the threads that hold up a safepoint, however long lockbpf itself is kept from looking.
+ * Samples the threads that delay a safepoint, without depending on when lockbpf next gets to run.
  *
  * A late thread has to run before the safepoint can be reached. So each thread checks itself
- * wherever the kernel has it in hand: as it leaves a system call (it slept), at a timer interrupt
- * (it computes), and at a signal (it waited for a processor, and has now faulted on its poll).
- * It is late if the runtime's table says so, and cannot stop being late while it is here.
+ * whenever it enters the kernel: as it leaves a system call (it slept), at a timer interrupt (it
+ * computes), and at a signal (it waited for a processor, and has now faulted on its safepoint
+ * poll). It is late if the runtime's thread table says so, and that cannot change while it is in
+ * the kernel.
  */
 #include "late_threads.h"
 
@@ -125,7 +126,7 @@ int late_at_timer(void *context UNUSED)
     return sample_if_late(true);
 }
 
-/* The poll at which a thread stops says less than where it was caught before. */
+/* This stack is only the safepoint poll, so it is sampled only if no earlier one was. */
 SEC("tp_btf/signal_deliver")
 int late_at_signal(void *context UNUSED)
 {

@@ -1,10 +1,10 @@
 /*
- * Tells a lock from the next one at its address. A std::mutex is made and unmade with no call, so
- * besides the init and destroy functions, free() ends the lifetimes inside its block.
+ * Tells a lock from a later one at the same address. A lifetime ends at the lock's init or destroy
+ * function. A std::mutex calls neither, so free() also ends the lifetimes inside its block.
  */
 #include "deep.h"
 
-#define BITMAP_WORDS    8 /* a bit for each 8 bytes of a page */
+#define BITMAP_WORDS    8 /* a bit for each 8 bytes of PAGE_BYTES */
 #define MAX_FREED_PAGES 16384
 #define ARENA_BYTES     (64ULL << 20)
 
@@ -60,8 +60,10 @@ static __always_inline struct lifetime *find_lifetime(const struct process_id *p
     return word && *word & bit_of(address) ? bpf_map_lookup_elem(&deep_lifetimes, &key) : NULL;
 }
 
-/* glibc's first heap is the program break. Each other one starts with a pointer into the first
- * heap of its arena, just past that one's header. */
+/*
+ * glibc's main heap is the program break. Every other heap is aligned to ARENA_BYTES, and starts
+ * with a pointer to its arena, which lies just past the header of the arena's first heap.
+ */
 static __always_inline bool is_on_heap(__u64 address)
 {
     struct mm_struct *memory = bpf_get_current_task_btf()->mm;

@@ -23,8 +23,7 @@ static __always_inline void mark_sent(const struct word_key *key)
     bpf_map_update_elem(&deep_sent, key, &(__u8){1}, BPF_ANY);
 }
 
-/* All ones if `value` is within `bytes` above `start`. Branches would multiply the verifier's work.
- */
+/* All ones if `value` is within `bytes` above `start`. Branch-free, to spare the verifier. */
 static __always_inline __u64 mask_if_within(__u64 value, __u64 start, __u64 bytes)
 {
     __u64 offset = value - start;

@@ -53,8 +53,8 @@ UPROBE_PROGRAM(safepoint_edge, context)
 
     late_threads_see_edge(state, record.edge == SAFEPOINT_REQUESTED, record.now_ns);
 
-    /* A collection may go round twice, and the second round has no request. One from before the
-     * probes were last off has been answered unseen. */
+    /* A collection may run twice for one request. A request from before the probes were last
+     * detached is stale, since its safepoint was not seen. */
     if (requested_ns) {
         if (ledger && *requested_ns >= ledger->resumed_ns[ACCOUNT_SAFEPOINTS])
             record.requested_ns = *requested_ns;

@@ -97,7 +97,7 @@ __noinline __u32 sample_copy(struct sample_record *sample)
             break;
         bpf_probe_read_user(page, PAGE_BYTES, (void *)from);
     }
-    /* User space comes by on its own clock; waking it costs the target an interrupt. */
+    /* User space polls the ring on a timer. Waking it would cost the target an interrupt. */
     bpf_ringbuf_submit_dynptr(&record,
                               backlog > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return pages;

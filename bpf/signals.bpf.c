@@ -100,7 +100,7 @@ static __always_inline bool is_armed(const struct hrtimer *timer)
     return BPF_CORE_READ(timer, state) & HRTIMER_ARMED;
 }
 
-/* The flag that an armed timer with this signal earns. */
+/* The thread flag for an armed timer that sends this signal. */
 static __noinline __u32 effect_of(const struct task_struct *task, __u32 number, bool is_periodic)
 {
     if (number - 1 >= SIGNAL_COUNT)

@@ -76,7 +76,7 @@ static __always_inline struct traced_thread *traced_thread_of(struct task_struct
     return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
-/* Makes the task a target, unless it is the kernel's, lockbpf's own or out of sight. */
+/* Makes the task a target, unless it is the kernel's, lockbpf's own or not in our namespace. */
 static __always_inline struct traced_thread *follow_thread(struct task_struct *task,
                                                            enum futex_phase phase)
 {
@@ -91,7 +91,8 @@ static __always_inline struct traced_thread *follow_thread(struct task_struct *t
         return NULL;
     state = bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
     /* A look and the fork may both find a new thread, and the kernel refuses the slower one. */
-    state = state ?: traced_thread_of(task);
+    if (!state)
+        state = traced_thread_of(task);
     if (!state)
         count_loss(KERNEL_LOSS_THREADS);
     return state;

@@ -87,7 +87,7 @@ static __always_inline __u64 time_asleep(const struct task_struct *task)
 
 /*
  * A forked process's first thread has the pthread_t of the thread that forked, which is its
- * parent until that exits. A reaper may have adopted it instead, and so proves nothing.
+ * parent until that exits. After that the parent is a reaper, which did not fork it.
  */
 static __always_inline void find_forkers(struct task_struct *task, struct thread_record *record)
 {
@@ -259,7 +259,8 @@ int look(struct bpf_iter__task *context)
     record->inner_tid = inner_tid(task);
     record->inner_pid = inner_tid(task->group_leader);
     record->cgroup_id = cgroup_id_of(task);
-    record->switches = task->nvcsw + task->nivcsw; /* first: it dates all that is read after it */
+    /* Read first, so that the next look notices a switch during the reads below. */
+    record->switches = task->nvcsw + task->nivcsw;
     record->state = run_state_of(task);
     record->syscall = NO_SYSCALL;
     record->thread_pointer = pthread_of(task);

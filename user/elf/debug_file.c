@@ -168,7 +168,7 @@ struct elf_file *image_shared_file(struct image *image)
     return &image->shared_file;
 }
 
-/* What is embedded can wait, since it is in the copy. */
+/* Embedded symbols are read later, from our copy of the image. */
 void image_gather_debug_files(struct image *image)
 {
     if (!has_dwarf(&image->file)) {

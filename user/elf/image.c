@@ -10,15 +10,14 @@
 #include "util/notes.h"
 
 #define MAX_SEGMENTS     256
-#define MAX_HOLLOW_BYTES (256 << 20)
+#define MAX_SPARSE_BYTES (256 << 20)
 
-/* A file that is nearly all holes costs its maker nothing, and its sections would fill our memory.
- */
-static bool is_hollow(int fd)
+/* A huge sparse file takes no disk space, but reading its sections would fill our memory. */
+static bool is_huge_and_sparse(int fd)
 {
     struct stat status;
 
-    return fstat(fd, &status) == 0 && status.st_size > MAX_HOLLOW_BYTES &&
+    return fstat(fd, &status) == 0 && status.st_size > MAX_SPARSE_BYTES &&
            status.st_blocks * S_BLKSIZE < status.st_size / 16 &&
            lseek(fd, 0, SEEK_HOLE) < status.st_size;
 }
@@ -27,7 +26,7 @@ bool elf_file_open(struct elf_file *file, int fd)
 {
     /* Not mapped: a target that truncated the file would kill us with SIGBUS. */
     *file = (struct elf_file){.fd = fd};
-    if (fd >= 0 && !is_hollow(fd))
+    if (fd >= 0 && !is_huge_and_sparse(fd))
         file->elf = elf_begin(fd, ELF_C_READ, NULL);
     if (file->elf && elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
         return true;
@@ -120,7 +119,7 @@ static struct image *create_image(struct image_cache *cache, int fd, struct root
     image->path = g_strdup(path);
     image->root = root_ref(root);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
-    if (is_hollow(fd))
+    if (is_huge_and_sparse(fd))
         notes_add(cache->notes, "%s is a huge sparse file, so it was not read.", image->name);
     image->was_out_of_reach = fd < 0;
     if (!elf_file_open(&image->file, fd))
@@ -188,7 +187,7 @@ struct image *image_open(struct image_cache *cache, int fd, struct root *root, c
                         status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     struct image *image = g_hash_table_lookup(cache->images, identity);
 
-    /* What could not be read is remembered as empty, so such an image is begun afresh. */
+    /* A failed read is cached as an empty result, so an image that had one is replaced. */
     if (!image || image_was_missed(image)) {
         image = create_image(cache, g_steal_fd(&owned), root, path);
         image->inode = status.st_ino;
@@ -357,7 +356,8 @@ size_t image_read(struct image *image, uint64_t address, void *buffer, size_t by
         return read_at(image, offset, buffer, bytes);
     if (offset < image->window.offset ||
         offset + bytes > image->window.offset + image->window.bytes) {
-        image->window.data = image->window.data ?: g_malloc(IMAGE_WINDOW_BYTES);
+        if (!image->window.data)
+            image->window.data = g_malloc(IMAGE_WINDOW_BYTES);
         image->window.offset = offset;
         image->window.bytes = read_at(image, offset, image->window.data, IMAGE_WINDOW_BYTES);
         bytes = MIN(bytes, image->window.bytes);

@@ -20,7 +20,7 @@ struct image_cache {
     uint64_t max_debug_bytes; /* 0 for no limit */
 };
 
-/* libelf reads each part on its first use, which must fall inside a loan of `kept`. */
+/* libelf reads each part on its first use, which must fall inside kept_file_borrow(). */
 struct elf_file {
     int fd;
     Elf *elf; /* NULL if there is no such file */

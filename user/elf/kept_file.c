@@ -8,12 +8,12 @@
 
 #define MAX_COPY_BYTES   (16 << 20) /* the mount is busy while we copy */
 #define MAX_COPIES_BYTES (64 << 20)
-/* A copy is not pushed out before this age, which also bounds how much we copy in a second. */
+/* A copy is not evicted before this age, which also bounds how much we copy in a second. */
 #define MIN_COPY_LIFE_NS (10 * NS_PER_S)
 
 struct file_store {
     const struct root *host;
-    int empty;     /* stands behind the number of each file that is closed */
+    int empty;     /* is dup()ed onto the descriptor of each file that is closed */
     GQueue copies; /* of struct kept_file, the oldest first */
     off_t copied_bytes;
 };
@@ -103,7 +103,7 @@ static bool copy_from(struct kept_file *file, int original)
     return true;
 }
 
-/* Takes `fd`, and returns it if it is still the file that we knew. Inode numbers are used again. */
+/* Takes `fd`, and returns it if it is still the file that we knew. Inode numbers are reused. */
 static int keep_if_same(const struct kept_file *file, int fd)
 {
     const struct stat *known = &file->status;

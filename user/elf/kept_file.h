@@ -3,7 +3,7 @@
  *
  * An open descriptor makes umount fail, and one on a private clone of the mount would still keep
  * the file system and its device in use. So a file stays open only if its mount cannot be unmounted
- * anyway. Any other is copied to memory if there is room, or else opened again for each reading.
+ * anyway. Any other is copied to memory if there is room, or else opened again for each read.
  * libelf remembers a descriptor's number, so the number stays and what lies behind it is swapped.
  */
 #pragma once
@@ -18,20 +18,20 @@ struct file_store *file_store_create(const struct root *host);
 void file_store_destroy(struct file_store *store);
 
 /*
- * Takes `fd`, which was found at `path` in `root`. A file of our own making has no path.
+ * Takes `fd`, which was found at `path` in `root`. A file that lockbpf created has no path.
  * `root` may be NULL.
  */
 struct kept_file *kept_file_create(struct file_store *store, int fd, struct root *root,
                                    const char *path);
 void kept_file_destroy(struct kept_file *file);
 
-/* Whether it stays open, because its mount lasts. */
+/* Whether it stays open, because its mount is permanent. */
 bool kept_file_is_held(const struct kept_file *file);
 bool kept_file_is_copied(const struct kept_file *file);
-/* Whether a reading has found it gone. */
+/* Whether a read has failed because the file could not be reopened. */
 bool kept_file_was_missed(const struct kept_file *file);
 
-/* A mapping is the surest way back to a file: it survives renaming and deletion. */
+/* Records a mapping, through which /proc can reopen the file after a rename or a deletion. */
 void kept_file_seen_at(struct kept_file *file, int tid, uint64_t start, uint64_t end);
 /* The file was found again. Takes `fd`, makes a copy if it lacks one, and remembers the place. */
 void kept_file_renew(struct kept_file *file, int fd, struct root *root, const char *path);

@@ -1,3 +1,9 @@
+/*
+ * DWARF is a list of units, one for each source file that was compiled. A unit has a line table,
+ * and a tree of entries (DIEs) in which a function contains the calls that were inlined into it. So
+ * an address is resolved in three steps: find its unit, find its function, and descend through the
+ * inlined calls that cover it.
+ */
 #include "elf/lines.h"
 
 #include <dwarf.h>

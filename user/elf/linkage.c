@@ -1,4 +1,8 @@
-/* What an image exports, and what its global offset table imports. */
+/*
+ * What an image exports and imports. Exports are the symbols that .dynsym defines. Code reaches an
+ * import through a slot of the global offset table, and a relocation tells the loader what to put
+ * there: a symbol's address, or an address in the image itself.
+ */
 #include "arch/arch.h"
 #include "elf/image_internal.h"
 #include "elf/symbols.h"
@@ -64,7 +68,9 @@ static void read_relocations(Elf *elf, Elf_Scn *section, GHashTable *imports)
 
 static struct linkage *linkage_of(struct image *image)
 {
-    return image->linkage = image->linkage ?: g_new0(struct linkage, 1);
+    if (!image->linkage)
+        image->linkage = g_new0(struct linkage, 1);
+    return image->linkage;
 }
 
 void linkage_destroy(struct linkage *linkage)

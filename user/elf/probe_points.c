@@ -1,3 +1,8 @@
+/*
+ * A uprobe replaces an instruction with a breakpoint, so the kernel must then emulate that
+ * instruction or single-step a copy of it. This walks a function's prologue to the first one that
+ * it can emulate, and gives up at anything that changes the arguments or may run twice.
+ */
 #include "elf/probe_points.h"
 
 #include "elf/code.h"
@@ -91,7 +96,7 @@ uint64_t probe_point_of_each_try(struct image *image, const struct symbol *funct
     return find_entry(image, function, arguments, true, pushed);
 }
 
-/* The unwind information is a second witness to where the function starts. */
+/* Decodes from the start that the unwind information gives, in case the symbol is wrong. */
 static bool is_inside_instruction(struct image *image, uint64_t address)
 {
     struct symbol function;

@@ -1,6 +1,6 @@
 /*
  * The kernel single-steps a probed `ret`, but emulates a jump. Most returns are reached by a jump
- * and then an epilogue, a straight run of instructions that can be followed on paper. On x86-64:
+ * and then an epilogue, a straight run of instructions that can be evaluated statically. On x86-64:
  *
  *     test %eax,%eax
  *     jne  failed        <- the probe, which counts only if the jump is not taken
@@ -17,7 +17,7 @@
 #define MAX_FUNCTION_STEPS 20000
 #define MAX_SEARCH_STEPS   1000000
 #define MAX_JUMP_DEPTH     3
-#define MAX_WAYS           4 /* to one return: a call may pass them all, and pays for each */
+#define MAX_WAYS           4 /* probes for one return; a call may hit every one */
 
 /* The instructions that a call can reach. */
 struct flow_graph {
@@ -92,9 +92,11 @@ static bool explore(struct flow_graph *graph, const struct symbol *function, uin
         if (step.flow == FLOW_RETURN)
             g_array_append_val(graph->returns, at);
 
-        /* Another image may take an export's place, so that way out is not certainly covered. */
-        uint64_t target = step.target ?: own_export_behind(graph->image, &step);
+        /* Another image may override the export, so such a jump still counts as uncovered. */
+        uint64_t target = step.target;
 
+        if (!target)
+            target = own_export_behind(graph->image, &step);
         if (target && step.flow != FLOW_CALL)
             g_array_append_val(pending, target);
         complete &= step.flow != FLOW_JUMP || step.target;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 struct root {
-    int fd; /* -1 unless its mount lasts */
+    int fd; /* -1 unless its mount is permanent */
     struct statx status;
     char *path;    /* as we see it; may be NULL */
     int first_tid; /* often a shell or a supervisor, which outlives the others */
@@ -44,10 +44,10 @@ static bool is_root(const struct root *root, const struct statx *status)
 }
 
 /*
- * The kernel spells the top of another namespace "/". A namespace that merely began as a copy of
- * ours may yet call pivot_root() and unmount its first root.
+ * /proc shows the root of another mount namespace as "/". A namespace that merely began as a copy
+ * of ours may yet call pivot_root() and unmount its first root.
  */
-static bool mount_lasts(const struct root *root, const struct root *host)
+static bool mount_is_permanent(const struct root *root, const struct root *host)
 {
     return root->status.stx_mnt_id == host->status.stx_mnt_id ||
            (g_strcmp0(root->path, "/") == 0 && !is_same_folder(&root->status, &host->status));
@@ -69,7 +69,7 @@ struct root *root_of_thread(int tid, struct root *known, struct root *host)
     struct root *root = g_rc_box_new(struct root);
 
     *root = (struct root){-1, status, g_file_read_link(link, NULL), tid, tid};
-    if (mount_lasts(root, host))
+    if (mount_is_permanent(root, host))
         root->fd = g_steal_fd(&fd);
     return root;
 }

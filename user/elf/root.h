@@ -1,7 +1,7 @@
 /*
  * A process's root directory. Paths from a target are opened through it and cannot leave it.
- * It stays open only if its mount lasts, which is to say that nobody can unmount it: our own root,
- * and a container's. Any other is found again for each use.
+ * It stays open only if its mount is permanent, meaning that nobody can unmount it: our own root,
+ * and a container's. Any other is reopened for each use.
  */
 #pragma once
 
@@ -16,19 +16,19 @@ struct root *root_of_host(void);
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);
 
-/* This living thread has the root, so it can be found through it. `root` may be NULL. */
+/* Records a live thread through which /proc can reopen the root. `root` may be NULL. */
 void root_seen_in(struct root *root, int tid);
-/* Whether the root's mount lasts, and `fd` is on it. `root` may be NULL. */
+/* Whether the root's mount is permanent, and `fd` is on it. `root` may be NULL. */
 bool root_makes_last(const struct root *root, int fd);
 
-/* /proc spells the paths of a process under chroot() from our root. This is its part of one. */
+/* /proc gives the paths of a process under chroot() from our root. This strips the prefix. */
 const char *root_inner_path(const struct root *root, const char *path);
 
 /* Opens a regular file for reading, or returns -1. It never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);
 /* The same, but it enters no other mount. */
 int root_open_on_its_mount(const struct root *root, const char *path);
-/* The same guard for a path of our own making, such as a link under /proc. */
+/* The same guard for a path that lockbpf built, such as a link under /proc. */
 int open_regular_file(const char *path);
 /* /proc reaches even a deleted file, given the exact bounds of a mapping. The caller frees it. */
 char *mapped_file_link(int tid, uint64_t start, uint64_t end);

@@ -1,4 +1,9 @@
-/* Rules from .eh_frame and .debug_frame. */
+/*
+ * Rules from .eh_frame and .debug_frame. For each code address, these tables give an expression for
+ * the caller's stack pointer (the canonical frame address, or CFA), and one for each register that
+ * the function has saved. libdw finds the row. We reduce each expression to a recipe, so that
+ * unwinding a sample needs no interpreter.
+ */
 #include "elf/rule.h"
 
 #include <dwarf.h>
@@ -148,7 +153,9 @@ static Dwarf_CFI *eh_frame_of(struct image *image)
     /* To use the index, libdw reads the whole file, and libelf leaks any section read before. */
     Elf_Data *data = elf_nextscn(elf, NULL) ? section_data(elf, ".eh_frame") : indexed_data(image);
 
-    return image->eh_frame = is_usable(image, elf, data, true) ? dwarf_getcfi_elf(elf) : NULL;
+    if (is_usable(image, elf, data, true))
+        image->eh_frame = dwarf_getcfi_elf(elf);
+    return image->eh_frame;
 }
 
 static Dwarf_CFI *debug_frame_of(struct image *image)
@@ -161,9 +168,13 @@ static Dwarf_CFI *debug_frame_of(struct image *image)
 
     auto_loan loan = kept_file_borrow(image_dwarf_file(image)->kept);
     Elf *elf = dwarf_getelf(dwarf);
-    Elf_Data *data = section_data(elf, ".debug_frame") ?: section_data(elf, ".zdebug_frame");
+    Elf_Data *data = section_data(elf, ".debug_frame");
 
-    return image->debug_frame = is_usable(image, elf, data, false) ? dwarf_getcfi(dwarf) : NULL;
+    if (!data)
+        data = section_data(elf, ".zdebug_frame");
+    if (is_usable(image, elf, data, false))
+        image->debug_frame = dwarf_getcfi(dwarf);
+    return image->debug_frame;
 }
 
 bool rule_from_unwind_info(struct image *image, uint64_t address, struct rule *rule)

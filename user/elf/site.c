@@ -38,7 +38,8 @@ struct site *site_get(struct image *image, uint64_t address, enum site_kind kind
 {
     void *key = (void *)(address << 2 | kind);
 
-    image->sites = image->sites ?: g_hash_table_new_full(NULL, NULL, NULL, destroy_site);
+    if (!image->sites)
+        image->sites = g_hash_table_new_full(NULL, NULL, NULL, destroy_site);
 
     struct site *site = g_hash_table_lookup(image->sites, key);
 

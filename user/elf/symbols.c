@@ -1,3 +1,8 @@
+/*
+ * Symbol tables give each function and variable a name, a start and a size. A stripped file names
+ * only its exports, but .eh_frame_hdr still lists where every function starts, so its other
+ * functions are known by their bounds alone.
+ */
 #include "elf/symbols.h"
 
 #include <dwarf.h>
@@ -131,7 +136,8 @@ bool image_unwound_function_at(struct image *image, uint64_t address, struct sym
 {
     struct symbol_table *table = table_of(image);
 
-    table->unwound = table->unwound ?: read_unwound_functions(image);
+    if (!table->unwound)
+        table->unwound = read_unwound_functions(image);
 
     ssize_t index = find_by_start(table->unwound, address);
     const struct unwound_function *found =

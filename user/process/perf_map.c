@@ -89,7 +89,8 @@ const char *perf_map_find(const struct perf_map *map, uint64_t address)
 static int64_t start_time_of(int pid)
 {
     g_autofree char *text = procfs_read("/proc/%d/stat", pid);
-    g_auto(GStrv) fields = g_strsplit(strrchr(text ?: "", ')') ?: "", " ", 0);
+    const char *command_end = text ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(command_end ? command_end : "", " ", 0);
     struct timespec uptime;
 
     if (g_strv_length(fields) <= STAT_START_FIELD || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
