@@ -21,6 +21,7 @@ struct no_programs_map {
 extern struct no_programs_map no_programs SEC(".maps");
 
 /* Defines a uprobe's program, whose frames stay on the thread's own stack. The body follows. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name cannot have them */
 #define UPROBE_PROGRAM(name, regs)                                                                 \
     static __always_inline int name##_body(struct pt_regs *regs);                                  \
     SEC("uprobe") int name(struct pt_regs *context)                                                \
@@ -29,3 +30,4 @@ extern struct no_programs_map no_programs SEC(".maps");
         return name##_body(context);                                                               \
     }                                                                                              \
     static __always_inline int name##_body(struct pt_regs *regs)
+/* NOLINTEND(bugprone-macro-parentheses) */
