@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "process/trace.h"
+#include "sources/procfs/memory.h"
 #include "util/notes.h"
 
 long table_of_this_test[8];
@@ -68,6 +69,7 @@ UNIT_TEST(unwinds_and_names_itself)
     struct image_cache *images = image_cache_create(notes);
     struct process *process = process_create((struct process_id){getpid(), 0}, images);
 
+    process->reader = &live_memory_reader;
     assert_true(process_read_maps(process));
 
     const struct stack *stack = own_stack(process);

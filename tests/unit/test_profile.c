@@ -4,19 +4,20 @@
 
 static const struct wait_type rwlock = {"rwlock", WAIT_LOCK};
 
-static struct word *word_at(struct profile *profile, uint64_t address)
+static struct entry *entry_at(struct profile *profile, uint64_t address)
 {
-    struct word *word = profile_word(profile, &(struct word_key){{1, 1}, address});
+    struct entry *entry = profile_entry(profile, &(struct profile_key){{1, 1}, .address = address});
 
-    word_identify(word, &(struct lock_identity){&rwlock, 0x100, .certainty = CERTAINTY_FROM_STACK});
-    return word;
+    entry_identify(entry,
+                   &(struct lock_identity){&rwlock, 0x100, .certainty = CERTAINTY_FROM_STACK});
+    return entry;
 }
 
-static void sample(struct profile *profile, enum sample_role role, uint64_t pc, uint64_t weight_ns)
+static void sample(struct profile *profile, enum blame_role role, uint64_t pc, uint64_t weight_ns)
 {
     const struct stack *stack = stack_create(&(struct frame){.offset = pc}, 1, false);
 
-    profile_add_sample(profile, word_at(profile, 0x108), role, stack, weight_ns, weight_ns);
+    profile_add_sample(profile, entry_at(profile, 0x108), role, stack, weight_ns, weight_ns);
     stack_unref(stack);
 }
 
@@ -51,10 +52,10 @@ UNIT_TEST(samples_are_scaled_to_the_exact_total)
     struct profile *profile = profile_create();
     struct wait_totals totals = waits_of(100, 4000);
 
-    sample(profile, SAMPLE_WAITER, 0xa, 30);
-    sample(profile, SAMPLE_WAITER, 0xb, 10);
-    sample(profile, SAMPLE_HOLDER, 0xc, 7);
-    word_read_totals(word_at(profile, 0x108), &totals, 100000);
+    sample(profile, BLAME_WAITER, 0xa, 30);
+    sample(profile, BLAME_WAITER, 0xb, 10);
+    sample(profile, BLAME_HOLDER, 0xc, 7);
+    entry_read_totals(entry_at(profile, 0x108), &totals, 100000);
 
     g_autoptr(Report) report = report_of(profile, false);
     const struct report_lock *lock = report->locks->pdata[0];
@@ -72,9 +73,9 @@ UNIT_TEST(the_words_of_one_lock_add_up)
     struct wait_totals readers = waits_of(3, 1000);
     struct wait_totals writers = waits_of(2, 50000);
 
-    word_settle(word_at(profile, 0x108), &readers, 0);
-    word_read_totals(word_at(profile, 0x108), &readers, 0);
-    word_read_totals(word_at(profile, 0x10c), &writers, 0);
+    entry_settle(entry_at(profile, 0x108), &readers, 0);
+    entry_read_totals(entry_at(profile, 0x108), &readers, 0);
+    entry_read_totals(entry_at(profile, 0x10c), &writers, 0);
 
     g_autoptr(Report) report = report_of(profile, false);
     const struct report_lock *lock = report->locks->pdata[0];
@@ -91,15 +92,15 @@ UNIT_TEST(a_wait_that_spans_two_reports_is_split_between_them)
     struct profile *profile = profile_create();
     struct wait_totals finished = waits_of(1, 9000);
 
-    word_read_open_wait(word_at(profile, 0x108), 4000, NULL, NULL);
+    entry_read_open_wait(entry_at(profile, 0x108), 4000, NULL, NULL);
 
     g_autoptr(Report) first = report_of(profile, true);
 
-    word_read_totals(word_at(profile, 0x108), &finished, 0);
+    entry_read_totals(entry_at(profile, 0x108), &finished, 0);
 
     g_autoptr(Report) second = report_of(profile, true);
 
-    word_read_totals(word_at(profile, 0x108), &finished, 0);
+    entry_read_totals(entry_at(profile, 0x108), &finished, 0);
 
     g_autoptr(Report) third = report_of(profile, true);
 

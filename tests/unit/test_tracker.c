@@ -11,24 +11,12 @@ static const struct wait_type condvar = {"condvar", WAIT_IDLE};
 
 /* Threads 1 to 4 of a stand-in process. */
 struct scene {
-    struct thread threads[THREADS + 1];
+    struct actor threads[THREADS + 1];
     GPtrArray *list;
     struct tracker *tracker;
     uint64_t now_ns;
     GString *heard;
 };
-
-static void portray(const struct thread *thread G_GNUC_UNUSED,
-                    struct finding_thread *portrait G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
-{
-}
-
-static const struct stack *acquisition(const struct thread *thread G_GNUC_UNUSED,
-                                       const struct wait *wait G_GNUC_UNUSED,
-                                       void *context G_GNUC_UNUSED)
-{
-    return NULL;
-}
 
 static void hear(const struct finding *finding, void *heard)
 {
@@ -43,10 +31,9 @@ static int set_up(void **state)
     scene->list = g_ptr_array_new();
     scene->heard = g_string_new(NULL);
     scene->now_ns = 100 * NS_PER_S;
-    scene->tracker = tracker_create(&(struct tracker_settings){
-        STALL_NS, {portray, acquisition, NULL}, hear, scene->heard, NULL});
+    scene->tracker = tracker_create(&(struct tracker_settings){STALL_NS, hear, scene->heard});
     for (int tid = 1; tid <= THREADS; tid++) {
-        scene->threads[tid] = (struct thread){1, tid, name_new("t"), .is_target = true};
+        scene->threads[tid] = (struct actor){1, tid, .name = name_new("t"), .is_target = true};
         g_ptr_array_add(scene->list, &scene->threads[tid]);
     }
     return 0;
@@ -57,9 +44,9 @@ static int tear_down(void **state)
     struct scene *scene = *state;
 
     tracker_destroy(scene->tracker);
-    each_item (struct thread, thread, scene->list) {
-        wait_clear(&thread->wait);
-        name_unref(thread->name);
+    each_item (struct actor, actor, scene->list) {
+        wait_clear(&actor->wait);
+        name_unref(actor->name);
     }
     g_ptr_array_unref(scene->list);
     g_string_free(scene->heard, true);
@@ -82,9 +69,10 @@ static void look(struct scene *scene, int times)
 {
     while (times-- > 0) {
         scene->now_ns += LOOK_NS;
-        each_item (struct thread, thread, scene->list)
-            thread->wait.waited_ns += LOOK_NS;
-        tracker_update(scene->tracker, scene->list, scene->now_ns);
+        each_item (struct actor, actor, scene->list)
+            actor->wait.waited_ns += LOOK_NS;
+        g_ptr_array_unref(tracker_judge(scene->tracker, scene->list, scene->now_ns));
+        tracker_conclude(scene->tracker);
     }
 }
 

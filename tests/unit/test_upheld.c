@@ -42,7 +42,8 @@ static void stays_active_until_it_is_closed(void **state)
 
     uphold(*state, 100);
     uphold(*state, 200);
-    tracker_update(*state, no_threads, 60 * NS_PER_S);
+    g_ptr_array_unref(tracker_judge(*state, no_threads, 60 * NS_PER_S));
+    tracker_conclude(*state);
     assert_reports(*state, 200, 1, true);
     tracker_close(*state, "late");
     assert_reports(*state, 200, 1, false);

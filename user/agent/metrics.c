@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "process/place.h"
-#include "runtimes/cuda/cuda.h"
+#include "runtimes/runtimes.h"
 #include "util/procfs.h"
 
 #define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
@@ -150,9 +150,7 @@ static void add_lock(const struct tally *tally, const struct report_lock *lock)
 
 static void add_call(const struct tally *tally, const struct report_call *call)
 {
-    int function = cuda_function_named(call->function);
-
-    if (function != CUDA_NO_FUNCTION && cuda_function_blocks(function))
+    if (runtimes_calls()->blocks(call->function))
         series_for(tally, CUDA_BLOCKED, call->pid, NULL)->value += (double)call->time_ns / NS_PER_S;
 }
 

@@ -1,59 +1,71 @@
 #include "analysis/describe.h"
 
-#define MAX_CLAUSES 6
+#define MAX_CLAUSES      6
+#define MAX_TASK_CLAUSES 4
 
-static struct thread *member(const struct problem *problem, guint index)
+static struct actor *member(const struct problem *problem, guint index)
 {
     return problem->members->pdata[index];
 }
 
-static bool holds_already(const struct finding_thread *portrait, const struct wait *wait)
+static bool holds_already(const struct finding_thread *entry, const struct wait *wait)
 {
-    each_element (const struct holding, holding, portrait->holds) {
+    each_element (const struct holding, holding, entry->holds) {
         if (holding->address == wait->address)
             return true;
     }
     return false;
 }
 
+static const struct stack *acquisition_of(const struct actor *actor, const struct wait *wait)
+{
+    if (!actor->detail.acquisitions)
+        return NULL;
+    each_element (const struct acquisition, acquisition, actor->detail.acquisitions) {
+        if (acquisition->address == wait->address)
+            return acquisition->stack;
+    }
+    return NULL;
+}
+
 /* Lists the locks of `waits` as the thread's, and starts its caption with them. */
-static void add_holdings(const GPtrArray *waits, const struct thread *thread,
-                         const struct portraitist *portraitist, struct finding_thread *portrait)
+static void add_holdings(const GPtrArray *waits, const struct actor *actor,
+                         struct finding_thread *entry)
 {
     g_autoptr(GString) caption = g_string_new(NULL);
 
     each_item (const struct wait, wait, waits) {
-        if (holds_already(portrait, wait))
+        if (holds_already(entry, wait))
             continue;
 
         g_autofree char *label = wait_label(wait);
         struct holding holding = {name_new(wait->type->name), name_ref(wait->name), wait->address,
-                                  portraitist->acquisition(thread, wait, portraitist->context)};
+                                  stack_ref(acquisition_of(actor, wait))};
 
         g_string_append_printf(caption, "%s %s", caption->len ? " and" : "holds",
                                wait->name ?: label);
-        g_array_append_val(portrait->holds, holding);
+        g_array_append_val(entry->holds, holding);
     }
-    if (portrait->doing)
-        g_string_append_printf(caption, ", %s", portrait->doing);
-    name_set(&portrait->doing, caption->str);
+    if (entry->doing)
+        g_string_append_printf(caption, ", %s", entry->doing);
+    name_set(&entry->doing, caption->str);
 }
 
-struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thread,
-                                       const struct portraitist *portraitist)
+struct finding_thread *actor_describe(GPtrArray *list, const struct actor *actor)
 {
-    struct finding_thread *portrait = finding_add_thread(list);
-    struct awaited *awaited = &portrait->waits_for;
-    const struct wait *wait = &thread->wait;
+    struct finding_thread *entry = finding_add_thread(list);
+    struct awaited *awaited = &entry->waits_for;
+    const struct wait *wait = &actor->wait;
 
-    portrait->pid = thread->pid;
-    portrait->tid = thread->tid;
-    portrait->name = name_ref(thread->name);
-    portraitist->portray(thread, portrait, portraitist->context);
-    if (wait->role)
-        name_set(&portrait->doing, wait->role);
+    entry->pid = actor->pid;
+    entry->tid = actor->tid;
+    entry->name = name_ref(actor->name);
+    entry->task = actor->task;
+    entry->stack = stack_ref(actor->detail.stack);
+    entry->call = name_ref(actor->detail.call);
+    entry->doing = name_new(wait->role ?: actor->detail.doing);
     if (!wait->type)
-        return portrait;
+        return entry;
     awaited->type = name_new(wait->type->name);
     awaited->name = name_ref(wait->name);
     awaited->address = wait->address;
@@ -63,7 +75,7 @@ struct finding_thread *thread_describe(GPtrArray *list, const struct thread *thr
     awaited->waited_ns = wait->waited_ns;
     each_element (const struct holder, holder, wait->holders)
         g_array_append_val(awaited->held_by, holder->tid);
-    return portrait;
+    return entry;
 }
 
 static name_t write_reason(const struct problem *problem, enum evidence evidence)
@@ -91,20 +103,38 @@ static name_t summarise_deadlock(const struct problem *problem)
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (guint i = 0; i < MIN(problem->waiters, MAX_CLAUSES); i++) {
-        const struct thread *thread = member(problem, i);
+        const struct actor *actor = member(problem, i);
 
-        g_string_append_printf(text, "%s %d (%s) waits for %s", i ? ";" : "Thread", thread->tid,
-                               thread->name, thread->wait.text);
+        g_string_append_printf(text, "%s %d (%s) waits for %s", i ? ";" : "Thread", actor->tid,
+                               actor->name, actor->wait.text);
     }
     if (problem->waiters > MAX_CLAUSES)
         g_string_append_printf(text, "; and so on through %u threads", problem->waiters);
     return name_printf("%s.", text->str);
 }
 
+static name_t summarise_tasks(const struct problem *problem)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    g_string_printf(text, "In %s, ", member(problem, 0)->runtime);
+    for (guint i = 0; i < MIN(problem->waiters, MAX_TASK_CLAUSES); i++) {
+        const struct actor *task = member(problem, i);
+
+        g_string_append_printf(text, "%s%s waits for %s", i ? "; " : "", task->name,
+                               task->wait.text);
+    }
+    if (problem->waiters > MAX_TASK_CLAUSES)
+        g_string_append_printf(text, "; and so on through %u tasks", problem->waiters);
+    return name_printf("%s.", text->str);
+}
+
 static name_t summarise(const struct problem *problem)
 {
-    const struct thread *first = member(problem, 0);
+    const struct actor *first = member(problem, 0);
 
+    if (first->task)
+        return summarise_tasks(problem);
     if (problem->kind == FINDING_DEADLOCK)
         return summarise_deadlock(problem);
     if (problem->waiters == 1)
@@ -204,24 +234,23 @@ static enum evidence evidence_of(const struct problem *problem)
     return weakest;
 }
 
-struct finding *problem_describe(const struct problem *problem,
-                                 const struct portraitist *portraitist)
+struct finding *problem_describe(const struct problem *problem)
 {
     struct finding *finding = finding_create(problem->kind);
     g_autoptr(GHashTable) held = waits_by_holder(problem);
 
-    finding->pid = member(problem, 0)->pid;
-    finding->command = name_ref(member(problem, 0)->command);
+    finding_set_process(finding, member(problem, 0)->pid, member(problem, 0)->command,
+                        member(problem, 0)->place);
     finding->evidence = evidence_of(problem);
-    each_item (const struct thread, thread, problem->members) {
-        struct finding_thread *portrait = thread_describe(finding->threads, thread, portraitist);
-        const GPtrArray *waits = g_hash_table_lookup(held, GINT_TO_POINTER(thread->tid));
+    each_item (const struct actor, actor, problem->members) {
+        struct finding_thread *entry = actor_describe(finding->threads, actor);
+        const GPtrArray *waits = g_hash_table_lookup(held, GINT_TO_POINTER(actor->tid));
 
         if (waits)
-            add_holdings(waits, thread, portraitist, portrait);
+            add_holdings(waits, actor, entry);
     }
-    each_item (const struct thread, thread, problem->behind)
-        thread_describe(finding->blocked_behind, thread, portraitist);
+    each_item (const struct actor, actor, problem->behind)
+        actor_describe(finding->blocked_behind, actor);
     finding->summary = summarise(problem);
     finding->reason = write_reason(problem, finding->evidence);
     finding->hint = name_new(choose_hint(problem, finding));

@@ -3,28 +3,54 @@
 #include "analysis/graph.h"
 
 struct triage {
-    const GPtrArray *threads;
-    GHashTable *indexes; /* by tid, plus one */
+    const GPtrArray *actors;
+    GHashTable *indexes; /* by actor, plus one */
     GHashTable *queues;  /* a resource's waiters as a GPtrArray, longest wait first, by any wait */
-    struct graph *graph; /* its last node stands for every thread that the look lacks */
+    struct graph *graph; /* its last node stands for every actor that the look lacks */
     bool *taken;
 };
 
-static struct thread *thread_at(const struct triage *triage, guint index)
+static struct actor *actor_at(const struct triage *triage, guint index)
 {
-    return index < triage->threads->len ? triage->threads->pdata[index] : NULL;
+    return index < triage->actors->len ? triage->actors->pdata[index] : NULL;
 }
 
-static guint index_of(const struct triage *triage, int tid)
+static guint hash_identity(const void *data)
 {
-    guint found = GPOINTER_TO_UINT(g_hash_table_lookup(triage->indexes, GINT_TO_POINTER(tid)));
+    const struct actor *actor = data;
 
-    return found ? found - 1 : triage->threads->len;
+    return g_int64_hash(&actor->task) * 31 + actor->tid;
+}
+
+static gboolean is_same_actor(const void *left, const void *right)
+{
+    const struct actor *a = left;
+    const struct actor *b = right;
+
+    return a->tid == b->tid && a->task == b->task;
+}
+
+static guint index_of(const struct triage *triage, const struct actor *actor)
+{
+    guint found = GPOINTER_TO_UINT(g_hash_table_lookup(triage->indexes, actor));
+
+    return found ? found - 1 : triage->actors->len;
+}
+
+static guint index_of_holder(const struct triage *triage, const struct holder *holder)
+{
+    return index_of(triage, &(struct actor){.tid = holder->tid, .task = holder->task});
 }
 
 static bool can_stall(const struct wait *wait)
 {
     return wait->type && (wait->type->class == WAIT_LOCK || wait->type->class == WAIT_RENDEZVOUS);
+}
+
+/* Its waiters are kept together, to be one stall or one abandoned lock. */
+static bool has_queue(const struct wait *wait)
+{
+    return can_stall(wait) || wait->gone_holder;
 }
 
 static guint hash_resource(const void *wait)
@@ -40,15 +66,15 @@ static gboolean is_same_resource(const void *left, const void *right)
     return a->scope == b->scope && a->address == b->address && a->type == b->type;
 }
 
-static GPtrArray *queue_of(const struct triage *triage, const struct thread *thread)
+static GPtrArray *queue_of(const struct triage *triage, const struct actor *actor)
 {
-    return can_stall(&thread->wait) ? g_hash_table_lookup(triage->queues, &thread->wait) : NULL;
+    return has_queue(&actor->wait) ? g_hash_table_lookup(triage->queues, &actor->wait) : NULL;
 }
 
 static int compare_longest_first(const void *left, const void *right)
 {
-    return COMPARE((*(struct thread *const *)right)->wait.waited_ns,
-                   (*(struct thread *const *)left)->wait.waited_ns);
+    return COMPARE((*(struct actor *const *)right)->wait.waited_ns,
+                   (*(struct actor *const *)left)->wait.waited_ns);
 }
 
 static void add_groups(struct triage *triage, guint waiter, const struct wait *wait)
@@ -57,7 +83,7 @@ static void add_groups(struct triage *triage, guint waiter, const struct wait *w
     const struct holder *end = (const struct holder *)wait->holders->data + wait->holders->len;
 
     each_element (const struct holder, holder, wait->holders) {
-        guint index = index_of(triage, holder->tid);
+        guint index = index_of_holder(triage, holder);
 
         g_array_append_val(group, index);
         if (holder + 1 == end || holder[1].group != holder->group) {
@@ -68,29 +94,28 @@ static void add_groups(struct triage *triage, guint waiter, const struct wait *w
     }
 }
 
-struct triage *triage_create(const GPtrArray *threads)
+struct triage *triage_create(const GPtrArray *actors)
 {
     struct triage *triage = g_new0(struct triage, 1);
 
-    triage->threads = threads;
-    triage->indexes = g_hash_table_new(NULL, NULL);
+    triage->actors = actors;
+    triage->indexes = g_hash_table_new(hash_identity, is_same_actor);
     triage->queues = g_hash_table_new_full(hash_resource, is_same_resource, NULL,
                                            (GDestroyNotify)g_ptr_array_unref);
-    triage->graph = graph_create(threads->len + 1);
-    triage->taken = g_new0(bool, threads->len + 1);
-    for (guint i = 0; i < threads->len; i++)
-        g_hash_table_insert(triage->indexes, GINT_TO_POINTER(thread_at(triage, i)->tid),
-                            GUINT_TO_POINTER(i + 1));
-    for (guint i = 0; i < threads->len; i++) {
-        struct thread *thread = threads->pdata[i];
+    triage->graph = graph_create(actors->len + 1);
+    triage->taken = g_new0(bool, actors->len + 1);
+    for (guint i = 0; i < actors->len; i++)
+        g_hash_table_insert(triage->indexes, actor_at(triage, i), GUINT_TO_POINTER(i + 1));
+    for (guint i = 0; i < actors->len; i++) {
+        struct actor *actor = actors->pdata[i];
 
-        if (thread->wait.type && thread->wait.holders->len > 0)
-            add_groups(triage, i, &thread->wait);
-        if (!can_stall(&thread->wait))
+        if (actor->wait.type && actor->wait.holders->len > 0)
+            add_groups(triage, i, &actor->wait);
+        if (!has_queue(&actor->wait))
             continue;
-        if (!queue_of(triage, thread))
-            g_hash_table_insert(triage->queues, &thread->wait, g_ptr_array_new());
-        g_ptr_array_add(queue_of(triage, thread), thread);
+        if (!queue_of(triage, actor))
+            g_hash_table_insert(triage->queues, &actor->wait, g_ptr_array_new());
+        g_ptr_array_add(queue_of(triage, actor), actor);
     }
     each_value (GPtrArray, queue, triage->queues)
         g_ptr_array_sort(queue, compare_longest_first);
@@ -143,11 +168,12 @@ static void add_deadlock(const struct triage *triage, const GArray *cycle, GPtrA
 
     problem->lasted_ns = UINT64_MAX;
     each_element (const guint, index, cycle) {
-        struct thread *thread = triage->threads->pdata[*index];
+        struct actor *actor = triage->actors->pdata[*index];
 
-        g_ptr_array_add(problem->members, thread);
-        g_string_append_printf(identity, " %d:%" PRIx64, thread->tid, thread->wait.address);
-        problem->lasted_ns = MIN(problem->lasted_ns, thread->wait.waited_ns);
+        g_ptr_array_add(problem->members, actor);
+        g_string_append_printf(identity, " %d:%" PRIx64, actor->task ? actor->pid : actor->tid,
+                               actor->wait.address);
+        problem->lasted_ns = MIN(problem->lasted_ns, actor->wait.waited_ns);
     }
     problem->waiters = cycle->len;
     problem->identity = g_string_free(identity, false);
@@ -157,22 +183,22 @@ static void add_if_abandoned(const GPtrArray *queue, GPtrArray *problems)
 {
     struct problem *problem = NULL;
 
-    each_item (struct thread, thread, queue) {
-        if (!thread->wait.gone_holder || thread->wait.timed)
+    each_item (struct actor, actor, queue) {
+        if (!actor->wait.gone_holder || actor->wait.timed)
             continue;
         if (!problem) {
             problem = add_problem(problems, FINDING_ABANDONED,
-                                  lock_identity(FINDING_ABANDONED, &thread->wait));
-            problem->lasted_ns = thread->wait.waited_ns;
+                                  lock_identity(FINDING_ABANDONED, &actor->wait));
+            problem->lasted_ns = actor->wait.waited_ns;
         }
-        g_ptr_array_add(problem->members, thread);
+        g_ptr_array_add(problem->members, actor);
         problem->waiters++;
     }
 }
 
 GPtrArray *triage_find_suspects(struct triage *triage)
 {
-    GPtrArray *problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
+    GPtrArray *problems = g_ptr_array_new();
     g_autoptr(GPtrArray) cycles = graph_find_deadlocks(triage->graph);
 
     each_item (const GArray, cycle, cycles)
@@ -184,20 +210,20 @@ GPtrArray *triage_find_suspects(struct triage *triage)
 
 static void take_members(struct triage *triage, const struct problem *problem)
 {
-    each_item (const struct thread, thread, problem->members)
-        triage->taken[index_of(triage, thread->tid)] = true;
+    each_item (const struct actor, actor, problem->members)
+        triage->taken[index_of(triage, actor)] = true;
 }
 
 /* A waiter for the same lock as a stuck thread is stuck too, even if its holder is unknown. */
 static void add_fellow_waiters(struct triage *triage, GArray *set, guint from, GHashTable *done)
 {
     for (guint i = from; i < set->len; i++) {
-        GPtrArray *queue = queue_of(triage, triage->threads->pdata[g_array_index(set, guint, i)]);
+        GPtrArray *queue = queue_of(triage, triage->actors->pdata[g_array_index(set, guint, i)]);
 
         if (!queue || !g_hash_table_add(done, queue))
             continue;
-        each_item (const struct thread, fellow, queue) {
-            guint index = index_of(triage, fellow->tid);
+        each_item (const struct actor, fellow, queue) {
+            guint index = index_of(triage, fellow);
 
             if (!triage->taken[index])
                 g_array_append_val(set, index);
@@ -211,8 +237,8 @@ static void find_behind(struct triage *triage, struct problem *problem)
     g_autoptr(GArray) set = g_array_new(false, false, sizeof(guint));
     g_autoptr(GHashTable) queues_done = g_hash_table_new(NULL, NULL);
 
-    each_item (const struct thread, thread, problem->members) {
-        guint index = index_of(triage, thread->tid);
+    each_item (const struct actor, actor, problem->members) {
+        guint index = index_of(triage, actor);
 
         g_array_append_val(set, index);
     }
@@ -224,7 +250,7 @@ static void find_behind(struct triage *triage, struct problem *problem)
         add_fellow_waiters(triage, set, from, queues_done);
     }
     for (guint i = problem->members->len; i < set->len; i++)
-        g_ptr_array_add(problem->behind, thread_at(triage, g_array_index(set, guint, i)));
+        g_ptr_array_add(problem->behind, actor_at(triage, g_array_index(set, guint, i)));
 }
 
 void triage_claim(struct triage *triage, const GPtrArray *problems)
@@ -237,11 +263,11 @@ void triage_claim(struct triage *triage, const GPtrArray *problems)
 
 static bool is_stalled(const struct triage *triage, const GPtrArray *queue, uint64_t stall_ns)
 {
-    const struct thread *first = queue ? queue->pdata[0] : NULL;
+    const struct actor *first = queue ? queue->pdata[0] : NULL;
 
     /* A frozen waiter would be no further if it had the lock. */
-    return first && first->wait.waited_ns >= stall_ns && first->suspension != SUSPENSION_FROZEN &&
-           !triage->taken[index_of(triage, first->tid)];
+    return first && can_stall(&first->wait) && first->wait.waited_ns >= stall_ns &&
+           first->suspension != SUSPENSION_FROZEN && !triage->taken[index_of(triage, first)];
 }
 
 /* Follows the holders to the last stalled lock, since the others only queue behind that. */
@@ -249,38 +275,39 @@ static const GPtrArray *find_root_stall(const struct triage *triage, const GPtrA
                                         uint64_t stall_ns)
 {
     g_autoptr(GHashTable) passed = g_hash_table_new(NULL, NULL);
-    struct thread *thread = queue->pdata[0];
+    struct actor *actor = queue->pdata[0];
 
-    while (thread && thread->wait.type && g_hash_table_add(passed, thread)) {
-        const GArray *holders = thread->wait.holders;
+    while (actor && actor->wait.type && g_hash_table_add(passed, actor)) {
+        const GArray *holders = actor->wait.holders;
 
-        if (is_stalled(triage, queue_of(triage, thread), stall_ns))
-            queue = queue_of(triage, thread);
+        if (is_stalled(triage, queue_of(triage, actor), stall_ns))
+            queue = queue_of(triage, actor);
         if (holders->len != 1)
             break;
-        thread = thread_at(triage, index_of(triage, g_array_index(holders, struct holder, 0).tid));
+        actor =
+            actor_at(triage, index_of_holder(triage, &g_array_index(holders, struct holder, 0)));
     }
     return queue;
 }
 
 static void add_stall(struct triage *triage, const GPtrArray *queue, GPtrArray *problems)
 {
-    const struct thread *first = queue->pdata[0];
+    const struct actor *first = queue->pdata[0];
     struct problem *problem = add_problem(problems, FINDING_STALL, stall_identity(&first->wait));
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
 
     problem->lasted_ns = first->wait.waited_ns;
     problem->waiters = queue->len;
-    each_item (struct thread, waiter, queue) {
+    each_item (struct actor, waiter, queue) {
         g_hash_table_add(listed, waiter);
         g_ptr_array_add(problem->members, waiter);
     }
-    each_item (const struct thread, waiter, queue) {
+    each_item (const struct actor, waiter, queue) {
         each_element (const struct holder, holder, waiter->wait.holders) {
-            struct thread *thread = thread_at(triage, index_of(triage, holder->tid));
+            struct actor *actor = actor_at(triage, index_of_holder(triage, holder));
 
-            if (thread && g_hash_table_add(listed, thread))
-                g_ptr_array_add(problem->members, thread);
+            if (actor && g_hash_table_add(listed, actor))
+                g_ptr_array_add(problem->members, actor);
         }
     }
     take_members(triage, problem);
@@ -289,11 +316,11 @@ static void add_stall(struct triage *triage, const GPtrArray *queue, GPtrArray *
 
 GPtrArray *triage_find_stalls(struct triage *triage, uint64_t stall_ns)
 {
-    GPtrArray *problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
+    GPtrArray *problems = g_ptr_array_new();
 
-    /* In the order of the threads, so that each look makes the same choices. */
-    each_item (const struct thread, thread, triage->threads) {
-        const GPtrArray *queue = queue_of(triage, thread);
+    /* In the order of the actors, so that each look makes the same choices. */
+    each_item (const struct actor, actor, triage->actors) {
+        const GPtrArray *queue = queue_of(triage, actor);
 
         while (is_stalled(triage, queue, stall_ns))
             add_stall(triage, find_root_stall(triage, queue, stall_ns), problems);
@@ -306,8 +333,8 @@ bool problem_touches_target(const struct problem *problem)
     const GPtrArray *lists[] = {problem->members, problem->behind};
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        each_item (const struct thread, thread, lists[i]) {
-            if (thread->is_target)
+        each_item (const struct actor, actor, lists[i]) {
+            if (actor->is_target)
                 return true;
         }
     }
@@ -321,12 +348,12 @@ char *problem_fingerprint(const struct problem *problem)
     guint witnesses = problem->kind == FINDING_DEADLOCK ? problem->waiters : 1;
 
     for (guint i = 0; i < witnesses; i++) {
-        const struct thread *thread = problem->members->pdata[i];
+        const struct actor *actor = problem->members->pdata[i];
 
-        g_string_append_printf(text, ";%d %" PRIx64 " %u", thread->tid, thread->progress,
-                               thread->wait.gone_holder);
-        each_element (const struct holder, holder, thread->wait.holders)
-            g_string_append_printf(text, " %d", holder->tid);
+        g_string_append_printf(text, ";%d %" PRIx64 " %" PRIx64, actor->tid, actor->progress,
+                               actor->wait.gone_holder);
+        each_element (const struct holder, holder, actor->wait.holders)
+            g_string_append_printf(text, " %d %" PRIx64, holder->tid, holder->task);
     }
     return g_string_free(text, false);
 }

@@ -1,15 +1,15 @@
-/* Sorts the threads of one look into problems, so that one cause is one problem. */
+/* Sorts the actors of one look into problems, so that one cause is one problem. */
 #pragma once
 
 #include "model/actor.h"
 
-/* It borrows its threads from the look. */
+/* It borrows its actors from the look. */
 struct problem {
     enum finding_kind kind;
     char *identity;     /* the same at every look for as long as the problem lasts */
-    GPtrArray *members; /* of struct thread; of a stall, the waiters and then the holders */
+    GPtrArray *members; /* of struct actor; of a stall, the waiters and then the holders */
     guint waiters;      /* how many of the members wait for the problem's locks */
-    GPtrArray *behind;  /* of struct thread */
+    GPtrArray *behind;  /* of struct actor */
     uint64_t lasted_ns;
 };
 
@@ -22,13 +22,15 @@ char *stall_identity(const struct wait *wait);
 
 struct triage;
 
-/* `threads` is an array of struct thread. */
-struct triage *triage_create(const GPtrArray *threads);
+/* `actors` is an array of struct actor. */
+struct triage *triage_create(const GPtrArray *actors);
 void triage_destroy(struct triage *triage);
 
-/* An array of struct problem: the deadlocks and abandoned locks that this look alone suggests. */
+/* The next two give the caller an array of struct problem, and each of them to destroy. */
+
+/* The deadlocks and abandoned locks that this look alone suggests. */
 GPtrArray *triage_find_suspects(struct triage *triage);
-/* Fills in `behind` for these problems, and keeps all their threads out of any stall. */
+/* Fills in `behind` for these problems, and keeps all their actors out of any stall. */
 void triage_claim(struct triage *triage, const GPtrArray *problems);
-/* An array of struct problem, among the threads that are left. */
+/* The stalls among the actors that are left. */
 GPtrArray *triage_find_stalls(struct triage *triage, uint64_t stall_ns);

@@ -2,9 +2,9 @@
 
 #include "analysis/shares.h"
 
-#define MAX_PROFILE_WORDS  100000
-#define MAX_PROFILE_FRAMES 1000000
-#define MAX_EVENTS         10000
+#define MAX_PROFILE_ENTRIES 100000
+#define MAX_PROFILE_FRAMES  1000000
+#define MAX_EVENTS          10000
 /* The last waiter's way out of the kernel follows the last wake, and is nobody's fault. */
 #define NEGLIGIBLE_BLAME 0.01
 
@@ -20,20 +20,20 @@ struct reading {
     GArray *open_waits;
 };
 
-struct word {
-    struct word_key key;
+struct entry {
+    struct profile_key key;
     struct lock_identity identity;
     /* Less what earlier reports covered. That may make it wrap, until the reading is added. */
     struct wait_totals settled;
     uint64_t unblamed_ns;
-    shares_t *samples[2]; /* by enum sample_role */
+    shares_t *samples[2]; /* by enum blame_role */
     shares_t *seen_holders;
     uint64_t seen_ns; /* their weight */
     struct reading *reading;
 };
 
 struct profile {
-    GHashTable *words;
+    GHashTable *entries;
     const struct stack *unknown;
     size_t frames;
     GArray *events;
@@ -41,10 +41,10 @@ struct profile {
     uint64_t lost[LOSS_KINDS];
 };
 
-/* A lock of the report, while its words are being added up. */
+/* A lock of the report, while its entries are being added up. */
 struct draft {
-    struct word_key key; /* with the lock's address */
-    name_t name;         /* of a wait that has no address */
+    struct profile_key key; /* with the lock's address */
+    name_t name;            /* of a wait that has no address */
     const struct wait_type *type;
     struct report_lock *lock;
     shares_t *waiters;
@@ -52,43 +52,48 @@ struct draft {
     shares_t *seen_holders;
 };
 
-guint word_key_hash(const void *data)
+guint profile_key_hash(const void *data)
 {
-    const struct word_key *key = data;
+    const struct profile_key *key = data;
 
     return g_int64_hash(&key->address) * 31 + key->process.pid;
 }
 
-gboolean word_key_equal(const void *left, const void *right)
+gboolean profile_key_equal(const void *left, const void *right)
 {
-    return memcmp(left, right, sizeof(struct word_key)) == 0;
+    const struct profile_key *a = left;
+    const struct profile_key *b = right;
+
+    return a->process.pid == b->process.pid && a->process.epoch == b->process.epoch &&
+           a->kind == b->kind && a->scope == b->scope && a->address == b->address;
 }
 
-static void forget_reading(struct word *word)
+static void forget_reading(struct entry *entry)
 {
-    if (word->reading)
-        g_array_unref(word->reading->open_waits);
-    g_clear_pointer(&word->reading, g_free);
+    if (entry->reading)
+        g_array_unref(entry->reading->open_waits);
+    g_clear_pointer(&entry->reading, g_free);
 }
 
-static void destroy_word(void *data)
+static void destroy_entry(void *data)
 {
-    struct word *word = data;
+    struct entry *entry = data;
 
-    name_unref(word->identity.name);
-    name_unref(word->identity.command);
-    shares_clear(&word->samples[SAMPLE_WAITER]);
-    shares_clear(&word->seen_holders);
-    shares_clear(&word->samples[SAMPLE_HOLDER]);
-    forget_reading(word);
-    g_free(word);
+    name_unref(entry->identity.name);
+    name_unref(entry->identity.command);
+    shares_clear(&entry->samples[BLAME_WAITER]);
+    shares_clear(&entry->seen_holders);
+    shares_clear(&entry->samples[BLAME_HOLDER]);
+    forget_reading(entry);
+    g_free(entry);
 }
 
 struct profile *profile_create(void)
 {
     struct profile *profile = g_new0(struct profile, 1);
 
-    profile->words = g_hash_table_new_full(word_key_hash, word_key_equal, NULL, destroy_word);
+    profile->entries =
+        g_hash_table_new_full(profile_key_hash, profile_key_equal, NULL, destroy_entry);
     profile->unknown = stack_create(NULL, 0, false);
     profile->events = g_array_new(false, false, sizeof(struct report_event));
     g_array_set_clear_func(profile->events, (GDestroyNotify)report_event_clear);
@@ -97,36 +102,36 @@ struct profile *profile_create(void)
 
 void profile_destroy(struct profile *profile)
 {
-    g_hash_table_unref(profile->words);
+    g_hash_table_unref(profile->entries);
     stack_unref(profile->unknown);
     g_array_unref(profile->events);
     g_free(profile);
 }
 
-struct word *profile_word(struct profile *profile, const struct word_key *key)
+struct entry *profile_entry(struct profile *profile, const struct profile_key *key)
 {
-    struct word *word = g_hash_table_lookup(profile->words, key);
+    struct entry *entry = g_hash_table_lookup(profile->entries, key);
 
-    if (!word && g_hash_table_size(profile->words) < MAX_PROFILE_WORDS) {
-        word = g_new0(struct word, 1);
-        word->key = *key;
-        g_hash_table_insert(profile->words, &word->key, word);
+    if (!entry && g_hash_table_size(profile->entries) < MAX_PROFILE_ENTRIES) {
+        entry = g_new0(struct entry, 1);
+        entry->key = *key;
+        g_hash_table_insert(profile->entries, &entry->key, entry);
     }
-    return word;
+    return entry;
 }
 
-const struct lock_identity *word_identity(const struct word *word)
+const struct lock_identity *entry_identity(const struct entry *entry)
 {
-    return &word->identity;
+    return &entry->identity;
 }
 
-void word_identify(struct word *word, const struct lock_identity *identity)
+void entry_identify(struct entry *entry, const struct lock_identity *identity)
 {
-    if (identity->certainty <= word->identity.certainty)
+    if (identity->certainty <= entry->identity.certainty)
         return;
-    name_unref(word->identity.name);
-    name_unref(word->identity.command);
-    word->identity = *identity;
+    name_unref(entry->identity.name);
+    name_unref(entry->identity.command);
+    entry->identity = *identity;
     name_ref(identity->name);
     name_ref(identity->command);
 }
@@ -143,19 +148,19 @@ static void add_share(struct profile *profile, shares_t **shares, const struct s
         profile->frames += stack->depth;
 }
 
-void profile_add_sample(struct profile *profile, struct word *word, enum sample_role role,
+void profile_add_sample(struct profile *profile, struct entry *entry, enum blame_role role,
                         const struct stack *stack, uint64_t weight_ns, uint64_t duration_ns)
 {
     double waits = duration_ns && weight_ns > duration_ns ? (double)weight_ns / duration_ns : 1;
 
-    add_share(profile, &word->samples[role], stack, weight_ns, waits);
+    add_share(profile, &entry->samples[role], stack, weight_ns, waits);
 }
 
-void profile_add_seen_holder(struct profile *profile, struct word *word, const struct stack *stack,
-                             uint64_t weight_ns)
+void profile_add_seen_holder(struct profile *profile, struct entry *entry,
+                             const struct stack *stack, uint64_t weight_ns)
 {
-    add_share(profile, &word->seen_holders, stack, weight_ns, 1);
-    word->seen_ns += weight_ns;
+    add_share(profile, &entry->seen_holders, stack, weight_ns, 1);
+    entry->seen_ns += weight_ns;
 }
 
 void profile_add_event(struct profile *profile, const struct report_event *event)
@@ -187,16 +192,16 @@ static void add_wait(struct wait_totals *sum, uint64_t duration_ns)
     sum->histogram[histogram_bucket(duration_ns)]++;
 }
 
-void word_settle(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns)
+void entry_settle(struct entry *entry, const struct wait_totals *totals, uint64_t unblamed_ns)
 {
-    add_totals(&word->settled, totals);
-    word->unblamed_ns += unblamed_ns;
+    add_totals(&entry->settled, totals);
+    entry->unblamed_ns += unblamed_ns;
 }
 
-void word_settle_wait(struct word *word, uint64_t duration_ns, bool blamed)
+void entry_settle_wait(struct entry *entry, uint64_t duration_ns, bool blamed)
 {
-    add_wait(&word->settled, duration_ns);
-    word->unblamed_ns += blamed ? 0 : duration_ns;
+    add_wait(&entry->settled, duration_ns);
+    entry->unblamed_ns += blamed ? 0 : duration_ns;
 }
 
 static void clear_open_wait(void *data)
@@ -205,38 +210,38 @@ static void clear_open_wait(void *data)
     stack_unref(((struct open_wait *)data)->holder);
 }
 
-static struct reading *reading_of(struct word *word)
+static struct reading *reading_of(struct entry *entry)
 {
-    if (!word->reading) {
-        word->reading = g_new0(struct reading, 1);
-        word->reading->open_waits = g_array_new(false, false, sizeof(struct open_wait));
-        g_array_set_clear_func(word->reading->open_waits, clear_open_wait);
+    if (!entry->reading) {
+        entry->reading = g_new0(struct reading, 1);
+        entry->reading->open_waits = g_array_new(false, false, sizeof(struct open_wait));
+        g_array_set_clear_func(entry->reading->open_waits, clear_open_wait);
     }
-    return word->reading;
+    return entry->reading;
 }
 
-void word_read_totals(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns)
+void entry_read_totals(struct entry *entry, const struct wait_totals *totals, uint64_t unblamed_ns)
 {
-    add_totals(&reading_of(word)->totals, totals);
-    reading_of(word)->unblamed_ns += unblamed_ns;
+    add_totals(&reading_of(entry)->totals, totals);
+    reading_of(entry)->unblamed_ns += unblamed_ns;
 }
 
-void word_read_open_wait(struct word *word, uint64_t duration_ns, const struct stack *waiter,
-                         const struct stack *holder)
+void entry_read_open_wait(struct entry *entry, uint64_t duration_ns, const struct stack *waiter,
+                          const struct stack *holder)
 {
     struct open_wait wait = {duration_ns, stack_ref(waiter), stack_ref(holder)};
 
-    g_array_append_val(reading_of(word)->open_waits, wait);
+    g_array_append_val(reading_of(entry)->open_waits, wait);
 }
 
-/* The word's part of the report's window. */
-static struct wait_totals window_totals(struct word *word)
+/* The entry's part of the report's window. */
+static struct wait_totals window_totals(struct entry *entry)
 {
-    struct wait_totals totals = word->settled;
+    struct wait_totals totals = entry->settled;
     uint64_t bound = 0;
 
-    add_totals(&totals, &reading_of(word)->totals);
-    each_element (const struct open_wait, wait, word->reading->open_waits)
+    add_totals(&totals, &reading_of(entry)->totals);
+    each_element (const struct open_wait, wait, entry->reading->open_waits)
         add_wait(&totals, wait->duration_ns);
     /* A wait that ends between the reading of totals and of open waits is in the next report. */
     if ((int64_t)totals.wait_ns < 0)
@@ -250,14 +255,14 @@ static struct wait_totals window_totals(struct word *word)
     return totals;
 }
 
-static void share_out(const struct profile *profile, const struct word *word, double total_ns,
+static void share_out(const struct profile *profile, const struct entry *entry, double total_ns,
                       uint64_t window_ns, struct draft *draft)
 {
-    double unblamed_ns = MIN((double)(word->unblamed_ns + word->reading->unblamed_ns), total_ns);
+    double unblamed_ns = MIN((double)(entry->unblamed_ns + entry->reading->unblamed_ns), total_ns);
     shares_t *present_holders = NULL;
     double open_ns = 0;
 
-    each_element (const struct open_wait, wait, word->reading->open_waits) {
+    each_element (const struct open_wait, wait, entry->reading->open_waits) {
         double ns = (double)MIN(wait->duration_ns, window_ns);
 
         shares_add(&draft->waiters, wait->waiter ?: profile->unknown, ns, 1);
@@ -266,15 +271,15 @@ static void share_out(const struct profile *profile, const struct word *word, do
     }
     if (unblamed_ns < total_ns * NEGLIGIBLE_BLAME)
         unblamed_ns = 0;
-    if (!word->samples[SAMPLE_HOLDER] && total_ns - unblamed_ns < total_ns * NEGLIGIBLE_BLAME)
+    if (!entry->samples[BLAME_HOLDER] && total_ns - unblamed_ns < total_ns * NEGLIGIBLE_BLAME)
         unblamed_ns = total_ns;
-    shares_add_scaled(&draft->waiters, word->samples[SAMPLE_WAITER], total_ns - open_ns,
+    shares_add_scaled(&draft->waiters, entry->samples[BLAME_WAITER], total_ns - open_ns,
                       profile->unknown);
-    shares_add_scaled(&draft->holders, word->samples[SAMPLE_HOLDER], total_ns - unblamed_ns,
+    shares_add_scaled(&draft->holders, entry->samples[BLAME_HOLDER], total_ns - unblamed_ns,
                       profile->unknown);
     shares_add_scaled(&draft->holders, present_holders, unblamed_ns, profile->unknown);
-    if (word->seen_holders)
-        shares_add_scaled(&draft->seen_holders, word->seen_holders, (double)word->seen_ns,
+    if (entry->seen_holders)
+        shares_add_scaled(&draft->seen_holders, entry->seen_holders, (double)entry->seen_ns,
                           profile->unknown);
     shares_clear(&present_holders);
 }
@@ -284,13 +289,13 @@ static gboolean drafts_equal(const void *left, const void *right)
     const struct draft *a = left;
     const struct draft *b = right;
 
-    return word_key_equal(a, b) && a->type == b->type && a->name == b->name;
+    return profile_key_equal(a, b) && a->type == b->type && a->name == b->name;
 }
 
-static struct draft *draft_for(GHashTable *drafts, const struct word *word, struct report *report)
+static struct draft *draft_for(GHashTable *drafts, const struct entry *entry, struct report *report)
 {
-    const struct lock_identity *identity = &word->identity;
-    struct draft wanted = {{word->key.process, identity->address},
+    const struct lock_identity *identity = &entry->identity;
+    struct draft wanted = {{entry->key.process, .address = identity->address},
                            .name = identity->address ? NULL : identity->name,
                            .type = identity->type};
     struct draft *draft = g_hash_table_lookup(drafts, &wanted);
@@ -299,7 +304,7 @@ static struct draft *draft_for(GHashTable *drafts, const struct word *word, stru
         return draft;
     wanted.lock =
         report_add_lock(identity->type->class == WAIT_LOCK ? report->locks : report->idle);
-    wanted.lock->pid = word->key.process.pid;
+    wanted.lock->pid = entry->key.process.pid;
     wanted.lock->command = name_ref(identity->command);
     wanted.lock->type = name_new(identity->type->name);
     wanted.lock->name = name_ref(identity->name);
@@ -325,40 +330,40 @@ static void finish_draft(void *data)
 }
 
 /* Returns the time that it put in the report. */
-static uint64_t report_word(const struct profile *profile, struct word *word, GHashTable *drafts,
-                            struct report *report)
+static uint64_t report_entry(const struct profile *profile, struct entry *entry, GHashTable *drafts,
+                             struct report *report)
 {
-    struct wait_totals totals = window_totals(word);
+    struct wait_totals totals = window_totals(entry);
 
-    if (!word->identity.type || totals.wait_ns == 0)
+    if (!entry->identity.type || totals.wait_ns == 0)
         return 0;
 
-    struct draft *draft = draft_for(drafts, word, report);
+    struct draft *draft = draft_for(drafts, entry, report);
     struct report_lock *lock = draft->lock;
 
     lock->wait_ns += totals.wait_ns;
     lock->max_wait_ns = MAX(lock->max_wait_ns, totals.max_wait_ns);
-    lock->waiting += word->reading->open_waits->len;
-    each_element (const struct open_wait, wait, word->reading->open_waits)
+    lock->waiting += entry->reading->open_waits->len;
+    each_element (const struct open_wait, wait, entry->reading->open_waits)
         lock->unfinished[histogram_bucket(wait->duration_ns)]++;
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
         lock->histogram[i] += totals.histogram[i];
         lock->waits += totals.histogram[i];
     }
-    share_out(profile, word, (double)totals.wait_ns, report->duration_ns, draft);
+    share_out(profile, entry, (double)totals.wait_ns, report->duration_ns, draft);
     return totals.wait_ns;
 }
 
-static void start_over(struct word *word, uint64_t reported_ns)
+static void start_over(struct entry *entry, uint64_t reported_ns)
 {
-    word->settled.wait_ns -= reported_ns;
-    word->settled.max_wait_ns = 0;
+    entry->settled.wait_ns -= reported_ns;
+    entry->settled.max_wait_ns = 0;
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
-        word->settled.histogram[i] = -word->reading->totals.histogram[i];
-    word->unblamed_ns = word->seen_ns = 0;
-    shares_clear(&word->seen_holders);
-    shares_clear(&word->samples[SAMPLE_WAITER]);
-    shares_clear(&word->samples[SAMPLE_HOLDER]);
+        entry->settled.histogram[i] = -entry->reading->totals.histogram[i];
+    entry->unblamed_ns = entry->seen_ns = 0;
+    shares_clear(&entry->seen_holders);
+    shares_clear(&entry->samples[BLAME_WAITER]);
+    shares_clear(&entry->samples[BLAME_HOLDER]);
 }
 
 static void report_events(const struct profile *profile, uint64_t origin_ns, struct report *report)
@@ -376,20 +381,20 @@ static void report_events(const struct profile *profile, uint64_t origin_ns, str
 void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, struct report *report)
 {
     g_autoptr(GHashTable) drafts =
-        g_hash_table_new_full(word_key_hash, drafts_equal, finish_draft, NULL);
-    GHashTableIter words;
-    struct word *word;
+        g_hash_table_new_full(profile_key_hash, drafts_equal, finish_draft, NULL);
+    GHashTableIter entries;
+    struct entry *entry;
 
-    g_hash_table_iter_init(&words, profile->words);
-    while (g_hash_table_iter_next(&words, NULL, (void **)&word)) {
-        bool still_counted = word->reading;
-        uint64_t reported_ns = report_word(profile, word, drafts, report);
+    g_hash_table_iter_init(&entries, profile->entries);
+    while (g_hash_table_iter_next(&entries, NULL, (void **)&entry)) {
+        bool still_counted = entry->reading;
+        uint64_t reported_ns = report_entry(profile, entry, drafts, report);
 
         if (reset)
-            start_over(word, reported_ns);
-        forget_reading(word);
+            start_over(entry, reported_ns);
+        forget_reading(entry);
         if (reset && !still_counted)
-            g_hash_table_iter_remove(&words);
+            g_hash_table_iter_remove(&entries);
     }
     report_events(profile, origin_ns, report);
     for (int i = 0; i < LOSS_KINDS; i++)

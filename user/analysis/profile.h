@@ -1,17 +1,37 @@
 /*
- * Blocked time: exact totals for each word that is waited on, shared out among sampled stacks.
- * A lock may have several words, and a report adds them up.
+ * Blocked time: exact totals for each thing that is waited on, shared out among sampled stacks.
+ * A lock may have several entries, one for each of its futex words, and a report adds them up.
  */
 #pragma once
 
-#include "model/actor.h"
-#include "records/ring.h"
+#include "model/wait.h"
 #include "report/report.h"
+#include "threads.h"
+
+/* Who measures an entry's time. Each kind has addresses of its own. */
+enum profile_kind {
+    PROFILE_FUTEX,
+    PROFILE_CALL,
+    PROFILE_SAFEPOINT,
+    PROFILE_ESTIMATE, /* by the looks */
+};
+
+struct profile_key {
+    struct process_id process;
+    enum profile_kind kind;
+    uint64_t scope;
+    uint64_t address;
+};
+
+enum blame_role {
+    BLAME_WAITER,
+    BLAME_HOLDER,
+};
 
 struct profile;
-struct word;
+struct entry;
 
-/* How well a word's lock is known. Better knowledge replaces worse. */
+/* How well a entry's lock is known. Better knowledge replaces worse. */
 enum certainty {
     CERTAINTY_NONE,
     CERTAINTY_FROM_CALL,  /* from the futex arguments alone */
@@ -26,36 +46,36 @@ struct lock_identity {
     enum certainty certainty;
 };
 
-/* For tables whose keys begin with a struct word_key. */
-guint word_key_hash(const void *data);
-gboolean word_key_equal(const void *left, const void *right);
+/* For tables whose keys begin with a struct profile_key. */
+guint profile_key_hash(const void *data);
+gboolean profile_key_equal(const void *left, const void *right);
 
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 
 /* NULL if the profile is full. It lasts until the next report with `reset`. */
-struct word *profile_word(struct profile *profile, const struct word_key *key);
-/* A word is reported only once this is set. */
-const struct lock_identity *word_identity(const struct word *word);
-void word_identify(struct word *word, const struct lock_identity *identity);
+struct entry *profile_entry(struct profile *profile, const struct profile_key *key);
+/* An entry is reported only once this is set. */
+const struct lock_identity *entry_identity(const struct entry *entry);
+void entry_identify(struct entry *entry, const struct lock_identity *identity);
 
 /* `duration_ns` is that of the sampled wait, or 0 if it is not known. */
-void profile_add_sample(struct profile *profile, struct word *word, enum sample_role role,
+void profile_add_sample(struct profile *profile, struct entry *entry, enum blame_role role,
                         const struct stack *stack, uint64_t weight_ns, uint64_t duration_ns);
 /* A holder as a look saw it. A lock that has any of these is blamed on them alone. */
-void profile_add_seen_holder(struct profile *profile, struct word *word, const struct stack *stack,
-                             uint64_t weight_ns);
+void profile_add_seen_holder(struct profile *profile, struct entry *entry,
+                             const struct stack *stack, uint64_t weight_ns);
 /* Takes over the event's names. When there are too many events, the shortest go. */
 void profile_add_event(struct profile *profile, const struct report_event *event);
 
 /* Adds totals that nobody else keeps any more. No waker was blamed for `unblamed_ns` of them. */
-void word_settle(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns);
-void word_settle_wait(struct word *word, uint64_t duration_ns, bool blamed);
+void entry_settle(struct entry *entry, const struct wait_totals *totals, uint64_t unblamed_ns);
+void entry_settle_wait(struct entry *entry, uint64_t duration_ns, bool blamed);
 
 /* These two tell how things stand, for the next report only. The stacks may be NULL. */
-void word_read_totals(struct word *word, const struct wait_totals *totals, uint64_t unblamed_ns);
-void word_read_open_wait(struct word *word, uint64_t duration_ns, const struct stack *waiter,
-                         const struct stack *holder);
+void entry_read_totals(struct entry *entry, const struct wait_totals *totals, uint64_t unblamed_ns);
+void entry_read_open_wait(struct entry *entry, uint64_t duration_ns, const struct stack *waiter,
+                          const struct stack *holder);
 
 /* Fills `locks`, `idle` and `events`, for the report's duration from `origin_ns`. */
 void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, struct report *report);

@@ -16,7 +16,7 @@ struct history {
     uint64_t seen_ns;
     uint64_t described_ns;
     uint64_t proven_from_ns; /* the first of the two looks that last confirmed it */
-    guint cast;              /* a hash of the threads that `current` describes */
+    guint actors_hash;       /* of the actors that `current` describes */
     bool is_upheld;          /* `current` stands until it is closed, whatever the looks show */
 };
 
@@ -35,6 +35,10 @@ struct tracker {
     uint64_t previous_ns; /* of the look before */
     bool has_cleared;     /* false only if every history has a `current` */
     uint64_t dropped;
+
+    /* From judging a look to concluding it. */
+    GPtrArray *problems; /* of struct problem: those that are findings */
+    uint64_t confirm_in_ns;
 };
 
 static void destroy_history(void *data)
@@ -145,19 +149,24 @@ static struct history *history_for(struct tracker *tracker, const char *identity
     return history;
 }
 
-static guint cast_of(const struct problem *problem)
+static guint actors_hash(const struct problem *problem)
 {
     guint hash = problem->behind->len;
 
-    each_item (const struct thread, thread, problem->members)
-        hash += g_int_hash(&thread->tid) * 2654435761U + thread->wait.evidence;
+    each_item (const struct actor, actor, problem->members)
+        hash += (g_int_hash(&actor->tid) + g_int64_hash(&actor->task)) * 2654435761U +
+                actor->wait.evidence;
     return hash;
 }
 
-static void locate(const struct tracker *tracker, struct finding *finding)
+static bool needs_description(const struct tracker *tracker, const struct problem *problem)
 {
-    if (tracker->settings.locate)
-        tracker->settings.locate(finding, tracker->settings.portraitist.context);
+    const struct history *history = g_hash_table_lookup(tracker->histories, problem->identity);
+
+    if (!history || !history->current)
+        return true;
+    return actors_hash(problem) != history->actors_hash &&
+           tracker->now_ns - history->described_ns >= REDESCRIBE_GAP_NS;
 }
 
 static void observe(struct tracker *tracker, const struct problem *problem)
@@ -165,13 +174,11 @@ static void observe(struct tracker *tracker, const struct problem *problem)
     struct history *history = history_for(tracker, problem->identity);
     struct finding *before = history->current;
 
-    if (!before || (cast_of(problem) != history->cast &&
-                    tracker->now_ns - history->described_ns >= REDESCRIBE_GAP_NS)) {
-        history->current = problem_describe(problem, &tracker->settings.portraitist);
+    if (needs_description(tracker, problem)) {
+        history->current = problem_describe(problem);
         history->current->identity = name_new(history->identity);
-        locate(tracker, history->current);
         history->described_ns = tracker->now_ns;
-        history->cast = cast_of(problem);
+        history->actors_hash = actors_hash(problem);
     } else {
         history->current = finding_copy(before);
     }
@@ -192,10 +199,10 @@ static void observe(struct tracker *tracker, const struct problem *problem)
 }
 
 /* A stall that turns out to be part of a deadlock is not a finding of its own. */
-static void absorb_stalls(struct tracker *tracker, const GPtrArray *threads)
+static void absorb_stalls(struct tracker *tracker, const GPtrArray *actors)
 {
-    each_item (const struct thread, thread, threads) {
-        g_autofree char *identity = stall_identity(&thread->wait);
+    each_item (const struct actor, actor, actors) {
+        g_autofree char *identity = stall_identity(&actor->wait);
         struct history *stall = g_hash_table_lookup(tracker->histories, identity);
 
         if (stall && stall->current) {
@@ -229,16 +236,22 @@ static enum verdict judge(struct tracker *tracker, const struct problem *problem
                                                                  : VERDICT_DISMISSED;
 }
 
+static void add_stuck(struct tracker *tracker, const struct actor *actor)
+{
+    if (!actor->task)
+        g_hash_table_add(tracker->stuck, GINT_TO_POINTER(actor->tid));
+}
+
 static void remember_stuck(struct tracker *tracker, const GPtrArray *problems)
 {
     g_hash_table_remove_all(tracker->stuck);
     each_item (const struct problem, problem, problems) {
-        each_item (struct thread, thread, problem->members) {
-            thread->is_suspect = true;
-            g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
+        each_item (struct actor, actor, problem->members) {
+            actor->is_suspect = true;
+            add_stuck(tracker, actor);
         }
-        each_item (const struct thread, thread, problem->behind)
-            g_hash_table_add(tracker->stuck, GINT_TO_POINTER(thread->tid));
+        each_item (const struct actor, actor, problem->behind)
+            add_stuck(tracker, actor);
     }
 }
 
@@ -247,69 +260,91 @@ bool tracker_is_stuck(const struct tracker *tracker, int tid)
     return g_hash_table_contains(tracker->stuck, GINT_TO_POINTER(tid));
 }
 
-static uint64_t update_fatal(struct tracker *tracker, struct triage *triage)
+/* Keeps a problem, if it concerns the target, for the look's conclusion. */
+static void admit(struct tracker *tracker, struct problem *problem)
+{
+    if (!problem_touches_target(problem)) {
+        problem_destroy(problem);
+        return;
+    }
+    if (problem->kind != FINDING_STALL)
+        absorb_stalls(tracker, problem->members);
+    absorb_stalls(tracker, problem->behind);
+    g_ptr_array_add(tracker->problems, problem);
+}
+
+static void judge_suspects(struct tracker *tracker, struct triage *triage)
 {
     g_autoptr(GPtrArray) suspects = triage_find_suspects(triage);
     g_autoptr(GPtrArray) standing = g_ptr_array_new();
-    g_autoptr(GPtrArray) confirmed = g_ptr_array_new();
+    g_autofree enum verdict *verdicts = g_new(enum verdict, suspects->len);
     GHashTable *next = create_suspicions();
-    uint64_t confirm_in_ns = UINT64_MAX;
 
-    each_item (struct problem, problem, suspects) {
-        enum verdict verdict = judge(tracker, problem, next);
+    tracker->confirm_in_ns = UINT64_MAX;
+    for (guint i = 0; i < suspects->len; i++) {
+        struct problem *problem = suspects->pdata[i];
+        uint64_t ripe_in_ns = FATAL_AFTER_NS - MIN(problem->lasted_ns, FATAL_AFTER_NS);
 
-        if (verdict != VERDICT_DISMISSED)
+        verdicts[i] = judge(tracker, problem, next);
+        if (verdicts[i] != VERDICT_DISMISSED)
             g_ptr_array_add(standing, problem);
-        if (verdict == VERDICT_CONFIRMED)
-            g_ptr_array_add(confirmed, problem);
-        if (verdict == VERDICT_PENDING)
-            confirm_in_ns =
-                MIN(confirm_in_ns, FATAL_AFTER_NS - MIN(problem->lasted_ns, FATAL_AFTER_NS));
+        if (verdicts[i] == VERDICT_PENDING)
+            tracker->confirm_in_ns = MIN(tracker->confirm_in_ns, ripe_in_ns);
     }
     g_hash_table_unref(tracker->suspicions);
     tracker->suspicions = next;
     triage_claim(triage, standing);
     remember_stuck(tracker, standing);
-    each_item (const struct problem, problem, confirmed) {
-        if (!problem_touches_target(problem))
-            continue;
-        absorb_stalls(tracker, problem->members);
-        absorb_stalls(tracker, problem->behind);
-        observe(tracker, problem);
+    for (guint i = 0; i < suspects->len; i++) {
+        if (verdicts[i] == VERDICT_CONFIRMED)
+            admit(tracker, suspects->pdata[i]);
+        else
+            problem_destroy(suspects->pdata[i]);
     }
-    return confirm_in_ns;
 }
 
-uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint64_t now_ns)
+GPtrArray *tracker_judge(struct tracker *tracker, const GPtrArray *actors, uint64_t now_ns)
 {
-    struct triage *triage = triage_create(threads);
+    struct triage *triage = triage_create(actors);
+    GPtrArray *wanted = g_ptr_array_new();
 
     tracker->previous_ns = tracker->now_ns;
     tracker->now_ns = now_ns;
+    tracker->problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
+    judge_suspects(tracker, triage);
 
-    uint64_t confirm_in_ns = update_fatal(tracker, triage);
     g_autoptr(GPtrArray) stalls = triage_find_stalls(triage, tracker->settings.stall_ns);
 
-    each_item (const struct problem, problem, stalls) {
-        if (!problem_touches_target(problem))
-            continue;
-        absorb_stalls(tracker, problem->behind);
-        observe(tracker, problem);
+    each_item (struct problem, problem, stalls)
+        admit(tracker, problem);
+    triage_destroy(triage);
+    each_item (const struct problem, problem, tracker->problems) {
+        if (needs_description(tracker, problem)) {
+            g_ptr_array_extend(wanted, problem->members, NULL, NULL);
+            g_ptr_array_extend(wanted, problem->behind, NULL, NULL);
+        }
     }
+    return wanted;
+}
+
+uint64_t tracker_conclude(struct tracker *tracker)
+{
+    each_item (const struct problem, problem, tracker->problems)
+        observe(tracker, problem);
+    g_clear_pointer(&tracker->problems, g_ptr_array_unref);
     each_value (struct history, history, tracker->histories) {
         if (history->is_upheld)
-            history->seen_ns = now_ns;
-        if (history->current && now_ns - history->seen_ns >= CLEAR_AFTER_NS)
+            history->seen_ns = tracker->now_ns;
+        if (history->current && tracker->now_ns - history->seen_ns >= CLEAR_AFTER_NS)
             clear(tracker, history);
     }
-    triage_destroy(triage);
-    return confirm_in_ns;
+    return tracker->confirm_in_ns;
 }
 
 static bool waits_for(const struct finding *finding, int pid, uint64_t address)
 {
-    each_item (const struct finding_thread, thread, finding->threads) {
-        if (thread->pid == pid && thread->waits_for.address == address)
+    each_item (const struct finding_thread, actor, finding->threads) {
+        if (actor->pid == pid && actor->waits_for.address == address)
             return true;
     }
     return false;
@@ -323,8 +358,8 @@ static bool has_come_true(const struct tracker *tracker, const struct finding *o
     each_value (const struct history, history, tracker->histories) {
         bool covers = best_of(history)->kind == FINDING_DEADLOCK;
 
-        each_item (const struct finding_thread, thread, order->threads)
-            covers = covers && waits_for(best_of(history), thread->pid, thread->waits_for.address);
+        each_item (const struct finding_thread, actor, order->threads)
+            covers = covers && waits_for(best_of(history), actor->pid, actor->waits_for.address);
         if (covers)
             return true;
     }
@@ -338,7 +373,6 @@ void tracker_uphold(struct tracker *tracker, const char *identity, struct findin
     struct finding *before = history->current;
 
     name_set(&finding->identity, identity);
-    locate(tracker, finding);
     finding->start_ns = start_ns;
     history->current = finding;
     history->is_upheld = true;
@@ -398,8 +432,8 @@ static struct finding *downgrade(const struct finding *finding, int tid, int rel
 
 static bool has_waiter(const struct finding *finding, int tid, uint64_t address)
 {
-    each_item (const struct finding_thread, thread, finding->threads) {
-        if (thread->tid == tid && thread->waits_for.address == address)
+    each_item (const struct finding_thread, actor, finding->threads) {
+        if (actor->tid == tid && actor->waits_for.address == address)
             return true;
     }
     return false;

@@ -14,23 +14,22 @@ struct tracker;
 
 struct tracker_settings {
     uint64_t stall_ns;
-    struct portraitist portraitist;
     /* Told when a finding begins and when it clears. May be NULL. */
     void (*listener)(const struct finding *finding, void *context);
     void *listener_context;
-    /* Fills in where a new finding's process runs. It gets the portraitist's context. May be NULL.
-     */
-    void (*locate)(struct finding *finding, void *context);
 };
 
 struct tracker *tracker_create(const struct tracker_settings *settings);
 void tracker_destroy(struct tracker *tracker);
 
 /*
- * Takes one look, an array of struct thread whose lock words were read after their `progress`.
- * Returns in how long a look could confirm a suspected deadlock, or UINT64_MAX if there is none.
+ * Takes one look, an array of struct actor whose lock words were read after their `progress`.
+ * Returns the actors that are about to be in a finding, as an array that the caller owns. The
+ * caller fills in their detail and then concludes the look.
  */
-uint64_t tracker_update(struct tracker *tracker, const GPtrArray *threads, uint64_t now_ns);
+GPtrArray *tracker_judge(struct tracker *tracker, const GPtrArray *actors, uint64_t now_ns);
+/* Returns in how long a look could confirm a suspected deadlock, or UINT64_MAX if there is none. */
+uint64_t tracker_conclude(struct tracker *tracker);
 
 /* Keeps a finding that is an event rather than a state. A repeated `identity` is counted. */
 void tracker_record(struct tracker *tracker, const char *identity, struct finding *finding,

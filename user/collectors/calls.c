@@ -1,7 +1,8 @@
-#include "collectors/calls.h"
-
-#include "runtimes/cuda/cuda.h"
-#include "session/internal.h"
+#include "runtimes/runtimes.h"
+/* From the kernel's totals of probed calls to a report's `calls`, and to the profile. */
+#include "collectors/collector.h"
+#include "collectors/processes.h"
+#include "collectors/samples.h"
 #include "sources/bpf/calls.h"
 #include "util/notes.h"
 
@@ -13,55 +14,84 @@ struct sums {
 
 /* One function in one process. */
 struct tally {
-    struct word_key key;
+    struct profile_key key;
     struct sums settled; /* less what earlier reports covered */
     struct sums reading; /* for the next report only */
 };
 
-GHashTable *calls_create(void)
+struct calls {
+    struct run *run;
+    GHashTable *tallies;
+};
+
+static void *create(struct run *run)
 {
-    return g_hash_table_new_full(word_key_hash, word_key_equal, g_free, NULL);
+    struct calls *calls = g_new(struct calls, 1);
+
+    *calls = (struct calls){
+        run, g_hash_table_new_full(profile_key_hash, profile_key_equal, g_free, NULL)};
+    return calls;
 }
 
-static struct tally *tally_for(struct session *session, const struct word_key *key)
+static void destroy(void *self)
 {
-    struct tally *tally = g_hash_table_lookup(session->calls, key);
+    g_hash_table_unref(((struct calls *)self)->tallies);
+    g_free(self);
+}
+
+static struct profile_key key_of(const struct word_key *key)
+{
+    return (struct profile_key){key->process, PROFILE_CALL, .address = key->address};
+}
+
+static struct tally *tally_for(struct calls *calls, const struct word_key *function)
+{
+    struct profile_key key = key_of(function);
+    struct tally *tally = g_hash_table_lookup(calls->tallies, &key);
 
     if (!tally) {
         tally = g_new0(struct tally, 1);
-        tally->key = *key;
-        g_hash_table_add(session->calls, tally);
+        tally->key = key;
+        g_hash_table_add(calls->tallies, tally);
     }
     return tally;
 }
 
 static name_t function_of(const struct word_key *key)
 {
-    return cuda_function_name((int)key->address);
+    return runtimes_calls()->name_of((int)key->address);
 }
 
 /* NULL if the profile is full. */
-static struct word *word_for(struct session *session, const struct word_key *key)
+static struct entry *entry_for(struct run *run, const struct word_key *key)
 {
-    const struct process *process = process_table_find(&session->processes, key->process);
-    struct word *word = profile_word(session->profile, key);
+    const struct process *process = process_table_find(&run->look.processes, key->process);
+    struct profile_key in_profile = key_of(key);
+    struct entry *entry = profile_entry(run->profile, &in_profile);
     name_t name = function_of(key);
 
-    session->lost[LOSS_LOCKS] += !word;
-    if (word)
-        word_identify(word, &(struct lock_identity){&cuda_call_type, 0, name,
-                                                    process ? process->command : NULL,
-                                                    CERTAINTY_FROM_STACK});
+    run->lost[LOSS_LOCKS] += !entry;
+    if (entry)
+        entry_identify(entry, &(struct lock_identity){runtimes_calls()->type, 0, name,
+                                                      process ? process->command : NULL,
+                                                      CERTAINTY_FROM_STACK});
     name_unref(name);
-    return word;
+    return entry;
 }
 
-void calls_take_sample(struct session *session, const struct sample_record *sample)
+static bool take_record(void *self, const struct record_header *record)
 {
-    struct word_key key = {sample->header.process, sample->wait.address};
+    const struct sample_record *sample = sample_with_role(record, SAMPLE_CALL);
+    struct run *run = ((struct calls *)self)->run;
 
-    contention_add_wait(session, word_for(session, &key), sample, cuda_call_type.name,
-                        function_of(&key));
+    if (!sample)
+        return false;
+
+    struct word_key key = {record->process, sample->wait.address};
+
+    sample_add_wait(run, entry_for(run, &key), sample, runtimes_calls()->type->name,
+                    function_of(&key));
+    return true;
 }
 
 static void add_stats(struct sums *sums, const struct call_stats *stats)
@@ -72,16 +102,16 @@ static void add_stats(struct sums *sums, const struct call_stats *stats)
 }
 
 /* An entry that names no function is counted as lost, and removed. */
-static bool is_damaged(struct session *session, const struct word_key *key)
+static bool is_damaged(struct run *run, const struct word_key *key)
 {
-    bool damaged = !cuda_function_exists(key->address);
+    bool damaged = !runtimes_calls()->exists(key->address);
 
-    session->lost[LOSS_DAMAGED_RECORDS] += damaged;
+    run->lost[LOSS_DAMAGED_RECORDS] += damaged;
     return damaged;
 }
 
 struct settlement {
-    struct session *session;
+    struct calls *calls;
     uint64_t ended_before_ns;
 };
 
@@ -89,81 +119,89 @@ static bool settle_if_ended(const struct word_key *key, const struct call_stats 
                             void *context)
 {
     const struct settlement *settlement = context;
-    struct session *session = settlement->session;
-    const struct process *process = process_table_find(&session->processes, key->process);
+    struct calls *calls = settlement->calls;
+    struct run *run = calls->run;
+    const struct process *process = process_table_find(&run->look.processes, key->process);
 
-    if (is_damaged(session, key))
+    if (is_damaged(run, key))
         return true;
     if (!process || !process->ended_ns || process->ended_ns >= settlement->ended_before_ns)
         return false;
 
-    struct word *word = word_for(session, key);
+    struct entry *entry = entry_for(run, key);
 
-    if (word)
-        word_settle(word, &stats->own, 0);
-    add_stats(&tally_for(session, key)->settled, stats);
-    reporting_remember(session, process);
+    if (entry)
+        entry_settle(entry, &stats->own, 0);
+    add_stats(&tally_for(calls, key)->settled, stats);
+    processes_remember(run, process);
     return true;
 }
 
-void calls_settle(struct session *session, uint64_t ended_before_ns)
+static void settle(void *self, uint64_t ended_before_ns)
 {
-    capture_read_calls(session->capture, settle_if_ended,
-                       &(struct settlement){session, ended_before_ns});
+    struct calls *calls = self;
+
+    if (ended_before_ns)
+        capture_read_calls(calls->run->capture, settle_if_ended,
+                           &(struct settlement){calls, ended_before_ns});
 }
 
-static bool read_stats(const struct word_key *key, const struct call_stats *stats, void *session)
+static bool read_stats(const struct word_key *key, const struct call_stats *stats, void *context)
 {
-    if (is_damaged(session, key))
+    struct calls *calls = context;
+    struct run *run = calls->run;
+
+    if (is_damaged(run, key))
         return true;
 
-    struct word *word = word_for(session, key);
+    struct entry *entry = entry_for(run, key);
 
-    if (word)
-        word_read_totals(word, &stats->own, 0);
-    add_stats(&tally_for(session, key)->reading, stats);
+    if (entry)
+        entry_read_totals(entry, &stats->own, 0);
+    add_stats(&tally_for(calls, key)->reading, stats);
     return false;
 }
 
-void calls_read_totals(struct session *session)
+static void read_totals(void *self, uint64_t at_ns G_GNUC_UNUSED)
 {
-    capture_read_calls(session->capture, read_stats, session);
+    capture_read_calls(((struct calls *)self)->run->capture, read_stats, self);
 }
 
-static void read_open_call(struct session *session, struct sighting *sighting, uint64_t at_ns)
+static void read_open_call(struct calls *calls, struct thread *thread, uint64_t at_ns)
 {
-    const struct open_call *call = &sighting->record.calls.innermost;
-    uint64_t futex_ns = at_ns - MIN(sighting->record.wait.start_ns ?: at_ns, at_ns);
+    struct run *run = calls->run;
+    const struct open_call *call = &thread->state.calls.innermost;
+    uint64_t futex_ns = at_ns - MIN(thread->state.wait.start_ns ?: at_ns, at_ns);
     uint64_t duration_ns = at_ns - call->start_ns;
-    struct word_key key = {sighting->record.process, call->function};
-    g_autoptr(Trace) trace = look_fresh_trace(&session->look, sighting);
+    struct word_key key = {thread->state.process, call->function};
+    g_autoptr(Trace) trace = look_fresh_trace(&run->look, thread);
 
-    if (!trace || !cuda_trace_has_call(trace, call))
+    if (!trace || !runtimes_calls()->is_on_stack(trace, call))
         return;
 
-    struct word *word = word_for(session, &key);
+    struct entry *entry = entry_for(run, &key);
     const struct stack *stack = trace_resolve(trace);
 
-    tally_for(session, &key)->reading.time_ns += duration_ns;
-    if (word)
-        word_read_open_wait(word, duration_ns - MIN(call->excluded_ns + futex_ns, duration_ns),
-                            stack, NULL);
+    tally_for(calls, &key)->reading.time_ns += duration_ns;
+    if (entry)
+        entry_read_open_wait(entry, duration_ns - MIN(call->excluded_ns + futex_ns, duration_ns),
+                             stack, NULL);
     stack_unref(stack);
 }
 
-void calls_read_open(struct session *session, uint64_t at_ns)
+static void read_open_calls(struct calls *calls, uint64_t at_ns)
 {
-    each_item (struct sighting, sighting, session->look.threads) {
-        const struct open_call *call = &sighting->record.calls.innermost;
+    each_item (struct thread, thread, calls->run->look.threads) {
+        const struct open_call *call = &thread->state.calls.innermost;
 
-        if (!cuda_call_is_open(call))
+        if (!runtimes_calls()->is_open(call))
             continue;
 
-        uint64_t since_ns = sighting->process->probed_since_ns[call->account];
+        uint64_t since_ns = thread->process->probed_since_ns[call->account];
 
         /* With its probes off, the stack may show a later call from the same place. */
         if (call->start_ns < at_ns && since_ns && since_ns <= call->start_ns)
-            read_open_call(session, sighting, at_ns);
+            read_open_call(calls, thread, at_ns);
     }
 }
 
@@ -178,7 +216,7 @@ static void report_tally(const struct tally *tally, struct report *report)
 
     if (call.count == 0 && call.time_ns == 0)
         return;
-    call.function = function_of(&tally->key);
+    call.function = runtimes_calls()->name_of((int)tally->key.address);
     g_array_append_val(report->calls, call);
     if (untimed > 0)
         notes_add(report->notes,
@@ -188,12 +226,15 @@ static void report_tally(const struct tally *tally, struct report *report)
                   untimed, untimed == 1 ? "" : "s", call.function, call.pid);
 }
 
-void calls_report(struct session *session, bool reset, struct report *report)
+static void add_to_report(void *self, const struct window *window, struct report *report)
 {
+    struct calls *calls = self;
+    bool reset = window->resets;
     GHashTableIter walk;
     struct tally *tally;
 
-    g_hash_table_iter_init(&walk, session->calls);
+    read_open_calls(calls, window->end_ns);
+    g_hash_table_iter_init(&walk, calls->tallies);
     while (g_hash_table_iter_next(&walk, NULL, (void **)&tally)) {
         struct sums reading = tally->reading;
 
@@ -205,3 +246,12 @@ void calls_report(struct session *session, bool reset, struct report *report)
             g_hash_table_iter_remove(&walk);
     }
 }
+
+const struct collector calls_collector = {
+    .create = create,
+    .destroy = destroy,
+    .take_record = take_record,
+    .settle = settle,
+    .read_totals = read_totals,
+    .report = add_to_report,
+};

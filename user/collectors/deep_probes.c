@@ -1,8 +1,9 @@
 /* The functions that --deep probes. */
+#include "collectors/probes.h"
 #include "elf/probe_points.h"
 #include "elf/return_points.h"
+#include "records/deep.h"
 #include "util/notes.h"
-#include "waits/deep.h"
 
 enum {
     GIVES_UP = 1 << 0,
@@ -126,7 +127,6 @@ static void choose(struct image *image, bool frugal, GArray *probes)
 const struct instrument deep_instrument = {
     .title = "--deep",
     .program = "deep_call",
-    .needs_deep = true,
     .choose = choose,
 };
 

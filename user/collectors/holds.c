@@ -1,45 +1,31 @@
-#include "collectors/holds.h"
-
+/* What --deep adds to a report: where locks were taken, and how long they were held. */
+#include "collectors/collector.h"
+#include "collectors/samples.h"
 #include "sources/bpf/deep.h"
 #include "waits/deep.h"
 
-#define MAX_SITES 20000 /* in one process */
 #define MAX_HOLDS 50000
 
-const char *const hold_type_names[HOLD_MODES] = {
-    [HOLD_MUTEX] = "mutex",         [HOLD_READ] = "rwlock", [HOLD_WRITE] = "rwlock",
-    [HOLD_SEMAPHORE] = "semaphore", [HOLD_ONCE] = "once",   [HOLD_GUARD] = "static-guard",
-};
-
 struct holds {
-    struct look *look;
+    struct run *run;
     GHashTable *table; /* of struct report_hold; several sites may prove to have one stack */
     const struct stack *unknown;
     uint64_t lost;
 };
 
-void sites_take_sample(struct process *process, const struct sample_record *sample)
+static bool take_record(void *self, const struct record_header *record)
 {
-    GHashTable *sites = g_datalist_get_data(&process->attachments, "sites");
+    const struct sample_record *sample = sample_with_role(record, SAMPLE_ACQUISITION);
+    struct run *run = ((struct holds *)self)->run;
 
-    if (!sites) {
-        sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stack_unref);
-        g_datalist_set_data_full(&process->attachments, "sites", sites,
-                                 (GDestroyNotify)g_hash_table_unref);
-    }
-    if (g_hash_table_size(sites) >= MAX_SITES || sites_stack(process, sample->wait.value))
-        return;
+    if (!sample)
+        return false;
 
-    g_autoptr(Trace) trace = trace_of_sample(process, sample);
+    struct process *process = process_table_get(&run->look.processes, record->process, record->tid);
 
-    g_hash_table_insert(sites, GUINT_TO_POINTER(sample->wait.value), (void *)trace_resolve(trace));
-}
-
-const struct stack *sites_stack(struct process *process, uint32_t site)
-{
-    GHashTable *sites = g_datalist_get_data(&process->attachments, "sites");
-
-    return sites ? g_hash_table_lookup(sites, GUINT_TO_POINTER(site)) : NULL;
+    if (deep_wants_site(process, sample->wait.value))
+        deep_add_site(process, sample->wait.value, sample_stack(run, sample));
+    return true;
 }
 
 static guint hash_hold(const void *data)
@@ -68,16 +54,18 @@ static GHashTable *create_table(void)
     return g_hash_table_new_full(hash_hold, holds_equal, destroy_hold, NULL);
 }
 
-struct holds *holds_create(struct look *look)
+static void *create(struct run *run)
 {
     struct holds *holds = g_new(struct holds, 1);
 
-    *holds = (struct holds){look, create_table(), stack_create(NULL, 0, false), 0};
+    *holds = (struct holds){run, create_table(), stack_create(NULL, 0, false), 0};
     return holds;
 }
 
-void holds_destroy(struct holds *holds)
+static void destroy(void *self)
 {
+    struct holds *holds = self;
+
     g_hash_table_unref(holds->table);
     stack_unref(holds->unknown);
     g_free(holds);
@@ -103,8 +91,8 @@ static void add_to(GHashTable *table, const struct report_hold *more)
 static void add_hold(struct holds *holds, GHashTable *table, const struct hold_key *key,
                      const struct hold_stats *stats)
 {
-    struct process *process = process_table_find(holds->look->processes, key->process);
-    const struct stack *stack = process ? sites_stack(process, key->site) : NULL;
+    struct process *process = process_table_find(&holds->run->look.processes, key->process);
+    const struct stack *stack = process ? deep_site_stack(process, key->site) : NULL;
     struct report_hold hold = {
         .pid = key->process.pid,
         .type = name_new(hold_type_names[key->mode]),
@@ -132,43 +120,54 @@ static void take_hold(const struct hold_key *key, const struct hold_stats *stats
         add_hold(holds, holds->table, key, stats);
 }
 
-void holds_collect(struct holds *holds)
+/* Takes the finished holds from the kernel, while their processes are still in the table. */
+static void settle(void *self, uint64_t ended_before_ns G_GNUC_UNUSED)
 {
-    if (holds->look->held_locks)
-        capture_take_holds(holds->look->capture, take_hold, holds);
+    struct holds *holds = self;
+
+    if (holds->run->look.held_locks)
+        capture_take_holds(holds->run->capture, take_hold, holds);
 }
 
-static void add_open_holds(struct holds *holds, const struct sighting *sighting, GHashTable *table,
+static void add_open_holds(struct holds *holds, const struct thread *thread, GHashTable *table,
                            uint64_t since_ns, uint64_t at_ns)
 {
-    for (uint32_t i = 0; sighting->held && i < MIN(sighting->held->count, MAX_HELD_LOCKS); i++) {
-        const struct held_lock *lock = &sighting->held->locks[i];
-        struct hold_key key = {sighting->process->id, lock->address, lock->site, lock->mode};
+    for (uint32_t i = 0; thread->held && i < MIN(thread->held->count, MAX_HELD_LOCKS); i++) {
+        const struct held_lock *lock = &thread->held->locks[i];
+        struct hold_key key = {thread->process->id, lock->address, lock->site, lock->mode};
         uint64_t held_ns = at_ns - CLAMP(lock->since_ns, since_ns, at_ns);
 
         /* The end of a once is never seen, and so a listed one may be long over. */
-        if (lock->mode <= HOLD_WRITE && deep_has_acquired(sighting, lock))
+        if (lock->mode <= HOLD_WRITE && deep_has_acquired(thread, lock))
             add_hold(holds, table, &key, &(struct hold_stats){1, held_ns, held_ns});
     }
 }
 
-void holds_report(struct holds *holds, uint64_t since_ns, uint64_t at_ns, bool reset,
-                  struct report *report)
+static void add_to_report(void *self, const struct window *window, struct report *report)
 {
+    struct holds *holds = self;
     g_autoptr(GHashTable) table = create_table();
 
-    holds_collect(holds);
+    settle(holds, 0);
     each_value (const struct report_hold, hold, holds->table)
         add_to(table, hold);
-    each_item (const struct sighting, sighting, holds->look->threads)
-        add_open_holds(holds, sighting, table, since_ns, at_ns);
+    each_item (const struct thread, thread, holds->run->look.threads)
+        add_open_holds(holds, thread, table, window->start_ns, window->end_ns);
     each_value (struct report_hold, hold, table) {
         g_array_append_vals(report->holds, hold, 1);
         *hold = (struct report_hold){0};
     }
     report->lost[LOSS_HELD_LOCKS] += holds->lost;
-    if (reset) {
+    if (window->resets) {
         g_hash_table_remove_all(holds->table);
         holds->lost = 0;
     }
 }
+
+const struct collector holds_collector = {
+    .create = create,
+    .destroy = destroy,
+    .take_record = take_record,
+    .settle = settle,
+    .report = add_to_report,
+};

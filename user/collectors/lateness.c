@@ -1,15 +1,11 @@
 #include "collectors/lateness.h"
 
 #include "analysis/describe.h"
+#include "collectors/samples.h"
 #include "process/peek.h"
 #include "util/duration.h"
 
 #define MAX_CAUGHT 16 /* catching a thread that runs takes a moment of its own */
-
-struct haul {
-    const struct safepoint *safepoint;
-    struct trace *traces[MAX_CAUGHT];
-};
 
 void lateness_prepare(const struct process *process, const struct safepoint_runtime *runtime)
 {
@@ -21,23 +17,11 @@ void lateness_prepare(const struct process *process, const struct safepoint_runt
     }
 }
 
-static void portray(const struct thread *thread, struct finding_thread *portrait, void *context)
-{
-    const struct haul *caught = context;
-    guint index;
-
-    if (g_ptr_array_find(caught->safepoint->late, thread, &index) && index < MAX_CAUGHT &&
-        caught->traces[index])
-        portrait->stack = trace_resolve(caught->traces[index]);
-    portrait->call = families_name_call(portrait->stack);
-}
-
 static struct finding *create_finding(const struct process *process)
 {
     struct finding *finding = finding_create(FINDING_SAFEPOINT);
 
-    finding->pid = process->id.pid;
-    finding->command = name_ref(process->command);
+    finding_set_process(finding, process->id.pid, process->command, &process->place);
     return finding;
 }
 
@@ -53,39 +37,42 @@ static void explain_thread(struct finding *finding, struct finding_thread *late,
     g_free(lateness.hint);
 }
 
-static void add_late_threads(struct finding *finding, const struct haul *caught,
-                             const struct portraitist *portraitist)
+/* Takes the trace, which may be NULL. */
+static void add_late_thread(const struct look *look, struct finding *finding,
+                            const struct safepoint *safepoint, struct actor *actor,
+                            struct trace *trace)
 {
-    const struct safepoint *safepoint = caught->safepoint;
+    actor_forget_detail(actor);
+    actor->detail.stack = trace ? trace_resolve(trace) : NULL;
+    actor->detail.call = families_name_call(look, actor->detail.stack);
+    explain_thread(finding, actor_describe(finding->threads, actor), safepoint->runtime, trace);
+    trace_destroy(trace);
+}
 
-    for (guint i = 0; i < safepoint->late->len; i++) {
-        struct finding_thread *portrait =
-            thread_describe(finding->threads, safepoint->late->pdata[i], portraitist);
-
-        explain_thread(finding, portrait, safepoint->runtime,
-                       i < MAX_CAUGHT ? caught->traces[i] : NULL);
-    }
+static void add_blocked_thread(struct finding *finding, struct actor *actor)
+{
+    actor_forget_detail(actor);
+    actor_describe(finding->blocked_behind, actor);
 }
 
 struct finding *lateness_catch(struct look *look, const struct safepoint *safepoint,
                                uint64_t *caught_ns)
 {
     struct finding *finding = create_finding(safepoint->coordinator->process);
-    struct haul caught = {.safepoint = safepoint};
-    struct portraitist portraitist = {.portray = portray, .context = &caught};
+    struct trace *traces[MAX_CAUGHT];
 
     /* Source lines can wait until all stacks are safe. */
     for (guint i = 0; i < MIN(safepoint->late->len, MAX_CAUGHT); i++)
-        caught.traces[i] = look_fresh_trace(look, safepoint->late->pdata[i]);
+        traces[i] = look_fresh_trace(look, safepoint->late->pdata[i]);
     *caught_ns = now_ns();
 
-    add_late_threads(finding, &caught, &portraitist);
-    thread_describe(finding->blocked_behind, &safepoint->coordinator->thread, &portraitist);
-    each_item (const struct thread, thread, safepoint->parked)
-        thread_describe(finding->blocked_behind, thread, &portraitist);
-    finding->reason = name_printf("%s.", safepoint->coordinator->thread.wait.reason);
-    for (int i = 0; i < MAX_CAUGHT; i++)
-        trace_destroy(caught.traces[i]);
+    for (guint i = 0; i < safepoint->late->len; i++)
+        add_late_thread(look, finding, safepoint, safepoint->late->pdata[i],
+                        i < MAX_CAUGHT ? traces[i] : NULL);
+    add_blocked_thread(finding, &safepoint->coordinator->actor);
+    each_item (struct thread, thread, safepoint->parked)
+        add_blocked_thread(finding, &thread->actor);
+    finding->reason = name_printf("%s.", safepoint->coordinator->actor.wait.reason);
     return finding;
 }
 
@@ -99,11 +86,11 @@ struct finding *lateness_sampled(const struct process *process,
     return finding;
 }
 
-void lateness_add_sample(struct finding *finding, struct process *process,
+void lateness_add_sample(struct run *run, struct finding *finding,
                          const struct safepoint_runtime *runtime,
                          const struct sample_record *sample)
 {
-    g_autoptr(Trace) trace = trace_of_sample(process, sample);
+    g_autoptr(Trace) trace = sample_trace(run, sample);
     GPtrArray *threads = finding->threads;
 
     for (guint i = 0; i < threads->len; i++) {
@@ -119,7 +106,7 @@ void lateness_add_sample(struct finding *finding, struct process *process,
     late->tid = sample->header.tid;
     late->name = name_new(sample->name);
     late->stack = trace_resolve(trace);
-    late->call = families_name_call(late->stack);
+    late->call = families_name_call(&run->look, late->stack);
     explain_thread(finding, late, runtime, trace);
 }
 

@@ -1,7 +1,8 @@
 /* The finding on one slow safepoint. */
 #pragma once
 
-#include "runtimes/safepoint.h"
+#include "collectors/run.h"
+#include "waits/safepoint.h"
 
 /* Loads the runtime's symbols ahead of need, since that takes longer than most threads are late. */
 void lateness_prepare(const struct process *process, const struct safepoint_runtime *runtime);
@@ -15,7 +16,7 @@ struct finding *lateness_catch(struct look *look, const struct safepoint *safepo
 struct finding *lateness_sampled(const struct process *process,
                                  const struct safepoint_runtime *runtime);
 /* The thread goes first, as the last that was seen to be late, in place of its earlier sample. */
-void lateness_add_sample(struct finding *finding, struct process *process,
+void lateness_add_sample(struct run *run, struct finding *finding,
                          const struct safepoint_runtime *runtime,
                          const struct sample_record *sample);
 /* For a safepoint that was over before any thread could be caught. */

@@ -1,29 +1,31 @@
-#include "collectors/orders.h"
-
+/* Turns the orders that --deep reports into lock-order findings. */
 #include "analysis/order.h"
-#include "collectors/holds.h"
+#include "collectors/collector.h"
+#include "records/deep.h"
 #include "util/notes.h"
+#include "waits/deep.h"
 
 #define MAX_PENDING 1000
 
 struct orders {
-    struct look *look;
-    struct tracker *tracker;
+    struct run *run;
     GPtrArray *pending; /* of struct finding, whose start_ns is when it was found */
     guint announced;
 };
 
-struct orders *orders_create(struct look *look, struct tracker *tracker)
+static void *create(struct run *run)
 {
     struct orders *orders = g_new(struct orders, 1);
 
-    *orders = (struct orders){look, tracker,
-                              g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref), 0};
+    *orders =
+        (struct orders){run, g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref), 0};
     return orders;
 }
 
-void orders_destroy(struct orders *orders)
+static void destroy(void *self)
 {
+    struct orders *orders = self;
+
     g_ptr_array_unref(orders->pending);
     g_free(orders);
 }
@@ -70,12 +72,12 @@ static void add_step(struct finding *finding, struct process *process,
     struct awaited *wanted = &thread->waits_for;
     struct holding held = {name_new(hold_type_names[step->held.mode]),
                            process_name_at(process, step->held.address), step->held.address,
-                           stack_ref(sites_stack(process, step->held.site))};
+                           stack_ref(deep_site_stack(process, step->held.site))};
 
     thread->pid = process->id.pid;
     thread->tid = step->tid;
     thread->name = name_new(step->thread);
-    thread->stack = stack_ref(sites_stack(process, step->wanted.site));
+    thread->stack = stack_ref(deep_site_stack(process, step->wanted.site));
     g_array_append_val(thread->holds, held);
     wanted->type = name_new(hold_type_names[step->wanted.mode]);
     wanted->name = process_name_at(process, step->wanted.address);
@@ -101,7 +103,7 @@ static void add_pending(struct orders *orders, struct process *process,
     for (guint i = 0; i < inversion->count; i++)
         identity = MAX(identity, identity_of(process, &inversion->steps[i].held));
     if (identity == IDENTITY_UNKNOWN) {
-        notes_add(orders->look->notes,
+        notes_add(orders->run->notes,
                   "%s (pid %d) took locks in opposite orders at addresses that may have had "
                   "different locks each time, such as a stack's; that is not reported.",
                   process->command, process->id.pid);
@@ -111,8 +113,7 @@ static void add_pending(struct orders *orders, struct process *process,
     struct finding *finding = finding_create(FINDING_LOCK_ORDER);
 
     finding->evidence = identity == IDENTITY_CERTAIN ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
-    finding->pid = process->id.pid;
-    finding->command = name_ref(process->command);
+    finding_set_process(finding, process->id.pid, process->command, &process->place);
     finding->start_ns = now_ns();
     for (guint i = 0; i < inversion->count; i++)
         add_step(finding, process, &inversion->steps[i],
@@ -126,10 +127,11 @@ static void add_pending(struct orders *orders, struct process *process,
     g_ptr_array_add(orders->pending, finding);
 }
 
-bool orders_take_record(struct orders *orders, const struct record_header *record)
+/* False if an order went unchecked. */
+static bool take_order(struct orders *orders, const struct record_header *record)
 {
     struct process *process =
-        process_table_get(orders->look->processes, record->process, record->tid);
+        process_table_get(&orders->run->look.processes, record->process, record->tid);
     struct order_graph *graph = g_datalist_get_data(&process->attachments, "orders");
     g_autoptr(GArray) inversions = g_array_new(false, false, sizeof(struct inversion));
 
@@ -159,19 +161,23 @@ static bool is_under_way(const struct look *look, const struct finding *finding)
     bool is_young = look->now_ns < finding->start_ns + 2 * look->patience_ns;
     bool is_old = look->now_ns > finding->start_ns + 10 * FATAL_AFTER_NS;
 
-    each_item (const struct finding_thread, thread, finding->threads) {
-        const struct sighting *sighting = look_thread(look, thread->tid);
+    each_item (const struct finding_thread, member, finding->threads) {
+        const struct thread *thread = look_thread(look, member->tid);
 
-        if (!is_old && sighting && sighting->thread.wait.address == thread->waits_for.address)
+        if (!is_old && thread && thread->actor.wait.address == member->waits_for.address)
             return true;
     }
     return is_young;
 }
 
-void orders_announce(struct orders *orders, bool last)
+/*
+ * An inversion is found as its second thread asks for the lock, which is also how a deadlock
+ * begins; so it waits until its threads have gone on, unless this is the `last` chance.
+ */
+static void announce(struct orders *orders, bool last)
 {
     for (guint i = 0; i < orders->pending->len;) {
-        if (!last && is_under_way(orders->look, orders->pending->pdata[i])) {
+        if (!last && is_under_way(&orders->run->look, orders->pending->pdata[i])) {
             i++;
             continue;
         }
@@ -179,6 +185,36 @@ void orders_announce(struct orders *orders, bool last)
         struct finding *finding = g_ptr_array_steal_index(orders->pending, i);
         g_autofree char *identity = g_strdup_printf("order %u", orders->announced++);
 
-        tracker_record(orders->tracker, identity, finding, finding->start_ns);
+        tracker_record(orders->run->tracker, identity, finding, finding->start_ns);
     }
 }
+
+static bool take_record(void *self, const struct record_header *record)
+{
+    struct orders *orders = self;
+
+    if (record->kind != RECORD_LOCK_ORDER && record->kind != RECORD_ORDERS_RETRACTED)
+        return false;
+    orders->run->lost[LOSS_LOCK_ORDERS] += !take_order(orders, record);
+    return true;
+}
+
+static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
+{
+    announce(self, false);
+    return NOT_DUE;
+}
+
+static void add_to_report(void *self, const struct window *window,
+                          struct report *report G_GNUC_UNUSED)
+{
+    announce(self, window->is_last);
+}
+
+const struct collector orders_collector = {
+    .create = create,
+    .destroy = destroy,
+    .take_record = take_record,
+    .follow_look = follow_look,
+    .report = add_to_report,
+};

@@ -1,9 +1,13 @@
+/* Keeps each instrument's uprobes on the target processes that have its functions. */
 #include "collectors/probes.h"
 
 #include "analysis/budget.h"
+#include "collectors/collector.h"
 #include "collectors/libraries.h"
 #include "elf/probe_points.h"
+#include "runtimes/runtimes.h"
 #include "sources/bpf/calls.h"
+#include "sources/bpf/uprobes.h"
 #include "util/notes.h"
 #include "util/procfs.h"
 
@@ -35,16 +39,29 @@ struct probes {
     struct capture *capture;
     struct process_table *processes;
     GPtrArray *notes;
+    GPtrArray *instruments;
     GHashTable *attached; /* a pid to its struct probed */
     uint64_t settled_ns;
 };
 
-struct probes *probes_create(const struct settings *settings, struct capture *capture,
-                             struct process_table *processes, GPtrArray *notes)
+static void *create(struct run *run)
 {
     struct probes *probes = g_new(struct probes, 1);
 
-    *probes = (struct probes){settings, capture, processes, notes, g_hash_table_new(NULL, NULL), 0};
+    *probes = (struct probes){run->settings,
+                              run->capture,
+                              &run->look.processes,
+                              run->notes,
+                              g_ptr_array_new(),
+                              g_hash_table_new(NULL, NULL),
+                              0};
+    if (run->settings->deep)
+        g_ptr_array_add(probes->instruments, (void *)&deep_instrument);
+    g_ptr_array_add(probes->instruments, (void *)&safepoint_instrument);
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        for (const struct instrument *const *each = (*runtime)->instruments; each && *each; each++)
+            g_ptr_array_add(probes->instruments, (void *)*each);
+    }
     return probes;
 }
 
@@ -66,16 +83,20 @@ static void destroy_probed(struct probes *probes, struct probed *probed)
     g_free(probed);
 }
 
-void probes_destroy(struct probes *probes)
+static void destroy(void *self)
 {
+    struct probes *probes = self;
+
     each_value (struct probed, probed, probes->attached)
         destroy_probed(probes, probed);
     g_hash_table_unref(probes->attached);
+    g_ptr_array_unref(probes->instruments);
     g_free(probes);
 }
 
-void probes_forget(struct probes *probes, int pid)
+static void forget_process(void *self, int pid)
 {
+    struct probes *probes = self;
     struct probed *probed = g_hash_table_lookup(probes->attached, GINT_TO_POINTER(pid));
 
     if (probed)
@@ -210,18 +231,19 @@ static void publish(const struct probed *probed, struct process *process)
 
 static void attach_all(struct probes *probes, int pid, struct image *image, bool was_running)
 {
-    for (const struct instrument *const *instrument = instruments; *instrument; instrument++) {
-        if ((probes->settings->deep || !(*instrument)->needs_deep) &&
-            attach(probes, pid, *instrument, image) && was_running)
+    each_item (const struct instrument, instrument, probes->instruments) {
+        if (attach(probes, pid, instrument, image) && was_running)
             notes_add(probes->notes,
                       "The %s probes reach a new process or library a moment after "
                       "it starts; calls before that were not seen.",
-                      (*instrument)->title);
+                      instrument->title);
     }
 }
 
-void probes_prepare(struct probes *probes, int pid, const char *program)
+/* Probes the files that it will load as it starts. */
+static void prepare_command(void *self, int pid, const char *program)
 {
+    struct probes *probes = self;
     g_auto(GStrv) paths = libraries_of(program);
     struct root *root = root_of_host();
 
@@ -235,11 +257,15 @@ void probes_prepare(struct probes *probes, int pid, const char *program)
     root_unref(root);
 }
 
-void probes_follow(struct probes *probes, struct process *process, bool was_running)
+static void follow_process(void *self, struct process *process, bool was_running)
 {
+    struct probes *probes = self;
+
     if (probes->settings->once || !process->is_target || process->ended_ns ||
         process->probed_version == process->modules_version)
         return;
+    if (probes->settings->deep)
+        deep_note_if_blind(process, probes->notes);
     process->probed_version = process->modules_version;
 
     guint count;
@@ -331,11 +357,15 @@ static void drop_unloaded(struct probes *probes, struct probed *probed, struct p
     }
 }
 
-void probes_keep_budget(struct probes *probes)
+/* Takes off the probes that cost a process too much, and those on a removable file that it
+ * unloaded. */
+static uint64_t tick(void *self)
 {
+    struct probes *probes = self;
+
     if (g_hash_table_size(probes->attached) == 0 ||
         now_ns() < probes->settled_ns + BUDGET_PERIOD_NS)
-        return;
+        return NOT_DUE;
     probes->settled_ns = now_ns();
     each_value (struct probed, probed, probes->attached) {
         struct process *process = process_table_find(probes->processes, probed->process);
@@ -347,4 +377,14 @@ void probes_keep_budget(struct probes *probes)
             keep_budget(probes, probed, process->command);
         publish(probed, process);
     }
+    return NOT_DUE;
 }
+
+const struct collector probes_collector = {
+    .create = create,
+    .destroy = destroy,
+    .prepare_command = prepare_command,
+    .follow_process = follow_process,
+    .forget_process = forget_process,
+    .tick = tick,
+};

@@ -3,8 +3,7 @@
 #include "records/deep.h"
 #include "records/errors.h"
 #include "records/safepoints.h"
-#include "runtimes/cuda/cuda.h"
-#include "runtimes/safepoint.h"
+#include "runtimes/runtimes.h"
 
 #define IS_TERMINATED(text) (memchr(text, '\0', sizeof(text)) != NULL)
 
@@ -26,7 +25,7 @@ static bool check_sample(const void *data)
 {
     const struct sample_record *sample = data;
 
-    if (sample->role == SAMPLE_CALL && !cuda_function_exists(sample->wait.address))
+    if (sample->role == SAMPLE_CALL && !runtimes_calls()->exists(sample->wait.address))
         return false;
     for (int i = 0; i < STACK_SEGMENTS; i++) {
         if (sample->segments[i].pages > MAX_STACK_PAGES)
@@ -52,7 +51,7 @@ static bool check_safepoint(const void *data)
 {
     const struct safepoint_record *record = data;
 
-    return safepoint_runtime_at(record->runtime) && record->edge < SAFEPOINT_EDGES &&
+    return runtimes_safepoints_at(record->runtime) && record->edge < SAFEPOINT_EDGES &&
            record->requested_ns <= record->now_ns;
 }
 

@@ -1,6 +1,9 @@
 /* Relays a deadlock that the runtime has detected by itself. */
+#include "collectors/collector.h"
+#include "collectors/samples.h"
+#include "process/peek.h"
 #include "records/errors.h"
-#include "session/internal.h"
+#include "runtimes/runtimes.h"
 
 /* A process keeps each stack here until the error's own record comes. */
 static char *stack_key(const struct record_header *record)
@@ -17,19 +20,29 @@ static name_t summarise(const struct error_record *record)
     return name_printf("%s%s", g_strstrip(g_strdelimit(message, "\n", ' ')), was_cut ? "..." : "");
 }
 
-static void relay(struct session *session, const struct process *process,
-                  const struct error_record *record, const struct stack *stack)
+/* NULL if no runtime of the process sends such records. */
+static const struct runtime_error *error_of(const struct process *process)
 {
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        if ((*runtime)->error && peek_module(process, (*runtime)->error->library))
+            return (*runtime)->error;
+    }
+    return NULL;
+}
+
+static void relay(struct run *run, const struct process *process, const struct error_record *record,
+                  const struct stack *stack)
+{
+    const struct runtime_error *error = error_of(process);
     struct finding *finding = finding_create(FINDING_RUNTIME_ERROR);
     struct finding_thread *thread = finding_add_thread(finding->threads);
 
     finding->evidence = EVIDENCE_OBSERVED;
-    finding->pid = thread->pid = process->id.pid;
-    finding->command = name_ref(process->command);
+    finding_set_process(finding, process->id.pid, process->command, &process->place);
     finding->summary = summarise(record);
-    finding->reason = name_new("Julia threw a ConcurrencyViolationError with this message.");
-    finding->hint = name_new("Julia gave up the wait instead of hanging. Even if the error was "
-                             "caught, what was waited for has not happened.");
+    finding->reason = name_new(error ? error->reason : NULL);
+    finding->hint = name_new(error ? error->hint : NULL);
+    thread->pid = finding->pid;
     thread->tid = record->header.tid;
     thread->name = name_printf("%.*s", (int)sizeof record->name, record->name);
     thread->doing = name_new("throwing the error");
@@ -37,22 +50,30 @@ static void relay(struct session *session, const struct process *process,
 
     g_autofree char *identity = g_strdup_printf("error %d %s", finding->pid, finding->summary);
 
-    tracker_record(session->tracker, identity, finding, record->now_ns);
+    tracker_record(run->tracker, identity, finding, record->now_ns);
 }
 
-void runtime_errors_take_record(struct session *session, const struct record_header *record)
+static bool take_record(void *self, const struct record_header *record)
 {
-    struct process *process = process_table_get(&session->processes, record->process, record->tid);
+    if (record->kind != RECORD_ERROR_STACK && record->kind != RECORD_RUNTIME_ERROR)
+        return false;
+
+    struct run *run = self;
+    struct process *process = process_table_get(&run->look.processes, record->process, record->tid);
     g_autofree char *key = stack_key(record);
 
     if (record->kind == RECORD_ERROR_STACK) {
-        g_datalist_set_data_full(
-            &process->attachments, key,
-            (void *)contention_stack_of(session, (const struct sample_record *)record),
-            (GDestroyNotify)stack_unref);
-        return;
+        g_datalist_set_data_full(&process->attachments, key,
+                                 (void *)sample_stack(run, (const struct sample_record *)record),
+                                 (GDestroyNotify)stack_unref);
+        return true;
     }
-    relay(session, process, (const struct error_record *)record,
+    relay(run, process, (const struct error_record *)record,
           g_datalist_get_data(&process->attachments, key));
     g_datalist_remove_data(&process->attachments, key);
+    return true;
 }
+
+const struct collector runtime_errors_collector = {
+    .take_record = take_record,
+};

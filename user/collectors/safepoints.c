@@ -4,8 +4,10 @@
  * too late, since lockbpf may be loading symbols or have no processor. So the kernel samples late
  * threads too, and its samples stand in for the look once the safepoint has been reached.
  */
+#include "collectors/collector.h"
 #include "collectors/lateness.h"
-#include "session/internal.h"
+#include "collectors/samples.h"
+#include "runtimes/runtimes.h"
 #include "sources/bpf/late_threads.h"
 #include "util/notes.h"
 
@@ -17,8 +19,6 @@
 #define STUCK_FACTOR 10
 /* However low --safepoint is, a healthy runtime's threads are not to copy their stacks. */
 #define MIN_SAMPLED_LIMIT_NS NS_PER_MS
-/* No futex word and no wait that looks measure has this key. */
-#define PROFILE_WORD (3ULL << 62)
 
 /* A safepoint that a look has found pending. */
 struct episode {
@@ -54,7 +54,7 @@ struct world {
 };
 
 struct safepoints {
-    struct session *session;
+    struct run *run;
     GHashTable *worlds; /* by process_key() */
 };
 
@@ -77,17 +77,19 @@ static void destroy_world(void *data)
     g_free(world);
 }
 
-struct safepoints *safepoints_create(struct session *session)
+static void *create(struct run *run)
 {
     struct safepoints *safepoints = g_new(struct safepoints, 1);
 
-    safepoints->session = session;
+    safepoints->run = run;
     safepoints->worlds = g_hash_table_new_full(NULL, NULL, NULL, destroy_world);
     return safepoints;
 }
 
-void safepoints_destroy(struct safepoints *safepoints)
+static void destroy(void *self)
 {
+    struct safepoints *safepoints = self;
+
     g_hash_table_unref(safepoints->worlds);
     g_free(safepoints);
 }
@@ -102,75 +104,88 @@ static struct world *world_for(struct safepoints *safepoints, struct process_id 
         world->requests = g_hash_table_new(NULL, NULL);
         g_hash_table_insert(safepoints->worlds, process_key(process), world);
     }
-    world->seen_ns = MAX(world->seen_ns, safepoints->session->look.now_ns);
+    world->seen_ns = MAX(world->seen_ns, safepoints->run->look.now_ns);
     return world;
 }
 
-static uint64_t sampled_limit(const struct session *session)
+static uint64_t sampled_limit(const struct run *run)
 {
-    return MAX(session->settings->safepoint_ns, MIN_SAMPLED_LIMIT_NS);
+    return MAX(run->settings->safepoint_ns, MIN_SAMPLED_LIMIT_NS);
 }
 
-void safepoints_follow_process(struct safepoints *safepoints, struct process *process)
+/* The process's runtime, with `table` filled in, or NULL. */
+static const struct safepoint_runtime *find_threads(struct process *process,
+                                                    struct thread_table *table)
 {
-    struct session *session = safepoints->session;
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        if ((*runtime)->safepoints && (*runtime)->safepoints->find_threads(process, table))
+            return (*runtime)->safepoints;
+    }
+    return NULL;
+}
+
+/* Has the kernel watch for late threads, once the process has a runtime that stops the world. */
+static void follow_process(void *self, struct process *process, bool was_running G_GNUC_UNUSED)
+{
+    struct safepoints *safepoints = self;
+    struct run *run = safepoints->run;
     struct world *world = g_hash_table_lookup(safepoints->worlds, process_key(process->id));
-    struct safepoint_watch watch = {.limit_ns = sampled_limit(session)};
+    struct safepoint_watch watch = {.limit_ns = sampled_limit(run)};
     g_autoptr(GError) error = NULL;
 
-    if (session->settings->once || !process->is_target || process->ended_ns ||
+    if (run->settings->once || !process->is_target || process->ended_ns ||
         (world && world->is_watched))
         return;
 
-    const struct safepoint_runtime *runtime = safepoint_find_threads(process, &watch.table);
+    const struct safepoint_runtime *runtime = find_threads(process, &watch.table);
 
     if (!runtime)
         return;
     world = world_for(safepoints, process->id);
     world->runtime = runtime;
     world->is_watched = true;
-    if (!capture_watch_late_threads(session->capture, process->id, &watch, &error))
-        notes_add(session->notes, "Slow safepoints in %s (pid %u) may lack their late threads: %s.",
+    if (!capture_watch_late_threads(run->capture, process->id, &watch, &error))
+        notes_add(run->notes, "Slow safepoints in %s (pid %u) may lack their late threads: %s.",
                   process->command, process->id.pid, error->message);
 }
 
 /* NULL if the profile is full. */
-static struct word *word_of(struct session *session, const struct world *world)
+static struct entry *entry_of(struct run *run, const struct world *world)
 {
     static const struct wait_type type = {"safepoint", WAIT_LOCK};
-    struct word *word =
-        profile_word(session->profile, &(struct word_key){world->process, PROFILE_WORD});
-    const struct process *process = process_table_find(&session->processes, world->process);
+    struct entry *entry = profile_entry(
+        run->profile, &(struct profile_key){world->process, .kind = PROFILE_SAFEPOINT});
+    const struct process *process = process_table_find(&run->look.processes, world->process);
 
-    session->lost[LOSS_LOCKS] += !word;
-    if (word && !word_identity(word)->type) {
+    run->lost[LOSS_LOCKS] += !entry;
+    if (entry && !entry_identity(entry)->type) {
         name_t name = name_new(world->runtime->name);
 
-        word_identify(word,
-                      &(struct lock_identity){&type, 0, name, process ? process->command : NULL,
-                                              CERTAINTY_FROM_STACK});
+        entry_identify(entry,
+                       &(struct lock_identity){&type, 0, name, process ? process->command : NULL,
+                                               CERTAINTY_FROM_STACK});
         name_unref(name);
     }
-    return word;
+    return entry;
 }
 
 /* The late threads share the blame. */
-static void add_to_profile(struct session *session, const struct world *world,
-                           const struct finding *caught, uint64_t duration_ns)
+static void add_to_profile(struct run *run, const struct world *world, const struct finding *caught,
+                           uint64_t duration_ns)
 {
-    struct word *word = word_of(session, world);
+    struct entry *entry = entry_of(run, world);
     bool blamed = false;
 
-    for (guint i = 0; word && caught && i < caught->threads->len; i++) {
+    for (guint i = 0; entry && caught && i < caught->threads->len; i++) {
         const struct finding_thread *late = caught->threads->pdata[i];
 
         if (late->stack)
-            profile_add_sample(session->profile, word, SAMPLE_HOLDER, late->stack,
+            profile_add_sample(run->profile, entry, BLAME_HOLDER, late->stack,
                                duration_ns / caught->threads->len, 0);
         blamed |= late->stack != NULL;
     }
-    if (word)
-        word_settle_wait(word, duration_ns, blamed);
+    if (entry)
+        entry_settle_wait(entry, duration_ns, blamed);
 }
 
 static void accept_catch(struct episode *episode)
@@ -181,7 +196,7 @@ static void accept_catch(struct episode *episode)
 }
 
 /* A look also shows who is blocked, so what it caught is kept unless the samples say more. */
-static void accept_samples(const struct session *session, struct world *world)
+static void accept_samples(const struct run *run, struct world *world)
 {
     struct episode *episode = &world->episode;
     struct sampled *sampled = &world->sampled;
@@ -190,7 +205,7 @@ static void accept_samples(const struct session *session, struct world *world)
         return;
     if (episode->caught) {
         const struct finding_thread *first = episode->caught->threads->pdata[0];
-        bool was_early = episode->caught_age_ns < session->settings->safepoint_ns;
+        bool was_early = episode->caught_age_ns < run->settings->safepoint_ns;
 
         if (first->stack && !(was_early && sampled->is_overdue))
             return;
@@ -199,37 +214,37 @@ static void accept_samples(const struct session *session, struct world *world)
     episode->caught = g_steal_pointer(&sampled->finding);
 }
 
-static void uphold(struct session *session, struct world *world, uint64_t end_ns, bool is_final)
+static void uphold(struct run *run, struct world *world, uint64_t end_ns, bool is_final)
 {
     struct episode *episode = &world->episode;
 
     episode->identity = episode->identity ?: lateness_identity(episode->caught);
     tracker_uphold(
-        session->tracker, episode->identity,
+        run->tracker, episode->identity,
         lateness_timed(episode->caught, world->runtime, end_ns - episode->start_ns, is_final),
         episode->start_ns);
 }
 
-static void end_episode(struct session *session, struct world *world, uint64_t end_ns)
+static void end_episode(struct run *run, struct world *world, uint64_t end_ns)
 {
     struct episode *episode = &world->episode;
-    uint64_t watched_ns = end_ns - MIN(MAX(episode->start_ns, session->started_ns), end_ns);
+    uint64_t watched_ns = end_ns - MIN(MAX(episode->start_ns, run->started_ns), end_ns);
 
     if (episode->identity)
-        tracker_close(session->tracker, episode->identity);
-    if (!session->settings->once)
-        add_to_profile(session, world, episode->caught, watched_ns);
+        tracker_close(run->tracker, episode->identity);
+    if (!run->settings->once)
+        add_to_profile(run, world, episode->caught, watched_ns);
     clear_episode(episode);
 }
 
-static void take_arrival(struct session *session, struct world *world,
+static void take_arrival(struct run *run, struct world *world,
                          const struct safepoint_record *record)
 {
-    const struct process *process = process_table_find(&session->processes, world->process);
+    const struct process *process = process_table_find(&run->look.processes, world->process);
     struct episode *episode = &world->episode;
 
     if (episode->serial && episode->coordinator != (int)record->header.tid)
-        end_episode(session, world, episode->seen_ns);
+        end_episode(run, world, episode->seen_ns);
     world->reached_ns = record->now_ns;
     g_hash_table_remove_all(world->requests);
     episode->start_ns = record->requested_ns ?: episode->start_ns;
@@ -237,29 +252,29 @@ static void take_arrival(struct session *session, struct world *world,
         return;
     if (episode->fresh && episode->fresh_ns <= record->now_ns)
         accept_catch(episode);
-    accept_samples(session, world);
-    if (process && record->now_ns >= episode->start_ns + session->settings->safepoint_ns) {
+    accept_samples(run, world);
+    if (process && record->now_ns >= episode->start_ns + run->settings->safepoint_ns) {
         episode->caught = episode->caught ?: lateness_unseen(process);
-        uphold(session, world, record->now_ns, record->requested_ns);
+        uphold(run, world, record->now_ns, record->requested_ns);
     }
-    end_episode(session, world, record->now_ns);
+    end_episode(run, world, record->now_ns);
 }
 
-static void take_stack(struct session *session, const struct world *world,
+static void take_stack(struct run *run, const struct world *world,
                        const struct sample_record *sample)
 {
-    struct word *word = world->runtime ? word_of(session, world) : NULL;
+    struct entry *entry = world->runtime ? entry_of(run, world) : NULL;
 
-    if (word)
-        contention_add_wait(session, word, sample, "safepoint", name_new(world->runtime->name));
+    if (entry)
+        sample_add_wait(run, entry, sample, "safepoint", name_new(world->runtime->name));
 }
 
-static void take_late_thread(struct session *session, struct world *world,
+static void take_late_thread(struct run *run, struct world *world,
                              const struct sample_record *sample)
 {
-    struct process *process = process_table_find(&session->processes, world->process);
+    struct process *process = process_table_find(&run->look.processes, world->process);
     struct sampled *sampled = &world->sampled;
-    bool is_overdue = sample->duration_ns >= sampled_limit(session);
+    bool is_overdue = sample->duration_ns >= sampled_limit(run);
 
     if (!process || !world->runtime)
         return;
@@ -271,11 +286,15 @@ static void take_late_thread(struct session *session, struct world *world,
         sampled->is_overdue = is_overdue;
     }
     sampled->latest_ns = sample->wait.start_ns + sample->duration_ns;
-    lateness_add_sample(sampled->finding, process, world->runtime, sample);
+    lateness_add_sample(run, sampled->finding, world->runtime, sample);
 }
 
-void safepoints_take_record(struct safepoints *safepoints, const struct record_header *header)
+static bool take_record(void *self, const struct record_header *header)
 {
+    if (header->kind != RECORD_SAFEPOINT && header->kind != RECORD_SAFEPOINT_STACK)
+        return false;
+
+    struct safepoints *safepoints = self;
     const struct safepoint_record *record = (const struct safepoint_record *)header;
     struct world *world = world_for(safepoints, header->process);
 
@@ -283,16 +302,17 @@ void safepoints_take_record(struct safepoints *safepoints, const struct record_h
         const struct sample_record *sample = (const struct sample_record *)header;
 
         if (sample->role == SAMPLE_HOLDER)
-            take_late_thread(safepoints->session, world, sample);
+            take_late_thread(safepoints->run, world, sample);
         else
-            take_stack(safepoints->session, world, sample);
-        return;
+            take_stack(safepoints->run, world, sample);
+        return true;
     }
-    world->runtime = safepoint_runtime_at(record->runtime);
+    world->runtime = runtimes_safepoints_at(record->runtime);
     if (record->edge != SAFEPOINT_REQUESTED)
-        take_arrival(safepoints->session, world, record);
+        take_arrival(safepoints->run, world, record);
     else
         g_hash_table_insert(world->requests, GUINT_TO_POINTER(header->tid), (void *)record->now_ns);
+    return true;
 }
 
 static bool needs_catching(const struct episode *episode, const struct safepoint *safepoint,
@@ -307,53 +327,51 @@ static bool needs_catching(const struct episode *episode, const struct safepoint
 }
 
 /* 0 if unknown. A request may have been answered while the probes were off. */
-static uint64_t request_of(const struct world *world, const struct sighting *coordinator)
+static uint64_t request_of(const struct world *world, const struct thread *coordinator)
 {
     uint64_t probed_ns = coordinator->process->probed_since_ns[ACCOUNT_SAFEPOINTS];
     uint64_t requested_ns =
-        (uint64_t)g_hash_table_lookup(world->requests, GINT_TO_POINTER(coordinator->thread.tid));
+        (uint64_t)g_hash_table_lookup(world->requests, GINT_TO_POINTER(coordinator->actor.tid));
 
     return probed_ns && requested_ns >= probed_ns ? requested_ns : 0;
 }
 
-static void see_episode(struct session *session, struct world *world,
-                        const struct safepoint *safepoint)
+static void see_episode(struct run *run, struct world *world, const struct safepoint *safepoint)
 {
     struct episode *episode = &world->episode;
-    int coordinator = safepoint->coordinator->thread.tid;
+    int coordinator = safepoint->coordinator->actor.tid;
 
     if (episode->serial && episode->serial != safepoint->serial)
-        end_episode(session, world, episode->seen_ns);
+        end_episode(run, world, episode->seen_ns);
     episode->serial = safepoint->serial;
     episode->coordinator = coordinator;
     episode->start_ns = request_of(world, safepoint->coordinator) ?: safepoint->since_ns;
-    episode->seen_ns = MAX(session->look.now_ns, episode->start_ns);
+    episode->seen_ns = MAX(run->look.now_ns, episode->start_ns);
     if (!needs_catching(episode, safepoint, now_ns() - episode->start_ns,
-                        session->settings->safepoint_ns))
+                        run->settings->safepoint_ns))
         return;
-    episode->fresh = lateness_catch(&session->look, safepoint, &episode->fresh_ns);
+    episode->fresh = lateness_catch(&run->look, safepoint, &episode->fresh_ns);
     if (!episode->waiter) {
-        g_autoptr(Trace) trace = look_fresh_trace(&session->look, safepoint->coordinator);
+        g_autoptr(Trace) trace = look_fresh_trace(&run->look, safepoint->coordinator);
 
         episode->waiter = trace ? trace_resolve(trace) : NULL;
     }
 
     /* If the safepoint has been reached meanwhile, its record now decides about the catch. */
-    capture_drain(session->capture, now_ns() + DRAIN_SLICE_NS);
+    capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
     if (episode->fresh)
         accept_catch(episode);
 }
 
-static void judge_episode(struct session *session, struct world *world)
+static void judge_episode(struct run *run, struct world *world)
 {
     struct episode *episode = &world->episode;
 
-    if (!tracker_is_stuck(session->tracker, episode->coordinator)) {
-        if (episode->caught &&
-            episode->seen_ns - episode->start_ns >= session->settings->safepoint_ns)
-            uphold(session, world, episode->seen_ns, false);
+    if (!tracker_is_stuck(run->tracker, episode->coordinator)) {
+        if (episode->caught && episode->seen_ns - episode->start_ns >= run->settings->safepoint_ns)
+            uphold(run, world, episode->seen_ns, false);
     } else if (episode->identity) {
-        tracker_withdraw(session->tracker, episode->identity);
+        tracker_withdraw(run->tracker, episode->identity);
         g_clear_pointer(&episode->identity, g_free);
     }
 }
@@ -361,108 +379,125 @@ static void judge_episode(struct session *session, struct world *world)
 static void follow_safepoint(struct safepoints *safepoints, const struct process *process,
                              const struct safepoint *safepoint)
 {
-    struct session *session = safepoints->session;
+    struct run *run = safepoints->run;
     struct world *world = world_for(safepoints, process->id);
 
-    if (!session->settings->once)
+    if (!run->settings->once)
         lateness_prepare(process, safepoint->runtime);
     if (safepoint->late->len == 0)
         return;
 
     /* What the look saw may be over by now, and the records say so. */
-    capture_drain(session->capture, now_ns() + DRAIN_SLICE_NS);
-    if (world->reached_ns >= session->look.now_ns)
+    capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
+    if (world->reached_ns >= run->look.now_ns)
         return;
     world->runtime = safepoint->runtime;
-    see_episode(session, world, safepoint);
+    see_episode(run, world, safepoint);
     if (world->episode.serial)
-        judge_episode(session, world);
+        judge_episode(run, world);
 }
 
 static gboolean close_if_over(void *key G_GNUC_UNUSED, void *value, void *context)
 {
-    struct session *session = context;
+    struct run *run = context;
     struct world *world = value;
-    bool is_gone = world->seen_ns < session->look.now_ns;
+    bool is_gone = world->seen_ns < run->look.now_ns;
 
     if (world->episode.serial &&
-        (is_gone || session->look.now_ns >= world->episode.seen_ns + OVER_AFTER_NS))
-        end_episode(session, world, world->episode.seen_ns);
+        (is_gone || run->look.now_ns >= world->episode.seen_ns + OVER_AFTER_NS))
+        end_episode(run, world, world->episode.seen_ns);
 
     /* Its last records may still be on their way. */
-    if (process_table_find(&session->processes, world->process))
+    if (process_table_find(&run->look.processes, world->process))
         return false;
-    capture_forget_late_threads(session->capture, world->process);
+    capture_forget_late_threads(run->capture, world->process);
     return is_gone;
 }
 
 /* When a safepoint will have lasted half the limit, then all of it; after that, UINT64_MAX. */
-static uint64_t milestone_from(const struct session *session, uint64_t start_ns)
+static uint64_t milestone_from(const struct run *run, uint64_t start_ns)
 {
-    uint64_t limit_ns = session->settings->safepoint_ns;
+    uint64_t limit_ns = run->settings->safepoint_ns;
 
-    if (session->look.now_ns >= start_ns + limit_ns)
+    if (run->look.now_ns >= start_ns + limit_ns)
         return UINT64_MAX;
-    return start_ns + (session->look.now_ns < start_ns + limit_ns / 2 ? limit_ns / 2 : limit_ns);
+    return start_ns + (run->look.now_ns < start_ns + limit_ns / 2 ? limit_ns / 2 : limit_ns);
 }
 
-static uint64_t next_milestone(const struct session *session, const struct world *world)
+static uint64_t next_milestone(const struct run *run, const struct world *world)
 {
     uint64_t due_ns =
-        world->episode.serial ? milestone_from(session, world->episode.start_ns) : UINT64_MAX;
+        world->episode.serial ? milestone_from(run, world->episode.start_ns) : UINT64_MAX;
 
     each_value (const void, requested_ns, world->requests)
-        due_ns = MIN(due_ns, milestone_from(session, (uint64_t)requested_ns));
+        due_ns = MIN(due_ns, milestone_from(run, (uint64_t)requested_ns));
     return due_ns;
 }
 
-uint64_t safepoints_follow_look(struct safepoints *safepoints)
+static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
 {
-    struct session *session = safepoints->session;
+    struct safepoints *safepoints = self;
+    struct run *run = safepoints->run;
     uint64_t due_ns = UINT64_MAX;
 
-    each_value (const GPtrArray, threads, session->look.by_process) {
-        struct process *process = ((struct sighting *)threads->pdata[0])->process;
-        const struct safepoint *safepoint = safepoint_of(&session->look, process);
+    each_value (const GPtrArray, threads, run->look.by_process) {
+        struct process *process = ((struct thread *)threads->pdata[0])->process;
+        const struct safepoint *safepoint = safepoint_of(&run->look, process);
 
         if (safepoint && process->is_target)
             follow_safepoint(safepoints, process, safepoint);
     }
-    g_hash_table_foreach_remove(safepoints->worlds, close_if_over, session);
+    g_hash_table_foreach_remove(safepoints->worlds, close_if_over, run);
 
     /* --once stays a little, to learn how old a safepoint is. */
-    if (!session->settings->once || session->look.now_ns > session->started_ns + FATAL_AFTER_NS)
+    if (!run->settings->once || run->look.now_ns > run->started_ns + FATAL_AFTER_NS)
         return UINT64_MAX;
     each_value (const struct world, world, safepoints->worlds)
-        due_ns = MIN(due_ns, next_milestone(session, world));
+        due_ns = MIN(due_ns, next_milestone(run, world));
     return due_ns <= now_ns() + FATAL_AFTER_NS ? due_ns - MIN(now_ns(), due_ns) : UINT64_MAX;
 }
 
-uint64_t safepoints_plan(struct safepoints *safepoints)
+static uint64_t tick(void *self)
 {
-    struct session *session = safepoints->session;
+    struct safepoints *safepoints = self;
+    struct run *run = safepoints->run;
 
     each_value (const struct world, world, safepoints->worlds)
-        session->next_look_ns = MIN(session->next_look_ns, next_milestone(session, world));
+        run->next_look_ns = MIN(run->next_look_ns, next_milestone(run, world));
     return g_hash_table_size(safepoints->worlds) > 0
-               ? MAX(session->settings->safepoint_ns / 2, MIN_DRAIN_PERIOD_NS)
+               ? MAX(run->settings->safepoint_ns / 2, MIN_DRAIN_PERIOD_NS)
                : UINT64_MAX;
 }
 
-void safepoints_read_open_waits(struct safepoints *safepoints, uint64_t at_ns)
+static void add_open_waits(void *self, const struct window *window,
+                           struct report *report G_GNUC_UNUSED)
 {
-    struct session *session = safepoints->session;
+    struct safepoints *safepoints = self;
+    struct run *run = safepoints->run;
+    uint64_t at_ns = window->end_ns;
 
+    if (run->settings->once)
+        return;
     each_value (const struct world, world, safepoints->worlds) {
         const struct episode *episode = &world->episode;
-        struct word *word = episode->serial ? word_of(session, world) : NULL;
-        uint64_t duration_ns = at_ns - MIN(MAX(episode->start_ns, session->started_ns), at_ns);
+        struct entry *entry = episode->serial ? entry_of(run, world) : NULL;
+        uint64_t duration_ns = at_ns - MIN(MAX(episode->start_ns, run->started_ns), at_ns);
         const struct finding_thread *late =
             episode->caught ? episode->caught->threads->pdata[0] : NULL;
 
-        if (!word)
+        if (!entry)
             continue;
-        word_read_totals(word, &(struct wait_totals){0}, duration_ns);
-        word_read_open_wait(word, duration_ns, episode->waiter, late ? late->stack : NULL);
+        entry_read_totals(entry, &(struct wait_totals){0}, duration_ns);
+        entry_read_open_wait(entry, duration_ns, episode->waiter, late ? late->stack : NULL);
     }
 }
+
+const struct collector safepoints_collector = {
+    .create = create,
+    .destroy = destroy,
+    .follow_process = follow_process,
+    .take_record = take_record,
+    .follow_look = follow_look,
+    .tick = tick,
+    .report = add_open_waits,
+};

@@ -1,45 +1,7 @@
-/* What the analysis is told of one thread at one look. */
+/* A node of the wait-for graph: a thread, or a task that a runtime schedules on its threads. */
 #pragma once
 
-#include "model/finding.h"
-
-enum wait_class {
-    WAIT_IDLE,       /* a condition variable: waiting is its job */
-    WAIT_DEPENDENCY, /* a join or a pipe: can be in a deadlock, and is no stall */
-    WAIT_RENDEZVOUS, /* a barrier: can be a stall, and is in no deadlock */
-    WAIT_LOCK,       /* can be both, and is ranked as contention */
-};
-
-struct wait_type {
-    const char *name;
-    enum wait_class class;
-};
-
-/* A wait ends when every group has let go, and any one thread of a group can let go for it. */
-struct holder {
-    int tid;
-    int group;
-};
-
-struct wait {
-    const struct wait_type *type; /* NULL if the thread waits for nothing that we know */
-    uint64_t scope;               /* with `address`, tells this resource from all others */
-    uint64_t address;
-    name_t name;
-    name_t text;            /* what follows "waits for": "mutex journal_lock, held by 43" */
-    bool timed;             /* it will end by itself */
-    uint64_t waited_ns;     /* a lower bound */
-    bool measured_by_looks; /* no probe measures it, so the looks add it to the profile */
-    bool blamed_by_looks;   /* where its holder lets go says nothing of what kept it */
-
-    GArray *holders;         /* of struct holder, groups together; may be empty */
-    bool holders_only_delay; /* they are in its way without holding it, as a queued writer is */
-    uint32_t gone_holder;    /* the owner that the lock names, if that can never release it */
-    enum evidence evidence;
-    name_t reason;    /* a clause on how the holders are known, or why they are not */
-    const char *hint; /* advice for a finding with this wait, if there is better than the usual */
-    const char *role; /* what its runtime says that the thread is doing, or NULL */
-};
+#include "model/wait.h"
 
 enum suspension {
     SUSPENSION_NONE,
@@ -47,24 +9,36 @@ enum suspension {
     SUSPENSION_FROZEN,
 };
 
-struct thread {
-    int pid;
-    int tid;
-    name_t name;
-    name_t command;
-    bool is_target;    /* otherwise it is seen only because a wait leads to its process */
-    uint64_t progress; /* unchanged for as long as the thread gets no further */
-    enum suspension suspension;
-    bool is_suspect; /* the tracker has had it in a cycle since it last made progress */
-    struct wait wait;
+/* Where an actor took a lock that it holds. */
+struct acquisition {
+    uint64_t address;
+    const struct stack *stack;
 };
 
-/* Clears the wait and starts a new one. */
-void wait_begin(struct wait *wait, const struct wait_type *type, uint64_t scope, uint64_t address);
-void wait_add_holder(struct wait *wait, int tid, int group);
-/* As `evidence`, but EVIDENCE_NONE if all that is proven is that no holder was found. */
-enum evidence wait_evidence(const struct wait *wait);
-bool wait_has_holder(const struct wait *wait, int tid);
-/* "mutex journal_lock", or "mutex 0x55d0c0de4040". The caller frees it. */
-char *wait_label(const struct wait *wait);
-void wait_clear(struct wait *wait);
+/* What a finding shows of an actor. It is costly to read, so it is filled in on request. */
+struct actor_detail {
+    const struct stack *stack; /* NULL if it could not be read */
+    name_t doing;              /* "asleep in read", or NULL */
+    name_t call;               /* the library call that a finding should name, or NULL */
+    GArray *acquisitions;      /* of struct acquisition; may be NULL */
+};
+
+struct actor {
+    int pid;
+    int tid;             /* of a task: the thread that it is on, or else began on */
+    uint64_t task;       /* its address; 0 for a thread. With `tid`, it tells actors apart */
+    const char *runtime; /* whose task it is; NULL for a thread */
+    name_t name;
+    name_t command;
+    const struct place *place; /* of its process; may be NULL */
+    bool is_target;            /* otherwise it is seen only because a wait leads to its process */
+    enum suspension suspension;
+    uint64_t progress; /* unchanged for as long as it gets no further */
+    bool is_suspect;   /* the tracker has had it in a cycle since it last made progress */
+    struct wait wait;
+    struct actor_detail detail;
+};
+
+/* Frees all that the actor has, and not the actor. */
+void actor_clear(struct actor *actor);
+void actor_forget_detail(struct actor *actor);

@@ -38,6 +38,18 @@ static void destroy_thread(void *data)
     g_free(thread);
 }
 
+void finding_set_process(struct finding *finding, int pid, name_t command,
+                         const struct place *place)
+{
+    finding->pid = pid;
+    name_set(&finding->command, command);
+    if (!place)
+        return;
+    name_set(&finding->cgroup, place->cgroup);
+    name_set(&finding->container, place->container);
+    name_set(&finding->pod, place->pod);
+}
+
 struct finding_thread *finding_add_thread(GPtrArray *list)
 {
     struct finding_thread *thread = g_new0(struct finding_thread, 1);

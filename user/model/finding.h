@@ -26,6 +26,13 @@ enum evidence {
 extern const char *const finding_kind_names[FINDING_KINDS];
 extern const char *const evidence_names[EVIDENCE_KINDS];
 
+/* Where a process runs. Any of these may be NULL. */
+struct place {
+    name_t cgroup;    /* its path in the version 2 hierarchy: "/system.slice/bank.service" */
+    name_t container; /* the runtime's id, or an LXC or nspawn container's name */
+    name_t pod;       /* Kubernetes' uid */
+};
+
 /* What a thread waits for. */
 struct awaited {
     name_t type;      /* "mutex", "rwlock", "join", "pipe"; NULL if the thread waits for nothing */
@@ -49,6 +56,7 @@ struct holding {
 struct finding_thread {
     int pid;
     int tid;
+    uint64_t task; /* the address of a runtime's task, which was on that thread; else 0 */
     name_t name;
     name_t doing; /* a caption for the stack: "holds wal_lock, asleep in read" */
     name_t call;  /* the CUDA call that it is in, or NULL */
@@ -84,6 +92,9 @@ struct finding *finding_ref(const struct finding *finding);
 void finding_unref(struct finding *finding);
 /* A copy whose own fields may be changed. It shares the original's threads. */
 struct finding *finding_copy(const struct finding *finding);
+/* `place` may be NULL. */
+void finding_set_process(struct finding *finding, int pid, name_t command,
+                         const struct place *place);
 /* Appends an empty thread to a finding's `threads` or `blocked_behind`. */
 struct finding_thread *finding_add_thread(GPtrArray *list);
 

@@ -1,13 +1,17 @@
-/* A set of uprobes that a family wants in whichever modules have its functions. */
+/* A set of uprobes that is wanted in whichever modules have its functions. */
 #pragma once
 
 #include "elf/image.h"
-#include "sources/bpf/uprobes.h"
+#include "probes.h"
+
+struct uprobe {
+    uint64_t file_offset;
+    uint64_t cookie; /* what bpf_get_attach_cookie() gives the program */
+};
 
 struct instrument {
     const char *title;   /* for notes: "--deep" */
     const char *program; /* the BPF program's name */
-    bool needs_deep;
     /*
      * Appends the struct uprobe that it wants in the image, most often none. They are attached in
      * this order. `frugal` is set on kernels where only about twenty are affordable.
@@ -20,9 +24,6 @@ struct instrument {
     const char *covers; /* for that note: "CUDA's synchronize calls" */
     bool comes_back;    /* findings depend on them, so they are tried again after a pause */
 };
-
-/* Ends with NULL. */
-extern const struct instrument *const instruments[];
 
 /* Appends a probe at one of the image's addresses, unless there is one there already. */
 void instrument_add(GArray *probes, const struct image *image, uint64_t address, uint64_t cookie);

@@ -1,14 +1,7 @@
 /* Where a process runs: its cgroup, and the container and pod that the cgroup's path names. */
 #pragma once
 
-#include "util/base.h"
-
-/* Any of these may be NULL. */
-struct place {
-    name_t cgroup;    /* its path in the version 2 hierarchy: "/system.slice/bank.service" */
-    name_t container; /* the runtime's id, or an LXC or nspawn container's name */
-    name_t pod;       /* Kubernetes' uid */
-};
+#include "model/finding.h"
 
 /* Replaces the place with what `path` says, or with nothing if that is NULL. */
 void place_set(struct place *place, const char *path);

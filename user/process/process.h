@@ -2,8 +2,8 @@
 #pragma once
 
 #include "elf/image.h"
+#include "model/thread.h"
 #include "process/place.h"
-#include "records/look.h"
 
 struct code_reader;
 
@@ -20,12 +20,24 @@ struct module {
     struct image *image;
     unsigned version; /* the process's `modules_version` when it was added */
 
-    /* For telling whether it is still mapped; see unmapping.c. */
+    /* For telling whether it is still mapped. */
     uint64_t inode;   /* 0 for the vDSO, which is never checked */
     struct area area; /* a mapping of the file as the kernel last had it, split or merged */
     uint64_t checked_ns;
     bool is_due; /* to be checked at the next look */
     bool is_unmapped;
+};
+
+struct process;
+
+/* How a source reads an address space. The last two may be NULL. */
+struct memory_reader {
+    /* Reads all the bytes, or fails. */
+    bool (*read)(const struct process *process, uint64_t address, void *buffer, size_t bytes);
+    /* Replaces the process's root and modules. False if the process shows none. */
+    bool (*read_modules)(struct process *process);
+    void (*follow_look)(struct process *process);
+    bool (*has_unmapped)(struct process *process, struct module *module);
 };
 
 struct process {
@@ -44,6 +56,7 @@ struct process {
     uint32_t forkers[MAX_FORKERS];
     bool forkers_known; /* there are no others */
 
+    const struct memory_reader *reader; /* NULL for a process without memory */
     struct image_cache *images;
     const struct code_reader *const *code_readers; /* ends with NULL */
     const struct cgroups *cgroups;                 /* may be NULL */
@@ -65,13 +78,17 @@ struct process *process_create(struct process_id id, struct image_cache *images)
 void process_destroy(struct process *process);
 
 /* Takes in what a look saw of its first living thread. */
-void process_see(struct process *process, const struct thread_record *record, uint64_t now_ns);
+void process_see(struct process *process, const struct thread_state *state, uint64_t now_ns);
 /* Names its cgroup at once, since a container's is removed as soon as it has ended. */
 void process_set_cgroup(struct process *process, uint64_t id);
-/* Replaces the root and the modules with what /proc shows. False if it shows nothing. */
+/* Replaces the root and the modules with what its source shows. False if it shows nothing. */
 bool process_read_maps(struct process *process);
 void process_inherit(struct process *child, const struct process *parent);
-void process_add_mapping(struct process *process, const struct mapping_record *record);
+/* Whether it may have another module. If not, a note says so. */
+bool process_has_room(const struct process *process);
+/* Takes the image, whose code at `offset` is mapped in `area`. It replaces whatever lay there. */
+void process_add_module(struct process *process, struct area area, uint64_t offset, uint64_t inode,
+                        struct image *image);
 
 /* The index of the first module that ends above the address; the count if there is none. */
 guint process_modules_above(const struct process *process, uint64_t address);

@@ -1,4 +1,4 @@
-/* All the processes that we know, kept up to date from the kernel's records and from looks. */
+/* All the processes that we know. */
 #pragma once
 
 #include "process/process.h"
@@ -6,17 +6,18 @@
 struct process_table {
     struct image_cache *images;
     struct cgroups *cgroups;
-    const struct code_reader *const *code_readers;
-    GHashTable *processes; /* by process_key() */
+    const struct memory_reader *reader;
+    GPtrArray *code_readers; /* of struct code_reader; to be filled before any process is added */
+    GHashTable *processes;   /* by process_key() */
 };
 
-void process_table_init(struct process_table *table, const struct code_reader *const *code_readers,
+void process_table_init(struct process_table *table, const struct memory_reader *reader,
                         GPtrArray *notes);
 void process_table_deinit(struct process_table *table);
 
 struct process *process_table_find(const struct process_table *table, struct process_id id);
-/* A process that is new to the table is read from /proc, through its thread `tid`. */
+/* A process that is new to the table is read from the source, through its thread `tid`. */
 struct process *process_table_get(struct process_table *table, struct process_id id, int tid);
-/* Takes in any record but a sample. */
-void process_table_apply(struct process_table *table, const struct record_header *record);
+/* The same, but a new one starts with no modules. */
+struct process *process_table_add(struct process_table *table, struct process_id id);
 void process_table_remove(struct process_table *table, struct process_id id);

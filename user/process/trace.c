@@ -146,15 +146,6 @@ struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GAr
     return trace;
 }
 
-struct trace *trace_of_sample(struct process *process, const struct sample_record *sample)
-{
-    struct stack_copy copy;
-
-    process->is_current = false;
-    stack_copy_of_sample(&copy, sample);
-    return trace_unwind(process, &copy, NULL);
-}
-
 struct trace *trace_of_sleeper(struct process *process, const struct registers *start,
                                GArray *registers)
 {

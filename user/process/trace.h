@@ -23,7 +23,6 @@ struct trace {
 
 /* If `registers` is not NULL, it gets a struct registers for each frame. */
 struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GArray *registers);
-struct trace *trace_of_sample(struct process *process, const struct sample_record *sample);
 /* From the live stack of a thread or a task that stands still at `start`. */
 struct trace *trace_of_sleeper(struct process *process, const struct registers *start,
                                GArray *registers);

@@ -10,8 +10,8 @@ static bool is_part_of_command(struct session *session, int pid)
     if (!session->launch.pid)
         return false;
     /* The record of the sender's fork may still be in the ring. */
-    capture_drain(session->capture, now_ns() + RING_SLICE_NS);
-    each_value (const struct process, process, session->processes.processes) {
+    capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
+    each_value (const struct process, process, session->run.look.processes.processes) {
         if ((int)process->id.pid == pid && process->is_target)
             return true;
     }
@@ -31,21 +31,21 @@ static void take_signals(struct session *session)
 
 uint64_t ending_deadline(const struct session *session)
 {
-    uint64_t duration_ns = session->settings->duration_ns;
+    uint64_t duration_ns = session->run.settings->duration_ns;
 
-    return duration_ns ? session->started_ns + duration_ns : UINT64_MAX;
+    return duration_ns ? session->run.started_ns + duration_ns : UINT64_MAX;
 }
 
 static bool target_is_out_of_sight(const struct session *session)
 {
-    const struct settings *settings = session->settings;
+    const struct settings *settings = session->run.settings;
 
     /* Our own trouble is no reason to end a COMMAND. */
     if (session->launch.pid && !session->launch.has_ended)
         return false;
-    if (session->look_error)
+    if (session->looks.error)
         return looks_are_hopeless(session);
-    return !settings->cgroup && !settings->all && session->look.target_threads == 0;
+    return !settings->cgroup && !settings->all && session->run.look.target_threads == 0;
 }
 
 bool ending_is_due(struct session *session)
@@ -54,15 +54,16 @@ bool ending_is_due(struct session *session)
     launch_poll(&session->launch);
     take_signals(session);
     session->is_out_of_time = now_ns() >= ending_deadline(session);
-    return session->over || session->stop.signal || session->is_out_of_time ||
+    return session->looks.are_enough || session->stop.signal || session->is_out_of_time ||
            target_is_out_of_sight(session) ||
-           (session->settings->exit_on_deadlock && tracker_has_fatal(session->tracker));
+           (session->run.settings->exit_on_deadlock && tracker_has_fatal(session->run.tracker));
 }
 
 /* Fills `pids` with what still runs of the COMMAND. Returns whether that is sure to be all. */
 static bool list_survivors(struct session *session, GArray *pids)
 {
-    g_autoptr(GArray) records = capture_look_at_all(session->capture, NULL);
+    g_autoptr(GArray) states =
+        session->run.look.source->read_threads(session->run.look.source, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     struct launch *launch = &session->launch;
 
@@ -71,12 +72,12 @@ static bool list_survivors(struct session *session, GArray *pids)
         g_hash_table_add(listed, GINT_TO_POINTER(launch->pid));
         g_array_append_val(pids, launch->pid);
     }
-    if (!records)
+    if (!states)
         return false;
-    each_element (const struct thread_record, record, records) {
-        int pid = record->process.pid;
+    each_element (const struct thread_state, state, states) {
+        int pid = state->process.pid;
 
-        if (record->flags & THREAD_TARGET && record->state != RUN_STATE_EXITED &&
+        if (state->flags & THREAD_TARGET && state->run != RUN_STATE_EXITED &&
             g_hash_table_add(listed, GINT_TO_POINTER(pid)))
             g_array_append_val(pids, pid);
     }
@@ -107,7 +108,7 @@ static bool signal_until_gone(struct session *session, int signal, bool *found_a
 void ending_stop_command(struct session *session)
 {
     struct launch *launch = &session->launch;
-    g_autofree char *target = target_describe(session->settings, launch->pid);
+    g_autofree char *target = target_describe(session->run.settings, launch->pid);
     g_autofree char *name = escape_plain(target);
     bool found_any = false;
 
@@ -128,11 +129,11 @@ void ending_stop_command(struct session *session)
 
 bool session_check_sight(const struct session *session, GError **error)
 {
-    bool has_seen_enough = !session->settings->once && session->look.now_ns;
+    bool has_seen_enough = !session->run.settings->once && session->run.look.now_ns;
 
-    if (!session->look_error || (has_seen_enough && !looks_are_hopeless(session)))
+    if (!session->looks.error || (has_seen_enough && !looks_are_hopeless(session)))
         return true;
-    return fail(error, "%s; try `lockbpf doctor`", session->look_error->message);
+    return fail(error, "%s; try `lockbpf doctor`", session->looks.error->message);
 }
 
 int session_stop_signal(const struct session *session)
@@ -142,10 +143,11 @@ int session_stop_signal(const struct session *session)
 
 int session_status(const struct session *session)
 {
-    const struct settings *settings = session->settings;
+    const struct settings *settings = session->run.settings;
     const struct launch *launch = &session->launch;
     int signal = session->stop.signal;
-    bool owes_verdict = settings->exit_on_deadlock || (settings->once && !session->over);
+    bool owes_verdict =
+        settings->exit_on_deadlock || (settings->once && !session->looks.are_enough);
 
     if (signal && owes_verdict)
         return STATUS_OF_SIGNAL(signal);

@@ -1,7 +1,8 @@
 /* Takes the looks, and decides when the next one is due. */
+#include "collectors/processes.h"
 #include "session/internal.h"
-#include "sources/procfs/peers.h"
 #include "util/notes.h"
+#include "waits/detail.h"
 
 #define LOOK_PERIOD_NS      (200 * NS_PER_MS)
 #define FAST_LOOK_PERIOD_NS (40 * NS_PER_MS) /* while looks are measuring a wait */
@@ -12,122 +13,98 @@
 #define ONCE_MIN_LOOKS      6
 #define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
 
-/* What lost records would have told of living processes, /proc still shows. */
-static void repair_mappings(struct session *session, const GArray *records)
-{
-    g_autoptr(GHashTable) repaired = g_hash_table_new(NULL, NULL);
-
-    each_element (const struct thread_record, record, records) {
-        struct process *process = process_table_find(&session->processes, record->process);
-
-        if (process && !process->ended_ns && record->state != RUN_STATE_EXITED &&
-            g_hash_table_add(repaired, process)) {
-            process->live_tid = record->tid;
-            process_read_maps(process);
-        }
-    }
-}
-
-/*
- * A process that the previous look lacked, though the table has it, was outside the target. It was
- * taken for ended and lost its probes, and nothing told us what it mapped meanwhile.
- */
-static void readmit_processes(struct session *session, const GArray *records)
-{
-    each_element (const struct thread_record, record, records) {
-        struct process *process = process_table_find(&session->processes, record->process);
-
-        if (!process || process->was_replaced || record->state == RUN_STATE_EXITED)
-            continue;
-
-        bool was_away = process->seen_ns < session->look.now_ns;
-        bool was_guest = !process->is_target && record->flags & THREAD_TARGET;
-
-        if (!was_away && !was_guest)
-            continue;
-        process->ended_ns = 0;
-        process->probed_version = 0;
-        process_see(process, record, now_ns());
-        process_read_maps(process);
-    }
-}
-
 /* Returns NULL if the look fails. What the last good look showed then stands. */
 static GArray *read_threads(struct session *session)
 {
-    if (!session->look_error)
-        session->failing_since_ns = now_ns();
-    g_clear_error(&session->look_error);
+    if (!session->looks.error)
+        session->looks.failing_since_ns = now_ns();
+    g_clear_error(&session->looks.error);
 
-    GArray *records = capture_look_at_all(session->capture, &session->look_error);
+    GArray *states =
+        session->run.look.source->read_threads(session->run.look.source, &session->looks.error);
 
-    if (!records)
-        notes_add(session->notes, "A look failed, so a brief wait may have been missed (%s).",
-                  session->look_error->message);
-    return records;
+    if (!states)
+        notes_add(session->run.notes, "A look failed, so a brief wait may have been missed (%s).",
+                  session->looks.error->message);
+    return states;
 }
 
 bool looks_are_hopeless(const struct session *session)
 {
-    uint64_t limit_ns = session->settings->once ? ONCE_LIMIT_NS : GIVE_UP_NS;
+    uint64_t limit_ns = session->run.settings->once ? ONCE_LIMIT_NS : GIVE_UP_NS;
 
-    return session->look_error && now_ns() - session->failing_since_ns > limit_ns;
+    return session->looks.error && now_ns() - session->looks.failing_since_ns > limit_ns;
 }
 
-/* Returns in how long another look could settle what this one left open, or UINT64_MAX. */
+/* The look's processes must be in the table, with the mappings that they had by then. */
+static void catch_up(struct session *session, const GArray *states, uint64_t losses)
+{
+    processes_readmit(&session->run, states);
+
+    bool drained = capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
+
+    if (losses != session->looks.repaired_losses)
+        processes_repair(&session->run, states);
+    if (drained) /* or else older records will yet undo the repair */
+        session->looks.repaired_losses = losses;
+}
+
+/* Returns in how long another look could confirm a deadlock, or NOT_DUE. */
+static uint64_t judge(struct run *run)
+{
+    g_autoptr(GPtrArray) wanted = tracker_judge(run->tracker, run->look.actors, run->look.now_ns);
+
+    run->lost[LOSS_TRUNCATED_STACKS] += detail_read(&run->look, wanted);
+
+    uint64_t confirm_in_ns = tracker_conclude(run->tracker);
+
+    if (confirm_in_ns != NOT_DUE)
+        run->look.system->forget(run->look.system);
+    return confirm_in_ns;
+}
+
+/* Returns in how long another look could settle what this one left open, or NOT_DUE. */
 static uint64_t take_look(struct session *session)
 {
-    uint64_t interval_ns = now_ns() - MAX(session->look.now_ns, session->started_ns);
-    uint64_t losses = capture_losses(session->capture, KERNEL_LOSS_PROCESS_EVENTS);
-    g_autoptr(GArray) records = read_threads(session);
+    struct run *run = &session->run;
+    uint64_t interval_ns = now_ns() - MAX(run->look.now_ns, run->started_ns);
+    uint64_t losses = capture_losses(run->capture, KERNEL_LOSS_PROCESS_EVENTS);
+    g_autoptr(GArray) states = read_threads(session);
     uint64_t taken_ns = now_ns();
 
-    if (!records)
+    if (!states)
         return FAST_LOOK_PERIOD_NS;
-    readmit_processes(session, records);
+    catch_up(session, states, losses);
+    look_update(&run->look, states, taken_ns);
+    collectors_follow_processes(session->collectors, true);
+    session->looks.threads = run->look.target_threads ?: session->looks.threads;
 
-    /* The look's processes must be in the table, with the mappings that they had by then. */
-    bool drained = capture_drain(session->capture, taken_ns + RING_SLICE_NS);
+    uint64_t confirm_in_ns = judge(run);
+    uint64_t again_in_ns = collectors_follow_look(session->collectors, interval_ns);
 
-    if (losses != session->repaired_losses)
-        repair_mappings(session, records);
-    if (drained) /* or else older records will yet undo the repair */
-        session->repaired_losses = losses;
-    look_update(&session->look, records, taken_ns);
-    records_probe_processes(session, true);
-    session->threads = session->look.target_threads ?: session->threads;
-
-    uint64_t confirm_in_ns = tracker_update(session->tracker, session->look.threads, taken_ns);
-    uint64_t safepoint_in_ns = safepoints_follow_look(session->safepoints);
-    uint64_t tasks_in_ns = task_watch_follow_look(session->tasks);
-
-    orders_announce(session->orders, false);
-    if (!session->settings->once)
-        contention_follow_look(session, interval_ns);
-    if (confirm_in_ns != UINT64_MAX)
-        peers_forget(session->look.peers);
-    return session->look.expects_guests ? 0 : MIN(confirm_in_ns, MIN(safepoint_in_ns, tasks_in_ns));
+    return run->look.expects_guests ? 0 : MIN(confirm_in_ns, again_in_ns);
 }
 
 /* --once looks again for as long as it takes to confirm a deadlock, and no longer. */
 static void plan_once(struct session *session, uint64_t again_in_ns)
 {
-    uint64_t elapsed_ns = session->look.now_ns - session->started_ns;
+    uint64_t elapsed_ns = session->run.look.now_ns - session->run.started_ns;
     /* A lock wait that is still young may be part of a deadlock that formed just now. */
     uint64_t ripe_in_ns =
-        elapsed_ns < FATAL_AFTER_NS ? look_time_to_ripen(&session->look, FATAL_AFTER_NS) : 0;
+        elapsed_ns < FATAL_AFTER_NS ? look_time_to_ripen(&session->run.look, FATAL_AFTER_NS) : 0;
 
     /* A wait that a timer keeps interrupting shows its age only to one who stays. */
-    if (session->look.has_ticking_timers && elapsed_ns < ONCE_LIMIT_NS)
+    if (session->run.look.has_ticking_timers && elapsed_ns < ONCE_LIMIT_NS)
         ripe_in_ns = FAST_LOOK_PERIOD_NS;
-    session->looks++;
-    if (again_in_ns == UINT64_MAX) {
-        session->over = ripe_in_ns == 0;
-        session->next_look_ns = now_ns() + MIN(ripe_in_ns, FAST_LOOK_PERIOD_NS);
-    } else if (elapsed_ns > ONCE_LIMIT_NS && session->looks >= ONCE_MIN_LOOKS) {
-        session->over = true;
-        notes_add(session->notes, "Threads seemed to wait in a cycle but kept waking. Watch for a "
-                                  "few seconds, without --once, to tell whether they are stuck.");
+    session->looks.count++;
+    if (again_in_ns == NOT_DUE) {
+        session->looks.are_enough = ripe_in_ns == 0;
+        session->run.next_look_ns = now_ns() + MIN(ripe_in_ns, FAST_LOOK_PERIOD_NS);
+    } else if (elapsed_ns > ONCE_LIMIT_NS && session->looks.count >= ONCE_MIN_LOOKS) {
+        session->looks.are_enough = true;
+        notes_add(session->run.notes,
+                  "Threads seemed to wait in a cycle but kept waking. Watch for a "
+                  "few seconds, without --once, to tell whether they are stuck.");
     }
 }
 
@@ -137,13 +114,12 @@ void looks_take_and_plan(struct session *session)
     uint64_t again_in_ns = take_look(session);
     uint64_t cost_ns = thread_cpu_ns() - began_ns;
     /* One costly look has loaded symbols; two show the size of the target. */
-    uint64_t usual_ns = MIN(cost_ns, session->look_cost_ns);
-    uint64_t period_ns =
-        g_hash_table_size(session->looked_waits) > 0 ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
+    uint64_t usual_ns = MIN(cost_ns, session->looks.cost_ns);
+    uint64_t period_ns = session->run.wants_frequent_looks ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
 
     period_ns = CLAMP(usual_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
-    session->look_cost_ns = cost_ns;
-    session->next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
-    if (session->settings->once && !session->look_error)
+    session->looks.cost_ns = cost_ns;
+    session->run.next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
+    if (session->run.settings->once && !session->looks.error)
         plan_once(session, again_in_ns);
 }

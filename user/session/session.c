@@ -1,79 +1,50 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "runtimes/hotspot/hotspot.h"
-#include "runtimes/julia/build.h"
+#include "runtimes/runtimes.h"
 #include "session/internal.h"
-#include "util/escape.h"
 #include "util/notes.h"
+#include "util/say.h"
+#include "waits/blind_spots.h"
 
-static const struct code_reader *const code_readers[] = {&julia_code_reader, &hotspot_code_reader,
-                                                         NULL};
-
-#define TIDY_PERIOD_NS      NS_PER_S
-#define BUSY_TIDY_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
+#define PATIENCE_NS           (50 * NS_PER_MS)
+#define SETTLE_PERIOD_NS      NS_PER_S
+#define BUSY_SETTLE_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
 /* A record left after this is lost, and one stack can take seconds of loading debug information. */
 #define LAST_DRAIN_NS (10 * NS_PER_S)
 
-static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *time_ns)
-{
-    const struct process *process = value;
-
-    return process->ended_ns && process->ended_ns < *(uint64_t *)time_ns;
-}
-
-/* It has left the target, or the record of its exit or exec was lost. */
-static void end_unannounced(struct session *session, struct process *process)
-{
-    process->ended_ns = session->tidied_ns;
-    if (!look_threads_of(&session->look, process->id.pid))
-        probes_forget(session->probes, process->id.pid);
-}
-
 /* Frees what belongs to processes that have gone, once their last samples have come in. */
-static void tidy(struct session *session)
+static void settle_if_due(struct session *session, bool drained)
 {
-    uint64_t before_ns = MIN(session->tidied_ns, session->look.now_ns);
-    bool any_ended = false;
+    struct run *run = &session->run;
+    uint64_t before_ns = MIN(session->settled_ns, run->look.now_ns);
+    uint64_t period_ns = drained ? SETTLE_PERIOD_NS : BUSY_SETTLE_PERIOD_NS;
 
-    session->tidied_ns = now_ns();
-    each_value (struct process, process, session->processes.processes) {
-        if (!process->ended_ns && process->seen_ns < session->look.now_ns)
-            end_unannounced(session, process);
-        if (process->seen_ns >= session->look.now_ns && process->ended_ns)
-            process->ended_ns = session->tidied_ns; /* a sighting still points to it */
-        any_ended |= has_ended_before(NULL, process, &before_ns);
-    }
-    holds_collect(session->holds);
-    if (any_ended || capture_words_crowded(session->capture))
-        contention_settle(session, before_ns);
-    if (any_ended)
-        calls_settle(session, before_ns);
-    g_hash_table_foreach_remove(session->processes.processes, has_ended_before, &before_ns);
-    image_cache_sweep(session->processes.images);
+    if (now_ns() < session->settled_ns + period_ns &&
+        !(drained && capture_words_crowded(run->capture)))
+        return;
+    collectors_settle(session->collectors, before_ns);
+    session->settled_ns = now_ns();
 }
 
 bool session_step(struct session *session, int timeout_ms, int wake_fd)
 {
-    bool drained = capture_drain(session->capture, now_ns() + RING_SLICE_NS);
+    bool drained = capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
 
     target_follow_cgroup(session);
-    capture_adapt(session->capture);
-    probes_keep_budget(session->probes);
-    if (now_ns() >= session->next_look_ns)
+    capture_adapt(session->run.capture);
+    if (now_ns() >= session->run.next_look_ns)
         looks_take_and_plan(session);
-    if (now_ns() >= session->tidied_ns + (drained ? TIDY_PERIOD_NS : BUSY_TIDY_PERIOD_NS) ||
-        (drained && capture_words_crowded(session->capture)))
-        tidy(session);
+    settle_if_due(session, drained);
     if (ending_is_due(session))
         return false;
 
-    uint64_t drain_in_ns = safepoints_plan(session->safepoints);
+    uint64_t drain_in_ns = collectors_tick(session->collectors);
     uint64_t now = now_ns();
-    uint64_t until_ns = MIN(session->next_look_ns, ending_deadline(session));
+    uint64_t until_ns = MIN(session->run.next_look_ns, ending_deadline(session));
     uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), MIN(drain_in_ns, SAMPLER_PERIOD_NS));
     struct pollfd sources[] = {
-        {.fd = capture_fd(session->capture), .events = POLLIN},
+        {.fd = capture_fd(session->run.capture), .events = POLLIN},
         {.fd = session->signals.fd, .events = POLLIN},
         {.fd = wake_fd, .events = POLLIN},
     };
@@ -96,19 +67,22 @@ static void allow_more_files(void)
 
 static void announce(const struct session *session)
 {
-    g_autofree char *target = target_describe(session->settings, session->launch.pid);
-    g_autoptr(GString) line = g_string_new("lockbpf: watching ");
+    const struct settings *settings = session->run.settings;
+    g_autofree char *target = target_describe(settings, session->launch.pid);
+    bool is_endless = !settings->once && !settings->duration_ns && !session->launch.pid;
 
-    escape_append(line, target);
-    if (!session->settings->once && !session->settings->duration_ns && !session->launch.pid)
-        g_string_append(line, "; Ctrl-C to stop");
-    fprintf(stderr, "%s\n", line->str);
+    say("watching %s%s", target, is_endless ? "; Ctrl-C to stop" : "");
 }
 
-static bool start(struct session *session, GError **error)
+static void take_record(const struct record_header *record, size_t bytes, void *session)
 {
-    const struct settings *settings = session->settings;
-    g_autoptr(GArray) command_pid = g_array_new(false, false, sizeof(int));
+    collectors_take_record(((struct session *)session)->collectors, record, bytes);
+}
+
+static bool load(struct session *session, GError **error)
+{
+    struct run *run = &session->run;
+    const struct settings *settings = run->settings;
     struct capture_settings capture;
 
     if (!target_check(settings, &capture, error) || !signals_init(&session->signals, error))
@@ -118,37 +92,40 @@ static bool start(struct session *session, GError **error)
         return false;
     allow_more_files();
     session->cgroup_id = capture.cgroup_id;
-    session->look.capture = session->capture =
-        capture_create(&capture, records_take, session, error);
-    if (!session->capture)
+    run->capture = capture_create(&capture, take_record, session, error);
+    if (!run->capture)
         return false;
-    session->started_ns = session->tidied_ns = now_ns();
-    reporting_open_window(session, session->started_ns);
+    look_init(&run->look, capture_source(run->capture), runtimes, run->notes,
+              settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
+    run->look.spares_idle = settings->spares_idle;
+    image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
+    session->collectors = collectors_create(run);
+    return true;
+}
+
+static bool begin(struct session *session, GError **error)
+{
+    struct run *run = &session->run;
+    const struct settings *settings = run->settings;
+    g_autoptr(GArray) command_pid = g_array_new(false, false, sizeof(int));
+
+    run->started_ns = session->window_ns = session->settled_ns = now_ns();
     g_array_append_val(command_pid, session->launch.pid);
-    if (!capture_find_targets(session->capture, settings->command ? command_pid : settings->pids,
+    if (!capture_find_targets(run->capture, settings->command ? command_pid : settings->pids,
                               error))
         return false;
 
     /* The files of a running target are opened before anybody is told that it may go on. */
-    g_autoptr(GArray) records = capture_look(session->capture, 0);
-
-    each_element (const struct thread_record, record, records) {
-        if (record->state != RUN_STATE_EXITED)
-            process_see(process_table_get(&session->processes, record->process, record->tid),
-                        record, now_ns());
-    }
-    session->probes =
-        probes_create(settings, session->capture, &session->processes, session->notes);
+    look_open_processes(&run->look);
     if (settings->command)
-        probes_prepare(session->probes, session->launch.pid, settings->command[0]);
+        collectors_prepare_command(session->collectors, session->launch.pid, settings->command[0]);
     else
-        records_probe_processes(session, false);
+        collectors_follow_processes(session->collectors, false);
     announce(session);
     if (!settings->command)
         return true;
     /* The time that it was held for its probes is not the COMMAND's. */
-    session->started_ns = now_ns();
-    reporting_open_window(session, session->started_ns);
+    run->started_ns = session->window_ns = now_ns();
     return launch_release(&session->launch, error);
 }
 
@@ -156,26 +133,16 @@ struct session *session_start(const struct settings *settings, finding_listener 
                               void *context, GError **error)
 {
     struct session *session = g_new0(struct session, 1);
-    struct tracker_settings tracking = {settings->stall_ns, portraitist_of(session), listener,
-                                        context, reporting_locate};
 
-    session->settings = settings;
-    session->notes = notes_create();
+    session->run = (struct run){
+        .settings = settings,
+        .notes = notes_create(),
+        .tracker =
+            tracker_create(&(struct tracker_settings){settings->stall_ns, listener, context}),
+        .profile = profile_create(),
+    };
     session->signals.fd = session->launch.socket = -1;
-    session->tracker = tracker_create(&tracking);
-    process_table_init(&session->processes, code_readers, session->notes);
-    image_cache_limit_lines(session->processes.images, settings->max_debug_bytes);
-    look_init(&session->look, NULL, &session->processes, session->notes,
-              settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
-    session->look.spares_idle = settings->spares_idle;
-    session->holds = holds_create(&session->look);
-    session->orders = orders_create(&session->look, session->tracker);
-    session->safepoints = safepoints_create(session);
-    session->tasks = task_watch_create(session);
-    contention_init(session);
-    session->calls = calls_create();
-    reporting_init(session);
-    if (start(session, error))
+    if (load(session, error) && begin(session, error))
         return session;
     session_destroy(session);
     return NULL;
@@ -183,41 +150,62 @@ struct session *session_start(const struct settings *settings, finding_listener 
 
 void session_destroy(struct session *session)
 {
-    g_clear_pointer(&session->probes, probes_destroy);
-    capture_destroy(session->capture);
+    struct run *run = &session->run;
+
+    if (session->collectors) {
+        collectors_destroy(session->collectors);
+        look_deinit(&run->look);
+    }
+    capture_destroy(run->capture);
     launch_deinit(&session->launch);
     signals_deinit(&session->signals);
-    g_hash_table_unref(session->departed);
-    g_hash_table_unref(session->looked_waits);
-    g_hash_table_unref(session->calls);
-    task_watch_destroy(session->tasks);
-    safepoints_destroy(session->safepoints);
-    orders_destroy(session->orders);
-    holds_destroy(session->holds);
-    profile_destroy(session->profile);
-    tracker_destroy(session->tracker);
-    look_deinit(&session->look);
-    process_table_deinit(&session->processes);
-    g_clear_error(&session->look_error);
-    g_ptr_array_unref(session->notes);
+    profile_destroy(run->profile);
+    tracker_destroy(run->tracker);
+    g_clear_error(&session->looks.error);
+    g_ptr_array_unref(run->notes);
     g_free(session);
 }
 
-static struct report *report_now(struct session *session, bool reset, bool last)
+static struct report *make_report(struct session *session, const struct window *window)
 {
-    uint64_t at_ns = now_ns();
+    struct run *run = &session->run;
+    struct report *report = report_create();
 
-    if (!session->settings->once) {
-        contention_read_totals(session, at_ns);
-        calls_read_totals(session);
+    report->host = name_new(g_get_host_name());
+    report->started_unix_ns = g_get_real_time() * NS_PER_US - (now_ns() - window->start_ns);
+    report->duration_ns = window->end_ns - window->start_ns;
+    report->profiled = !run->settings->once;
+    report->threads = session->looks.threads;
+    collectors_report(session->collectors, window, report);
+    tracker_report(run->tracker, window->start_ns, window->resets, report);
+    profile_report(run->profile, window->start_ns, window->resets, report);
+    each_item (const char, note, run->notes)
+        notes_add(report->notes, "%s", note);
+    blind_spots_note(&run->look, report);
+    report_sort(report);
+    report->cpu_ns = process_cpu_ns() - session->window_cpu_ns;
+    return report;
+}
+
+static struct report *report_now(struct session *session, bool resets, bool is_last)
+{
+    struct run *run = &session->run;
+    struct window window = {session->window_ns, now_ns(), resets, is_last};
+
+    if (!run->settings->once) {
+        collectors_read_totals(session->collectors, window.end_ns);
         looks_take_and_plan(session);
-        capture_drain(session->capture, now_ns() + (last ? LAST_DRAIN_NS : NS_PER_S));
-        contention_read_open_waits(session, at_ns);
-        calls_read_open(session, at_ns);
-        safepoints_read_open_waits(session->safepoints, at_ns);
+        capture_drain(run->capture, now_ns() + (is_last ? LAST_DRAIN_NS : NS_PER_S));
     }
-    orders_announce(session->orders, last);
-    return reporting_make(session, at_ns, reset);
+
+    struct report *report = make_report(session, &window);
+
+    if (resets) {
+        session->window_ns = window.end_ns;
+        session->window_cpu_ns += report->cpu_ns;
+        g_ptr_array_set_size(run->notes, 0);
+    }
+    return report;
 }
 
 struct report *session_report(struct session *session)
@@ -232,7 +220,7 @@ struct report *session_report_and_reset(struct session *session)
 
 struct report *session_finish(struct session *session)
 {
-    capture_freeze(session->capture);
+    capture_freeze(session->run.capture);
 
     struct report *report = report_now(session, false, true);
 

@@ -61,21 +61,21 @@ bool target_check(const struct settings *settings, struct capture_settings *capt
 /* A service manager removes a service's cgroup when it stops, and makes another when it starts. */
 void target_follow_cgroup(struct session *session)
 {
-    const char *path = session->settings->cgroup;
+    const char *path = session->run.settings->cgroup;
     uint64_t id = 0;
 
     if (!path)
         return;
     if (!check_cgroup(path, &id, NULL)) {
-        notes_add(session->notes, "The cgroup %s was removed.", path);
+        notes_add(session->run.notes, "The cgroup %s was removed.", path);
         return;
     }
     if (id == session->cgroup_id)
         return;
     session->cgroup_id = id;
-    capture_set_cgroup(session->capture, id);
-    session->next_look_ns = 0;
-    notes_add(session->notes,
+    capture_set_cgroup(session->run.capture, id);
+    session->run.next_look_ns = 0;
+    notes_add(session->run.notes,
               "The cgroup %s was made again. Waits in its first moments, before lockbpf found it, "
               "were not counted.",
               path);

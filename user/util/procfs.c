@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,7 +10,6 @@
 #include <unistd.h>
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
-#define SIGNAL_BIT(number)  (1ULL << ((number)-1))
 
 char *procfs_read(const char *format, ...)
 {
@@ -45,14 +43,20 @@ GArray *procfs_list(const char *format, ...)
     return numbers;
 }
 
-char *procfs_status(int tid, const char *field)
+char *procfs_field(const char *lines, const char *field)
 {
-    g_autofree char *lines = procfs_read("/proc/%d/status", tid);
     g_autofree char *text = g_strconcat("\n", lines, NULL);
     g_autofree char *label = g_strdup_printf("\n%s:\t", field);
     const char *found = strstr(text, label);
 
     return found ? g_strndup(found + strlen(label), strcspn(found + strlen(label), "\n")) : NULL;
+}
+
+char *procfs_status(int tid, const char *field)
+{
+    g_autofree char *lines = procfs_read("/proc/%d/status", tid);
+
+    return procfs_field(lines, field);
 }
 
 bool procfs_is_alive(int tid)
@@ -134,31 +138,15 @@ GArray *procfs_children(int tid)
     return children;
 }
 
-static uint64_t handled_signals(int tid)
-{
-    g_autofree char *mask = procfs_status(tid, "SigCgt");
-
-    return mask ? strtoull(mask, NULL, 16) : 0;
-}
-
-bool procfs_handles_signals(int tid)
-{
-    /* Faults, and the two signals that glibc keeps for itself. */
-    uint64_t internal = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
-                        SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(32) | SIGNAL_BIT(33);
-
-    return handled_signals(tid) & ~internal;
-}
-
-bool procfs_open_file(int tid, int fd, struct open_file *file)
+bool procfs_open_file(int tid, int fd, struct procfs_file *file)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
     struct statx status;
 
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE, &status) != 0)
         return false;
-    *file = (struct open_file){makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino,
-                               status.stx_size};
+    *file = (struct procfs_file){makedev(status.stx_dev_major, status.stx_dev_minor),
+                                 status.stx_ino, status.stx_size};
     return true;
 }
 

@@ -9,6 +9,8 @@ char *procfs_read(const char *format, ...) G_GNUC_PRINTF(1, 2);
 GArray *procfs_list(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* A field of /proc/TID/status, such as "Tgid", or NULL. The caller frees it. */
 char *procfs_status(int tid, const char *field);
+/* The same from that file's text, which may be NULL. */
+char *procfs_field(const char *lines, const char *field);
 
 /* It exists, and is no zombie. */
 bool procfs_is_alive(int tid);
@@ -25,17 +27,14 @@ bool procfs_shares_our_pids(int tid);
 /* Whether we are in the first PID namespace, which has every process. */
 bool procfs_is_host(void);
 
-/* Whether it has a handler for any signal that comes from outside. */
-bool procfs_handles_signals(int tid);
-
-struct open_file {
+struct procfs_file {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
 };
 
 /* Uses cached attributes, so a hung network file system cannot block it. */
-bool procfs_open_file(int tid, int fd, struct open_file *file);
+bool procfs_open_file(int tid, int fd, struct procfs_file *file);
 /* NULL if the descriptor is not open. The caller frees it. */
 char *procfs_path_of(int tid, int fd);
 /* The inode of an anonymous pipe, or 0 if the descriptor is anything else. */

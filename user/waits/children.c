@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "process/peek.h"
-#include "util/procfs.h"
 #include "waits/family.h"
 
 #define MAX_PARENT_THREADS 256
@@ -14,25 +13,26 @@ static const struct wait_type child_type = {"waitpid", WAIT_DEPENDENCY};
 static const struct wait_type vfork_type = {"vfork", WAIT_DEPENDENCY};
 
 /* The one child that is waited for, in the waiter's PID namespace, or 0 if any might do. */
-static int wanted_child(const struct sighting *waiter)
+static int wanted_child(const struct thread *waiter)
 {
-    if (waiter->record.syscall == SYS_wait4)
-        return MAX((int)sighting_argument(waiter, 0), 0);
-    return (int)sighting_argument(waiter, 0) == P_PID ? (int)sighting_argument(waiter, 1) : 0;
+    if (waiter->state.syscall == SYS_wait4)
+        return MAX((int)thread_argument(waiter, 0), 0);
+    return (int)thread_argument(waiter, 0) == P_PID ? (int)thread_argument(waiter, 1) : 0;
 }
 
-static void add_children(struct look *look, struct sighting *waiter, int wanted)
+static void add_children(struct look *look, struct thread *waiter, int wanted)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
-    struct wait *wait = &waiter->thread.wait;
+    const GPtrArray *threads = look_threads_of(look, waiter->actor.pid);
+    struct wait *wait = &waiter->actor.wait;
 
     if (threads->len > MAX_PARENT_THREADS)
         return;
-    each_item (const struct sighting, thread, threads) {
-        g_autoptr(GArray) children = procfs_children(thread->thread.tid);
+    each_item (const struct thread, thread, threads) {
+        g_autoptr(GArray) children = look->system->children_of(look->system, thread->actor.tid);
 
         each_element (const int, child, children) {
-            bool is_wanted = !wanted || procfs_inner_tid(*child) == (uint32_t)wanted;
+            bool is_wanted = !wanted || look->system->status_of(look->system, *child).inner_tid ==
+                                            (uint32_t)wanted;
 
             if (is_wanted && !wait_add_process(look, wait, *child, 0))
                 return;
@@ -40,60 +40,60 @@ static void add_children(struct look *look, struct sighting *waiter, int wanted)
     }
     /* Another thread may start a child that then exits. */
     if (!wanted && wait->holders->len > 0 && threads->len > 1)
-        wait_add_process(look, wait, waiter->thread.pid, 0);
+        wait_add_process(look, wait, waiter->actor.pid, 0);
 }
 
-static bool is_in_vfork(const struct sighting *waiter)
+static bool is_in_vfork(const struct thread *waiter)
 {
-    uint64_t flags = sighting_argument(waiter, 0);
+    uint64_t flags = thread_argument(waiter, 0);
 
     /* clone3() takes a structure that begins with the flags. */
-    if (waiter->record.syscall == SYS_clone3)
+    if (waiter->state.syscall == SYS_clone3)
         flags = peek_word(waiter->process, flags);
-    else if (waiter->record.syscall != SYS_clone)
-        return waiter->record.syscall == SYS_vfork;
+    else if (waiter->state.syscall != SYS_clone)
+        return waiter->state.syscall == SYS_vfork;
     return flags & CLONE_VFORK;
 }
 
 /* The child is the thread's newest, unless the call has not got as far as making it. */
-static bool explain_vfork(struct look *look, struct sighting *waiter)
+static bool explain_vfork(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
-    g_autoptr(GArray) children = procfs_children(waiter->thread.tid);
+    struct wait *wait = &waiter->actor.wait;
+    g_autoptr(GArray) children = look->system->children_of(look->system, waiter->actor.tid);
 
     if (children->len == 0)
         return false;
 
     int pid = g_array_index(children, int, children->len - 1);
-    const struct sighting *child = look_thread(look, pid);
+    const struct thread *child = look_thread(look, pid);
 
     look_invite(look, pid);
-    if (!child || !(child->record.flags & THREAD_SHARES_MEMORY))
+    if (!child || !(child->state.flags & THREAD_SHARES_MEMORY))
         return false;
     wait_begin(wait, &vfork_type, 0, 0);
     wait->waited_ns = look_time_waited(look, waiter);
     wait_add_process(look, wait, pid, 0);
     wait->text = name_printf("process %d to call exec (vfork)", pid);
-    wait_set_reason(wait, "%d is in vfork()", waiter->thread.tid);
+    wait_set_reason(wait, "%d is in vfork()", waiter->actor.tid);
     return true;
 }
 
-static bool explain_syscall(struct look *look, struct sighting *waiter)
+static bool explain_syscall(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
 
     if (look_time_waited(look, waiter) < SETTLED_WAIT_NS)
         return false;
     if (is_in_vfork(waiter))
         return explain_vfork(look, waiter);
-    if (waiter->record.syscall != SYS_wait4 && waiter->record.syscall != SYS_waitid)
+    if (waiter->state.syscall != SYS_wait4 && waiter->state.syscall != SYS_waitid)
         return false;
 
     int wanted = wanted_child(waiter);
 
     wait_begin(wait, &child_type, 0, 0);
     wait->waited_ns = look_time_waited(look, waiter);
-    if (wanted && procfs_shares_our_pids(waiter->thread.tid))
+    if (wanted && look->system->status_of(look->system, waiter->actor.tid).shares_our_pids)
         wait_add_process(look, wait, wanted, 0);
     else
         add_children(look, waiter, wanted);
@@ -102,7 +102,7 @@ static bool explain_syscall(struct look *look, struct sighting *waiter)
                                  g_array_index(wait->holders, struct holder, 0).tid);
     else
         wait->text = name_new("a child process to exit (waitpid)");
-    wait_set_reason(wait, "%d is in waitpid()", waiter->thread.tid);
+    wait_set_reason(wait, "%d is in waitpid()", waiter->actor.tid);
     return true;
 }
 

@@ -30,11 +30,11 @@ GHashTable *crowds_create(void)
                                  destroy_crowd);
 }
 
-static struct crowd *crowd_of(struct look *look, const struct sighting *waiter)
+static struct crowd *crowd_of(struct look *look, const struct thread *waiter)
 {
-    struct question question = {waiter->process, waiter->object.kind, sighting_argument(waiter, 0),
-                                sighting_argument(waiter, 2),
-                                waiter->thread.wait.waited_ns >= SETTLED_WAIT_NS};
+    struct question question = {waiter->process, waiter->object.kind, thread_argument(waiter, 0),
+                                thread_argument(waiter, 2),
+                                waiter->actor.wait.waited_ns >= SETTLED_WAIT_NS};
     g_autoptr(GBytes) key = g_bytes_new(&question, sizeof question);
     struct crowd *crowd = g_hash_table_lookup(look->crowds, key);
 
@@ -61,21 +61,21 @@ static void copy_answer(struct wait *to, const struct wait *from)
 }
 
 /* A thread may wait for itself, and a process's first may hold a lock from before a fork. */
-static bool stands_out(const struct thread *waiter, const struct wait *answer)
+static bool stands_out(const struct actor *waiter, const struct wait *answer)
 {
     return waiter->tid == waiter->pid || wait_has_holder(answer, waiter->tid);
 }
 
-void crowds_find_holders(struct look *look, struct sighting *waiter)
+void crowds_find_holders(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct crowd *crowd = wait->type->class == WAIT_LOCK ? crowd_of(look, waiter) : NULL;
 
-    if (crowd && crowd->answer.type && !stands_out(&waiter->thread, &crowd->answer)) {
+    if (crowd && crowd->answer.type && !stands_out(&waiter->actor, &crowd->answer)) {
         copy_answer(wait, &crowd->answer);
         return;
     }
     waiter->object.kind->find_holders(look, waiter);
-    if (crowd && ++crowd->explained >= EXPLAINED_ONE_BY_ONE && !stands_out(&waiter->thread, wait))
+    if (crowd && ++crowd->explained >= EXPLAINED_ONE_BY_ONE && !stands_out(&waiter->actor, wait))
         copy_answer(&crowd->answer, wait);
 }

@@ -9,4 +9,4 @@
 /* For `look->crowds`, which each look empties. */
 GHashTable *crowds_create(void);
 /* Completes the wait of a thread whose futex is identified, as its kind's find_holders() does. */
-void crowds_find_holders(struct look *look, struct sighting *waiter);
+void crowds_find_holders(struct look *look, struct thread *waiter);

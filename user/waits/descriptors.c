@@ -3,17 +3,17 @@
 struct file_census descriptors_count(struct look *look, const GArray *descriptors)
 {
     g_autoptr(GHashTable) unexplained = g_hash_table_new(NULL, NULL); /* references, by file */
-    struct descriptor_record record;
+    struct file_usage usage;
 
     each_element (const struct descriptor, descriptor, descriptors) {
         void *left;
 
-        if (!capture_look_at_descriptor(look->capture, descriptor->tid, descriptor->fd, &record))
+        if (!look->source->read_file_usage(look->source, descriptor->tid, descriptor->fd, &usage))
             return (struct file_census){.has_other_users = true};
-        if (!g_hash_table_lookup_extended(unexplained, (void *)record.file, NULL, &left))
-            left = GUINT_TO_POINTER(record.references);
+        if (!g_hash_table_lookup_extended(unexplained, (void *)usage.file, NULL, &left))
+            left = GUINT_TO_POINTER(usage.references);
         if (left)
-            g_hash_table_insert(unexplained, (void *)record.file,
+            g_hash_table_insert(unexplained, (void *)usage.file,
                                 GUINT_TO_POINTER(GPOINTER_TO_UINT(left) - 1));
     }
 

@@ -1,32 +1,46 @@
 #include "waits/family.h"
 
 #include "futex_ops.h"
-#include "runtimes/safepoint.h"
 #include "util/notes.h"
 #include "waits/glibc.h"
+#include "waits/runtime.h"
+#include "waits/safepoint.h"
 
 #define MAX_LISTED_HOLDERS  4
 #define MAX_PROCESS_HOLDERS 200000 /* in one look, since they grow as waiters times threads */
 /* No other thread could be using a lock in the waiter's own innermost frames. */
 #define OWN_FRAME_BYTES 512
 
-static const struct wait_family *const families[] = {
-    &cpython_family, /* before libc, to which the GIL is a condition variable */
-    &libc_family,     &languages_family, &file_locks_family, &pipes_family,
-    &children_family, &cuda_family,      &safepoint_family,
+static const struct wait_family *const system_families[] = {
+    &libc_family,  &languages_family, &file_locks_family,
+    &pipes_family, &children_family,  &safepoint_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
 static const struct wait_kind unknown_wait = {{"futex", WAIT_IDLE}, glibc_find_unnamed_join};
 
-struct wait_object families_identify_futex(struct process *process, const struct futex_call *call,
-                                           const struct trace *trace)
+/* Runtimes come first, since their waits are built on libc's: a GIL is a condition variable. */
+GPtrArray *families_list(const struct runtime *const *runtimes)
+{
+    GPtrArray *families = g_ptr_array_new();
+
+    for (; *runtimes; runtimes++) {
+        if ((*runtimes)->waits)
+            g_ptr_array_add(families, (void *)(*runtimes)->waits);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(system_families); i++)
+        g_ptr_array_add(families, (void *)system_families[i]);
+    return families;
+}
+
+struct wait_object families_identify_futex(const struct look *look, struct process *process,
+                                           const struct futex_call *call, const struct trace *trace)
 {
     struct wait_object object;
 
-    for (size_t i = 0; trace && trace->depth > 0 && i < G_N_ELEMENTS(families); i++) {
-        if (families[i]->identify_futex &&
-            families[i]->identify_futex(process, call, trace, &object))
+    each_item (const struct wait_family, family, look->families) {
+        if (trace && trace->depth > 0 && family->identify_futex &&
+            family->identify_futex(process, call, trace, &object))
             return object;
     }
 
@@ -37,10 +51,10 @@ struct wait_object families_identify_futex(struct process *process, const struct
     return (struct wait_object){is_lock ? &unknown_lock : &unknown_wait, call->word, NULL};
 }
 
-bool families_explain_syscall(struct look *look, struct sighting *waiter)
+bool families_explain_syscall(struct look *look, struct thread *waiter)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        if (families[i]->explain_syscall && families[i]->explain_syscall(look, waiter))
+    each_item (const struct wait_family, family, look->families) {
+        if (family->explain_syscall && family->explain_syscall(look, waiter))
             return true;
     }
     return false;
@@ -48,27 +62,29 @@ bool families_explain_syscall(struct look *look, struct sighting *waiter)
 
 void families_survey(struct look *look, const GPtrArray *threads)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        if (families[i]->survey)
-            families[i]->survey(look, threads);
+    each_item (const struct wait_family, family, look->families) {
+        if (family->survey)
+            family->survey(look, threads);
     }
 }
 
-void families_annotate(const struct sighting *sighting, struct trace *trace)
+void families_annotate(const struct look *look, const struct thread *thread, struct trace *trace)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        if (families[i]->annotate)
-            families[i]->annotate(sighting, trace);
+    each_item (const struct wait_family, family, look->families) {
+        if (family->annotate)
+            family->annotate(thread, trace);
     }
 }
 
-name_t families_name_call(const struct stack *stack)
+name_t families_name_call(const struct look *look, const struct stack *stack)
 {
-    name_t call = NULL;
+    each_item (const struct wait_family, family, look->families) {
+        name_t call = stack && family->name_call ? family->name_call(stack) : NULL;
 
-    for (size_t i = 0; stack && !call && i < G_N_ELEMENTS(families); i++)
-        call = families[i]->name_call ? families[i]->name_call(stack) : NULL;
-    return name_ref(call);
+        if (call)
+            return name_ref(call);
+    }
+    return NULL;
 }
 
 void wait_write_text(struct wait *wait, int waiter_tid, const char *detail)
@@ -90,7 +106,7 @@ void wait_write_text(struct wait *wait, int waiter_tid, const char *detail)
     if (count == 1 && wait_has_holder(wait, waiter_tid))
         g_string_append(text, " itself");
     if (wait->gone_holder)
-        g_string_append_printf(text, ", left locked by %u", wait->gone_holder);
+        g_string_append_printf(text, ", left locked by %" PRIu64, wait->gone_holder);
     else if (count == 0 && wait->type->class == WAIT_LOCK)
         g_string_append(text, ", whose holder is unknown");
     name_set(&wait->text, text->str);
@@ -134,7 +150,7 @@ bool wait_add_process(struct look *look, struct wait *wait, int pid, int group)
         wait_add_holder(wait, pid, group);
         return true;
     }
-    each_item (const struct sighting, sighting, threads)
-        wait_add_holder(wait, sighting->thread.tid, group);
+    each_item (const struct thread, thread, threads)
+        wait_add_holder(wait, thread->actor.tid, group);
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * A family of waits, such as glibc's locks or a runtime's. Given a thread: what does it wait for,
+ * A family of waits, such as glibc's locks. Given a thread: what does it wait for,
  * and who holds that? A new family is one file and one line in families.c.
  */
 #pragma once
@@ -19,10 +19,10 @@ struct futex_call {
 struct wait_kind {
     struct wait_type type;
     /*
-     * Completes the sighting's wait from the live process; may be NULL. It reads memory at a later
+     * Completes the thread's wait from the live process; may be NULL. It reads memory at a later
      * moment than the look's, and must name no holder that it cannot validate.
      */
-    void (*find_holders)(struct look *look, struct sighting *waiter);
+    void (*find_holders)(struct look *look, struct thread *waiter);
 };
 
 /* Any member may be NULL. The first family to return true has the wait. */
@@ -31,34 +31,36 @@ struct wait_family {
     bool (*identify_futex)(struct process *process, const struct futex_call *call,
                            const struct trace *trace, struct wait_object *object);
     /* For a thread asleep in any other system call: begins and completes its wait. */
-    bool (*explain_syscall)(struct look *look, struct sighting *waiter);
+    bool (*explain_syscall)(struct look *look, struct thread *waiter);
     /*
-     * After the threads of a process (struct sighting) have been explained one by one: may replace
+     * After the threads of a process (struct thread) have been explained one by one: may replace
      * the wait and the `progress` of any of them, asleep or not, from what a runtime's tables say.
+     * It adds the runtime's waiting tasks to `look->actors`.
      */
     void (*survey)(struct look *look, const GPtrArray *threads);
     /* Names the frames that an interpreter runs, in a trace that the thread has just had. */
-    void (*annotate)(const struct sighting *sighting, struct trace *trace);
+    void (*annotate)(const struct thread *thread, struct trace *trace);
     /* The library call that a finding should name for a thread with this stack, which owns it. */
     name_t (*name_call)(const struct stack *stack);
 };
 
 extern const struct wait_family children_family;
-extern const struct wait_family cpython_family;
-extern const struct wait_family cuda_family;
 extern const struct wait_family file_locks_family;
 extern const struct wait_family languages_family;
 extern const struct wait_family libc_family;
 extern const struct wait_family pipes_family;
 
+/* For `look->families`. */
+GPtrArray *families_list(const struct runtime *const *runtimes);
 /* Always has an answer. `trace` may be NULL. */
-struct wait_object families_identify_futex(struct process *process, const struct futex_call *call,
+struct wait_object families_identify_futex(const struct look *look, struct process *process,
+                                           const struct futex_call *call,
                                            const struct trace *trace);
-bool families_explain_syscall(struct look *look, struct sighting *waiter);
+bool families_explain_syscall(struct look *look, struct thread *waiter);
 void families_survey(struct look *look, const GPtrArray *threads);
-void families_annotate(const struct sighting *sighting, struct trace *trace);
+void families_annotate(const struct look *look, const struct thread *thread, struct trace *trace);
 /* May be NULL, as may `stack`. The caller owns it. */
-name_t families_name_call(const struct stack *stack);
+name_t families_name_call(const struct look *look, const struct stack *stack);
 
 static inline bool identify_as(struct wait_object *object, const struct wait_kind *kind,
                                uint64_t address)

@@ -3,27 +3,25 @@
 #include <sys/file.h>
 #include <sys/syscall.h>
 
-#include "sources/procfs/peers.h"
 #include "util/notes.h"
-#include "util/procfs.h"
 #include "waits/descriptors.h"
 #include "waits/family.h"
 
 static const struct wait_type flock_type = {"flock", WAIT_LOCK};
 static const struct wait_type fcntl_type = {"fcntl", WAIT_LOCK};
 
-static bool read_range(const struct sighting *waiter, const struct open_file *file,
+static bool read_range(const struct thread *waiter, const struct open_file *file,
                        struct file_lock *wanted)
 {
     struct flock request;
 
-    if (!process_read(waiter->process, sighting_argument(waiter, 2), &request, sizeof request))
+    if (!process_read(waiter->process, thread_argument(waiter, 2), &request, sizeof request))
         return false;
 
     uint64_t start = request.l_start;
 
     if (request.l_whence == SEEK_CUR)
-        start += procfs_position(waiter->thread.tid, wanted->fd);
+        start += file->position;
     else if (request.l_whence == SEEK_END)
         start += file->size;
     wanted->exclusive = request.l_type == F_WRLCK;
@@ -32,12 +30,14 @@ static bool read_range(const struct sighting *waiter, const struct open_file *fi
     return true;
 }
 
-static bool conflicts(const struct file_lock *held, const struct file_lock *wanted)
+static bool conflicts(struct system *system, const struct file_lock *held,
+                      const struct file_lock *wanted)
 {
-    bool is_own = held->family == wanted->family &&
-                  (held->family == FILE_LOCK_POSIX
-                       ? held->pid == wanted->pid
-                       : procfs_same_open_file(held->pid, held->fd, wanted->pid, wanted->fd));
+    bool is_own =
+        held->family == wanted->family &&
+        (held->family == FILE_LOCK_POSIX
+             ? held->pid == wanted->pid
+             : system->is_same_open_file(system, held->pid, held->fd, wanted->pid, wanted->fd));
 
     return (held->family == FILE_LOCK_FLOCK) == (wanted->family == FILE_LOCK_FLOCK) && !is_own &&
            (held->exclusive || wanted->exclusive) && held->first <= wanted->last &&
@@ -59,9 +59,9 @@ struct holder_search {
 static int has_unseen_holder(void *context)
 {
     const struct holder_search *search = context;
-    struct peers *peers = search->look->peers;
+    struct system *system = search->look->system;
 
-    return (!peers_sees_everything(peers) || peers_has_descriptors_in_flight(peers)) &&
+    return (!system->sees_everything(system) || system->has_descriptors_in_flight(system)) &&
            descriptors_count(search->look, search->descriptors).has_other_users;
 }
 
@@ -73,7 +73,7 @@ static bool may_be_released_unseen(struct look *look, const struct wait *wait,
         g_strdup_printf("lock %d %d %" PRIx64, held->pid, held->fd, held->first);
 
     /* The classic kind belongs to a process, and does not go with the descriptor. */
-    if (held->family == FILE_LOCK_POSIX ||
+    if (held->family == FILE_LOCK_POSIX || !look->source->read_file_usage ||
         !look_remember(look, question, has_unseen_holder,
                        &(struct holder_search){look, descriptors}))
         return false;
@@ -85,12 +85,12 @@ static bool may_be_released_unseen(struct look *look, const struct wait *wait,
 }
 
 /* Adds the processes that have lock number `group`, and marks their entries as listed. */
-static bool add_group(struct look *look, struct sighting *waiter, const GArray *locks, guint group,
+static bool add_group(struct look *look, struct thread *waiter, const GArray *locks, guint group,
                       bool *listed)
 {
     const struct file_lock *held = (const struct file_lock *)locks->data;
     g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     guint holders_before = wait->holders->len;
     int previous_pid = 0;
 
@@ -103,21 +103,22 @@ static bool add_group(struct look *look, struct sighting *waiter, const GArray *
         listed[i] = true;
         g_array_append_vals(descriptors, &(struct descriptor){held[i].tid, held[i].fd}, 1);
     }
-    if (waiter->thread.is_suspect && may_be_released_unseen(look, wait, &held[group], descriptors))
+    if (waiter->actor.is_suspect && may_be_released_unseen(look, wait, &held[group], descriptors))
         g_array_set_size(wait->holders, holders_before);
     return true;
 }
 
 /* Each lock in the way is one group: all the processes that have a descriptor with it. */
-static void find_holders(struct look *look, struct sighting *waiter, const struct open_file *file,
+static void find_holders(struct look *look, struct thread *waiter, const struct open_file *file,
                          const struct file_lock *wanted)
 {
-    g_autoptr(GArray) locks = peers_locking(look->peers, file->device, file->inode);
+    g_autoptr(GArray) locks = look->system->locks_on(look->system, file->identity);
     g_autofree bool *listed = g_new0(bool, locks->len);
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
 
     for (guint group = 0; group < locks->len; group++) {
-        if (!listed[group] && conflicts(&g_array_index(locks, struct file_lock, group), wanted) &&
+        if (!listed[group] &&
+            conflicts(look->system, &g_array_index(locks, struct file_lock, group), wanted) &&
             !add_group(look, waiter, locks, group, listed))
             break;
     }
@@ -127,36 +128,36 @@ static void find_holders(struct look *look, struct sighting *waiter, const struc
         wait_set_reason(wait, "the kernel lists who has %s locked", wait->name);
 }
 
-static bool explain_syscall(struct look *look, struct sighting *waiter)
+static bool explain_syscall(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
-    int command = (int)sighting_argument(waiter, 1);
+    struct wait *wait = &waiter->actor.wait;
+    int command = (int)thread_argument(waiter, 1);
     struct file_lock wanted = {
-        .pid = waiter->thread.pid,
-        .fd = (int)sighting_argument(waiter, 0),
+        .pid = waiter->actor.pid,
+        .fd = (int)thread_argument(waiter, 0),
         .exclusive = command & LOCK_EX,
         .last = UINT64_MAX,
     };
     struct open_file file;
 
-    if (waiter->record.syscall == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW))
+    if (waiter->state.syscall == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW))
         wanted.family = command == F_SETLKW ? FILE_LOCK_POSIX : FILE_LOCK_OPEN_FILE;
-    else if (waiter->record.syscall != SYS_flock || command & (LOCK_NB | LOCK_UN))
+    else if (waiter->state.syscall != SYS_flock || command & (LOCK_NB | LOCK_UN))
         return false;
-    if (!procfs_open_file(waiter->thread.tid, wanted.fd, &file) ||
+    if (!look->system->open_file(look->system, waiter->actor.tid, wanted.fd, &file) ||
         (wanted.family != FILE_LOCK_FLOCK && !read_range(waiter, &file, &wanted)))
         return false;
 
-    g_autofree char *path = procfs_path_of(waiter->thread.tid, wanted.fd);
+    g_autofree char *path = look->system->path_of(look->system, waiter->actor.tid, wanted.fd);
 
-    wait_begin(wait, wanted.family == FILE_LOCK_FLOCK ? &flock_type : &fcntl_type, file.device,
-               file.inode);
+    wait_begin(wait, wanted.family == FILE_LOCK_FLOCK ? &flock_type : &fcntl_type,
+               file.identity.device, file.identity.inode);
     wait->name = name_new(path ?: "a file");
     wait->waited_ns = look_time_waited(look, waiter);
     wait->measured_by_looks = true;
     if (wait->waited_ns >= SETTLED_WAIT_NS)
         find_holders(look, waiter, &file, &wanted);
-    wait_write_text(wait, waiter->thread.tid, wanted.exclusive ? "exclusive" : "shared");
+    wait_write_text(wait, waiter->actor.tid, wanted.exclusive ? "exclusive" : "shared");
     return true;
 }
 

@@ -15,23 +15,23 @@ extern const struct wait_kind libc_stdio;
 #define RWLOCK_WRITER 24
 
 /* glibc_mutex.c */
-void glibc_find_mutex_holder(struct look *look, struct sighting *waiter);
+void glibc_find_mutex_holder(struct look *look, struct thread *waiter);
 /* The kernel refused a priority-inheritance wait, and glibc put the thread to sleep for good. */
-void glibc_find_refused_mutex(struct look *look, struct sighting *waiter);
-void glibc_find_join_target(struct look *look, struct sighting *waiter);
+void glibc_find_refused_mutex(struct look *look, struct thread *waiter);
+void glibc_find_join_target(struct look *look, struct thread *waiter);
 /* For a stripped static program, whose frames have no names. */
-void glibc_find_unnamed_holder(struct look *look, struct sighting *waiter);
-void glibc_find_unnamed_join(struct look *look, struct sighting *waiter);
+void glibc_find_unnamed_holder(struct look *look, struct thread *waiter);
+void glibc_find_unnamed_join(struct look *look, struct thread *waiter);
 
 /* glibc_rwlock.c */
-void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter);
+void glibc_find_rwlock_holders(struct look *look, struct thread *waiter);
 
 /* glibc_internal.c */
-bool glibc_find_stream_owner(struct look *look, struct sighting *waiter);
-void glibc_find_stdio_holder(struct look *look, struct sighting *waiter);
-void glibc_find_arena_holder(struct look *look, struct sighting *waiter);
-void glibc_find_internal_holder(struct look *look, struct sighting *waiter);
-void glibc_find_once_holder(struct look *look, struct sighting *waiter);
+bool glibc_find_stream_owner(struct look *look, struct thread *waiter);
+void glibc_find_stdio_holder(struct look *look, struct thread *waiter);
+void glibc_find_arena_holder(struct look *look, struct thread *waiter);
+void glibc_find_internal_holder(struct look *look, struct thread *waiter);
+void glibc_find_once_holder(struct look *look, struct thread *waiter);
 
 /* libc.c */
 /* The frame's function without glibc's prefixes: "pthread_mutex_lock", or "". */
@@ -40,4 +40,4 @@ const char *libc_function(const struct trace *trace, size_t index);
 size_t libc_count_frames(const struct trace *trace);
 bool libc_is_allocator(const char *function);
 /* Whether the thread sleeps in glibc's own code, so that these layouts hold. */
-bool sleeps_in_glibc(struct sighting *sighting);
+bool sleeps_in_glibc(struct thread *thread);

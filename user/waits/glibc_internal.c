@@ -1,5 +1,4 @@
 /* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
-#include "util/procfs.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
@@ -14,36 +13,36 @@ struct stream_lock {
     uint64_t owner; /* a pthread_t */
 };
 
-static bool read_stream_lock(const struct sighting *waiter, struct stream_lock *lock)
+static bool read_stream_lock(const struct thread *waiter, struct stream_lock *lock)
 {
-    return process_read(waiter->process, waiter->thread.wait.address, lock, sizeof *lock) &&
+    return process_read(waiter->process, waiter->actor.wait.address, lock, sizeof *lock) &&
            (lock->word == 1 || lock->word == 2) && lock->recursions < MAX_RECURSIONS && lock->owner;
 }
 
-bool glibc_find_stream_owner(struct look *look, struct sighting *waiter)
+bool glibc_find_stream_owner(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct stream_lock lock;
 
     if (!read_stream_lock(waiter, &lock))
         return false;
 
-    const struct sighting *owner = siblings_find(look, waiter, SIBLING_THREAD_POINTER, lock.owner);
+    const struct thread *owner = siblings_find(look, waiter, SIBLING_THREAD_POINTER, lock.owner);
 
     if (!owner)
         return false;
-    wait_add_holder(wait, owner->thread.tid, 0);
+    wait_add_holder(wait, owner->actor.tid, 0);
     wait_set_reason(wait, "%s names the pthread_t of %d as its owner", wait_noun(wait).text,
-                    owner->thread.tid);
+                    owner->actor.tid);
     return true;
 }
 
 /* The standard streams' locks have no symbols in a stripped libc, but the streams do. */
-static void name_standard_stream(struct sighting *waiter)
+static void name_standard_stream(struct thread *waiter)
 {
     static const char *const streams[] = {"stdin", "stdout", "stderr"};
     const struct module *libc = process_code_at(waiter->process, look_trace(waiter)->frames[0].pc);
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct symbol stream;
     uint64_t lock;
 
@@ -59,25 +58,25 @@ static void name_standard_stream(struct sighting *waiter)
 }
 
 /* One that began after the look could be the owner. */
-static bool has_unseen_threads(const struct look *look, const struct sighting *waiter)
+static bool has_unseen_threads(const struct look *look, const struct thread *waiter)
 {
-    g_autoptr(GArray) threads = procfs_list("/proc/%d/task", waiter->thread.pid);
+    g_autoptr(GArray) threads = look->system->threads_of(look->system, waiter->actor.pid);
 
     each_element (const int, tid, threads) {
-        if (!look_thread(look, *tid) && procfs_is_alive(*tid))
+        if (!look_thread(look, *tid) && look->system->status_of(look->system, *tid).is_alive)
             return true;
     }
     return false;
 }
 
 /* A pthread_t points to itself, and glibc keeps an exited thread's for a while, to use it again. */
-static void set_absent_owner(struct look *look, struct sighting *waiter, uint64_t owner)
+static void set_absent_owner(struct look *look, struct thread *waiter, uint64_t owner)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     g_autofree char *label = wait_label(wait);
     uint64_t self;
 
-    if (waiter->record.flags & THREAD_SHARES_MEMORY) {
+    if (waiter->state.flags & THREAD_SHARES_MEMORY) {
         wait_set_reason(wait,
                         "%s names a pthread_t of the parent, whose memory this process shares",
                         wait_noun(wait).text);
@@ -89,13 +88,13 @@ static void set_absent_owner(struct look *look, struct sighting *waiter, uint64_
                     wait_noun(wait).text, owner);
     if (!process_read(waiter->process, owner, &self, sizeof self) || self != owner)
         return;
-    wait->gone_holder = (uint32_t)owner | 1; /* it has no tid any more */
+    wait->gone_holder = owner; /* it has no tid any more */
     wait->text = name_printf("%s, left locked by a thread that has exited", label);
 }
 
-void glibc_find_stdio_holder(struct look *look, struct sighting *waiter)
+void glibc_find_stdio_holder(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct stream_lock lock;
 
     if (!sleeps_in_glibc(waiter)) {
@@ -154,22 +153,22 @@ static bool is_inside_once(const struct trace *trace, size_t index, const struct
            !trace_is_signal(trace, index - 1);
 }
 
-static void infer(struct look *look, struct sighting *waiter, const struct frame_test *test,
+static void infer(struct look *look, struct thread *waiter, const struct frame_test *test,
                   const char *activity)
 {
-    struct wait *wait = &waiter->thread.wait;
-    const struct sighting *holder =
+    struct wait *wait = &waiter->actor.wait;
+    const struct thread *holder =
         sleeps_in_glibc(waiter) ? infer_sole_holder(look, waiter, test) : NULL;
 
     if (holder)
         wait_set_reason(wait, "%s stores no owner, but %s of %d is %s, and no other thread's is",
                         wait_noun(wait).text, holder == waiter ? "a lower frame" : "a frame",
-                        holder->thread.tid, activity);
+                        holder->actor.tid, activity);
     else
         wait_set_reason(wait, "%s stores no owner", wait_noun(wait).text);
 }
 
-void glibc_find_arena_holder(struct look *look, struct sighting *waiter)
+void glibc_find_arena_holder(struct look *look, struct thread *waiter)
 {
     /* There are many arenas, and a thread keeps to its own. */
     static const struct frame_test test = {is_inside_allocator, MENTION_UNLESS_WAITER};
@@ -177,24 +176,24 @@ void glibc_find_arena_holder(struct look *look, struct sighting *waiter)
     infer(look, waiter, &test, "inside the allocator");
 }
 
-void glibc_find_internal_holder(struct look *look, struct sighting *waiter)
+void glibc_find_internal_holder(struct look *look, struct thread *waiter)
 {
     static const struct frame_test test = {is_inside_locker, MENTION_UNLESS_GLOBAL};
 
     /* glibc's recursive locks are all laid out as a stream's. */
     if (glibc_find_stream_owner(look, waiter))
-        waiter->thread.wait.evidence = EVIDENCE_INFERRED;
+        waiter->actor.wait.evidence = EVIDENCE_INFERRED;
     else
         infer(look, waiter, &test, "inside the function that takes it");
 }
 
-void glibc_find_once_holder(struct look *look, struct sighting *waiter)
+void glibc_find_once_holder(struct look *look, struct thread *waiter)
 {
     static const struct frame_test test = {is_inside_once, MENTION_ALWAYS};
 
     if (!deep_find_holders(look, waiter, HOLD_ONCE, 1))
         infer(look, waiter, &test, "running its routine");
-    if (wait_has_holder(&waiter->thread.wait, waiter->thread.tid))
-        waiter->thread.wait.hint = "the routine of a pthread_once() reaches that same "
-                                   "pthread_once(). Let the routine call code that skips it.";
+    if (wait_has_holder(&waiter->actor.wait, waiter->actor.tid))
+        waiter->actor.wait.hint = "the routine of a pthread_once() reaches that same "
+                                  "pthread_once(). Let the routine call code that skips it.";
 }

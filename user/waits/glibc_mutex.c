@@ -33,21 +33,21 @@ static bool read_mutex(const struct process *process, uint64_t address, struct m
     return mutex->word == 1 || mutex->word == 2 || (mutex->kind & KIND_PROTECT && mutex->word & 3);
 }
 
-static void resolve(struct look *look, struct sighting *waiter, const struct mutex *mutex)
+static void resolve(struct look *look, struct thread *waiter, const struct mutex *mutex)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     bool is_loader = wait->name && g_str_has_prefix(wait->name, "_rtld_");
 
     owner_resolve(look, waiter, mutex->owner, mutex->kind & (KIND_SHARED | KIND_ROBUST));
     if (is_loader && !wait->gone_holder)
         wait->hint = "constructors and destructors run under the dynamic loader's lock. Take no "
                      "lock in them that is held around dlopen(), dlsym() or a C++ throw.";
-    wait_write_text(wait, waiter->thread.tid, is_loader ? "the dynamic loader's" : NULL);
+    wait_write_text(wait, waiter->actor.tid, is_loader ? "the dynamic loader's" : NULL);
 }
 
-void glibc_find_mutex_holder(struct look *look, struct sighting *waiter)
+void glibc_find_mutex_holder(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct mutex mutex;
 
     if (!sleeps_in_glibc(waiter)) {
@@ -55,7 +55,7 @@ void glibc_find_mutex_holder(struct look *look, struct sighting *waiter)
         notes_add(look->notes,
                   "%s (pid %d) does not use glibc, so the holders of its locks are "
                   "unknown and a deadlock shows as stalls.",
-                  waiter->thread.command, waiter->thread.pid);
+                  waiter->actor.command, waiter->actor.pid);
     } else if (read_mutex(waiter->process, wait->address, &mutex)) {
         resolve(look, waiter, &mutex);
     }
@@ -63,14 +63,13 @@ void glibc_find_mutex_holder(struct look *look, struct sighting *waiter)
         wait_set_reason(wait, "%s names no valid owner", wait_noun(wait).text);
 }
 
-static bool is_inheriting_mutex(const struct sighting *waiter, uint64_t address,
-                                struct mutex *mutex)
+static bool is_inheriting_mutex(const struct thread *waiter, uint64_t address, struct mutex *mutex)
 {
     return read_mutex(waiter->process, address, mutex) && mutex->kind & KIND_INHERIT;
 }
 
 /* The function that was refused has a register of its own on the mutex, or on its kind. */
-static uint64_t find_mutex_in_registers(struct sighting *waiter, struct mutex *mutex)
+static uint64_t find_mutex_in_registers(struct thread *waiter, struct mutex *mutex)
 {
     g_autoptr(GArray) frames = inference_frame_registers(waiter);
     const struct trace *trace = look_trace(waiter);
@@ -94,7 +93,7 @@ static uint64_t find_mutex_in_registers(struct sighting *waiter, struct mutex *m
 }
 
 /* Under --deep, it is the last lock that the thread asked for. */
-static uint64_t find_mutex_asked_for(const struct sighting *waiter, struct mutex *mutex)
+static uint64_t find_mutex_asked_for(const struct thread *waiter, struct mutex *mutex)
 {
     uint32_t count = waiter->held ? MIN(waiter->held->count, MAX_HELD_LOCKS) : 0;
     const struct held_lock *last = count ? &waiter->held->locks[count - 1] : NULL;
@@ -105,9 +104,9 @@ static uint64_t find_mutex_asked_for(const struct sighting *waiter, struct mutex
                : 0;
 }
 
-void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
+void glibc_find_refused_mutex(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct mutex mutex;
     uint64_t asked_for = find_mutex_asked_for(waiter, &mutex);
     uint64_t address = asked_for ?: find_mutex_in_registers(waiter, &mutex);
@@ -122,45 +121,45 @@ void glibc_find_refused_mutex(struct look *look, struct sighting *waiter)
     wait->name = process_name_at(waiter->process, address);
     resolve(look, waiter, &mutex);
     wait->evidence = asked_for ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
-    wait_set_reason(wait, "the kernel refused %d the mutex that %s%s%s", waiter->thread.tid,
+    wait_set_reason(wait, "the kernel refused %d the mutex that %s%s%s", waiter->actor.tid,
                     asked_for ? "it asked for last" : "its registers point to",
                     wait->reason ? ", and " : "", wait->reason ?: "");
 }
 
 /* The kernel itself will wake this word when the thread exits. */
-static const struct sighting *find_joined(const struct look *look, const struct sighting *waiter)
+static const struct thread *find_joined(const struct look *look, const struct thread *waiter)
 {
-    return siblings_find(look, waiter, SIBLING_EXIT_WORD, waiter->thread.wait.address);
+    return siblings_find(look, waiter, SIBLING_EXIT_WORD, waiter->actor.wait.address);
 }
 
-void glibc_find_join_target(struct look *look, struct sighting *waiter)
+void glibc_find_join_target(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
-    const struct sighting *joined = find_joined(look, waiter);
+    struct wait *wait = &waiter->actor.wait;
+    const struct thread *joined = find_joined(look, waiter);
 
     if (!joined) {
         name_set(&wait->text, "a thread to exit (join)");
         return;
     }
-    wait_add_holder(wait, joined->thread.tid, 0);
-    wait->text = name_printf("thread %d to exit (join)", joined->thread.tid);
+    wait_add_holder(wait, joined->actor.tid, 0);
+    wait->text = name_printf("thread %d to exit (join)", joined->actor.tid);
     wait->hint = "release the lock before the join: the thread needs it in order to finish.";
-    wait_set_reason(wait, "%d sleeps on the word that %d clears when it exits", waiter->thread.tid,
-                    joined->thread.tid);
+    wait_set_reason(wait, "%d sleeps on the word that %d clears when it exits", waiter->actor.tid,
+                    joined->actor.tid);
 }
 
-void glibc_find_unnamed_join(struct look *look, struct sighting *waiter)
+void glibc_find_unnamed_join(struct look *look, struct thread *waiter)
 {
-    if (sighting_argument(waiter, 2) != 0 && sleeps_in_glibc(waiter) && find_joined(look, waiter)) {
+    if (thread_argument(waiter, 2) != 0 && sleeps_in_glibc(waiter) && find_joined(look, waiter)) {
         waiter->object.kind = &libc_join;
-        waiter->thread.wait.type = &libc_join.type;
+        waiter->actor.wait.type = &libc_join.type;
         glibc_find_join_target(look, waiter);
     }
 }
 
-void glibc_find_unnamed_holder(struct look *look, struct sighting *waiter)
+void glibc_find_unnamed_holder(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     struct mutex mutex;
 
     wait_set_reason(wait, "%s is not a lock whose owner lockbpf can read", wait_noun(wait).text);

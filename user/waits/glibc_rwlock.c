@@ -25,26 +25,26 @@ static const char recursive_read_hint[] =
     "first, or have the inner code rely on the outer hold.";
 
 /* The one writer that is next in line sleeps on the phase word, and holds new readers back. */
-static void find_queued_writer(struct look *look, struct sighting *waiter)
+static void find_queued_writer(struct look *look, struct thread *waiter)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
-    struct wait *wait = &waiter->thread.wait;
+    const GPtrArray *threads = look_threads_of(look, waiter->actor.pid);
+    struct wait *wait = &waiter->actor.wait;
 
-    each_item (struct sighting, other, threads) {
-        if (!sighting_waits_on(other, wait->address + RWLOCK_PHASE_WORD) ||
-            (uint32_t)sighting_argument(other, 2) != 2)
+    each_item (struct thread, other, threads) {
+        if (!thread_waits_on(other, wait->address + RWLOCK_PHASE_WORD) ||
+            (uint32_t)thread_argument(other, 2) != 2)
             continue;
-        wait_add_holder(wait, other->thread.tid, 0);
+        wait_add_holder(wait, other->actor.tid, 0);
         wait->holders_only_delay = true;
-        wait_set_reason(wait, "%d is the writer next in line for %s", other->thread.tid,
+        wait_set_reason(wait, "%d is the writer next in line for %s", other->actor.tid,
                         wait_noun(wait).text);
         return;
     }
 }
 
-static void find_readers(struct look *look, struct sighting *waiter, uint32_t count)
+static void find_readers(struct look *look, struct thread *waiter, uint32_t count)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     const char *readers = count == 1 ? "reader" : "readers";
 
     if (deep_find_holders(look, waiter, HOLD_READ, count))
@@ -59,12 +59,11 @@ static void find_readers(struct look *look, struct sighting *waiter, uint32_t co
                         count, readers, look->held_locks ? "" : "; --deep does");
 }
 
-void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter)
+void glibc_find_rwlock_holders(struct look *look, struct thread *waiter)
 {
-    struct wait *wait = &waiter->thread.wait;
-    uint64_t offset = sighting_argument(waiter, 0) - wait->address;
-    bool is_next_writer =
-        offset == RWLOCK_PHASE_WORD && (uint32_t)sighting_argument(waiter, 2) == 2;
+    struct wait *wait = &waiter->actor.wait;
+    uint64_t offset = thread_argument(waiter, 0) - wait->address;
+    bool is_next_writer = offset == RWLOCK_PHASE_WORD && (uint32_t)thread_argument(waiter, 2) == 2;
     bool writes = is_next_writer || offset == RWLOCK_WRITER_WORD;
     struct rwlock lock;
 
@@ -82,8 +81,8 @@ void glibc_find_rwlock_holders(struct look *look, struct sighting *waiter)
         wait->hint = writes ? NULL : recursive_read_hint;
     } else {
         find_readers(look, waiter, lock.state >> READER_SHIFT);
-        if (wait_has_holder(wait, waiter->thread.tid))
+        if (wait_has_holder(wait, waiter->actor.tid))
             wait->hint = "a read lock cannot be upgraded. Release it before taking the write lock.";
     }
-    wait_write_text(wait, waiter->thread.tid, writes ? "write" : "read");
+    wait_write_text(wait, waiter->actor.tid, writes ? "write" : "read");
 }

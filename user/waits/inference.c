@@ -5,12 +5,11 @@
 #define MAX_AWAKE_THREADS 16
 #define MAX_FRAME_BYTES   512
 
-GArray *inference_frame_registers(struct sighting *sighting)
+GArray *inference_frame_registers(struct thread *thread)
 {
     GArray *registers = g_array_new(false, false, sizeof(struct registers));
-    const struct trace *known = look_trace(sighting);
-    g_autoptr(Trace) trace =
-        trace_of_sleeper(sighting->process, &sighting->record.registers, registers);
+    const struct trace *known = look_trace(thread);
+    g_autoptr(Trace) trace = trace_of_sleeper(thread->process, &thread->state.registers, registers);
 
     return known && known->depth == trace->depth ? registers : g_array_set_size(registers, 0);
 }
@@ -22,9 +21,9 @@ bool inference_is_own_register(const struct trace_frame *frame, enum register_nu
 }
 
 /* Whether the address is in one of the frame's registers or local variables. */
-static bool frame_mentions(struct sighting *sighting, size_t index, uint64_t address)
+static bool frame_mentions(struct thread *thread, size_t index, uint64_t address)
 {
-    g_autoptr(GArray) frames = inference_frame_registers(sighting);
+    g_autoptr(GArray) frames = inference_frame_registers(thread);
     uint64_t locals[MAX_FRAME_BYTES / sizeof(uint64_t)];
 
     if (index + 1 >= frames->len)
@@ -34,42 +33,42 @@ static bool frame_mentions(struct sighting *sighting, size_t index, uint64_t add
     uint64_t bytes = own[1].value[REGISTER_SP] - own->value[REGISTER_SP];
 
     for (int number = 0; number < REGISTER_COUNT; number++) {
-        if (!inference_is_own_register(&sighting->trace->frames[index], number))
+        if (!inference_is_own_register(&thread->trace->frames[index], number))
             continue;
         if (own->value[number] == address)
             return true;
         bytes -= MIN(bytes, sizeof(uint64_t)); /* where the caller's value is saved */
     }
     bytes = MIN(bytes, sizeof locals);
-    return process_read(sighting->process, own->value[REGISTER_SP], locals, bytes) &&
+    return process_read(thread->process, own->value[REGISTER_SP], locals, bytes) &&
            memmem(locals, bytes, &address, sizeof address);
 }
 
-static bool is_settled(const struct look *look, const struct sighting *sighting)
+static bool is_settled(const struct look *look, const struct thread *thread)
 {
-    return sighting->record.state != RUN_STATE_RUNNING &&
-           look->now_ns - sighting->still_since_ns >= SETTLED_WAIT_NS / 2;
+    return thread->state.run != RUN_STATE_RUNNING &&
+           look->now_ns - thread->still_since_ns >= SETTLED_WAIT_NS / 2;
 }
 
-static bool sleeper_passes(struct sighting *sighting, struct sighting *waiter,
+static bool sleeper_passes(struct thread *thread, struct thread *waiter,
                            const struct frame_test *test)
 {
-    const struct trace *trace = look_trace(sighting);
-    uint64_t address = waiter->thread.wait.address;
+    const struct trace *trace = look_trace(thread);
+    uint64_t address = waiter->actor.wait.address;
     bool exempt =
-        (test->mention == MENTION_UNLESS_WAITER && sighting == waiter) ||
+        (test->mention == MENTION_UNLESS_WAITER && thread == waiter) ||
         (test->mention == MENTION_UNLESS_GLOBAL && process_module_at(waiter->process, address));
 
     for (size_t i = 0; trace && i < trace->depth; i++) {
         if (test->holds(trace, i, look_trace(waiter)) &&
-            (exempt || frame_mentions(sighting, i, address)))
+            (exempt || frame_mentions(thread, i, address)))
             return true;
     }
     return false;
 }
 
 /* A thread whose stack cannot be read might be the holder too. */
-static bool could_hold(struct look *look, struct sighting *awake, struct sighting *waiter,
+static bool could_hold(struct look *look, struct thread *awake, struct thread *waiter,
                        const struct frame_test *test)
 {
     g_autoptr(Trace) trace = look_fresh_trace(look, awake);
@@ -81,40 +80,40 @@ static bool could_hold(struct look *look, struct sighting *awake, struct sightin
     return !trace;
 }
 
-const struct sighting *infer_sole_holder(struct look *look, struct sighting *waiter,
-                                         const struct frame_test *test)
+const struct thread *infer_sole_holder(struct look *look, struct thread *waiter,
+                                       const struct frame_test *test)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
+    const GPtrArray *threads = look_threads_of(look, waiter->actor.pid);
     g_autoptr(GPtrArray) awake = g_ptr_array_new();
-    const struct sighting *holder = NULL;
+    const struct thread *holder = NULL;
 
-    if (waiter->thread.wait.waited_ns < SETTLED_WAIT_NS)
+    if (waiter->actor.wait.waited_ns < SETTLED_WAIT_NS)
         return NULL;
-    each_item (struct sighting, sighting, threads) {
-        if (sighting != waiter && !is_settled(look, sighting)) {
-            g_ptr_array_add(awake, sighting);
-        } else if (sleeper_passes(sighting, waiter, test)) {
+    each_item (struct thread, thread, threads) {
+        if (thread != waiter && !is_settled(look, thread)) {
+            g_ptr_array_add(awake, thread);
+        } else if (sleeper_passes(thread, waiter, test)) {
             if (holder)
                 return NULL;
-            holder = sighting;
+            holder = thread;
         }
     }
     if (!holder || awake->len > MAX_AWAKE_THREADS)
         return NULL;
-    each_item (struct sighting, sighting, awake) {
-        if (could_hold(look, sighting, waiter, test))
+    each_item (struct thread, thread, awake) {
+        if (could_hold(look, thread, waiter, test))
             return NULL;
     }
-    wait_add_holder(&waiter->thread.wait, holder->thread.tid, 0);
-    waiter->thread.wait.evidence = EVIDENCE_INFERRED;
+    wait_add_holder(&waiter->actor.wait, holder->actor.tid, 0);
+    waiter->actor.wait.evidence = EVIDENCE_INFERRED;
     return holder;
 }
 
 /* The lock that the frame's code has taken, or 0 if the frame no longer has its address. */
-static uint64_t lock_taken_by(struct sighting *sighting, size_t index, const struct region *region)
+static uint64_t lock_taken_by(struct thread *thread, size_t index, const struct region *region)
 {
     const struct location *location = &region->location;
-    g_autoptr(GArray) frames = inference_frame_registers(sighting);
+    g_autoptr(GArray) frames = inference_frame_registers(thread);
 
     if (location->base == NO_REGISTER || index >= frames->len)
         return 0;
@@ -122,38 +121,37 @@ static uint64_t lock_taken_by(struct sighting *sighting, size_t index, const str
     uint64_t value = g_array_index(frames, struct registers, index).value[location->base];
 
     if (location->is_slot)
-        value = peek_word(sighting->process, value + location->distance);
+        value = peek_word(thread->process, value + location->distance);
     return value + region->addend;
 }
 
-static bool is_in_region(struct sighting *sighting, const struct protocol *protocol,
-                         uint64_t address)
+static bool is_in_region(struct thread *thread, const struct protocol *protocol, uint64_t address)
 {
-    const struct trace *trace = look_trace(sighting);
+    const struct trace *trace = look_trace(thread);
 
     for (size_t i = 0; trace && i < trace->depth; i++) {
-        struct region region = region_of(sighting->process, &trace->frames[i], protocol, address);
+        struct region region = region_of(thread->process, &trace->frames[i], protocol, address);
 
         if (region.kind == REGION_RELEASED)
             return false;
         if (region.kind == REGION_OF_THIS_LOCK ||
-            (region.kind == REGION_OF_SOME_LOCK && lock_taken_by(sighting, i, &region) == address))
+            (region.kind == REGION_OF_SOME_LOCK && lock_taken_by(thread, i, &region) == address))
             return true;
     }
     return false;
 }
 
-bool infer_holders_from_code(struct look *look, struct sighting *waiter,
+bool infer_holders_from_code(struct look *look, struct thread *waiter,
                              const struct protocol *protocol, uint32_t count)
 {
-    const GPtrArray *threads = look_threads_of(look, waiter->thread.pid);
-    struct wait *wait = &waiter->thread.wait;
+    const GPtrArray *threads = look_threads_of(look, waiter->actor.pid);
+    struct wait *wait = &waiter->actor.wait;
 
     if (wait->waited_ns < SETTLED_WAIT_NS)
         return false;
-    each_item (struct sighting, sighting, threads) {
-        if (is_settled(look, sighting) && is_in_region(sighting, protocol, wait->address))
-            wait_add_holder(wait, sighting->thread.tid, sighting->thread.tid);
+    each_item (struct thread, thread, threads) {
+        if (is_settled(look, thread) && is_in_region(thread, protocol, wait->address))
+            wait_add_holder(wait, thread->actor.tid, thread->actor.tid);
     }
     if (wait->holders->len != count || count == 0) {
         g_array_set_size(wait->holders, 0);

@@ -21,14 +21,14 @@ struct frame_test {
 };
 
 /* If exactly one thread has such a frame, makes it the wait's holder and returns it. */
-const struct sighting *infer_sole_holder(struct look *look, struct sighting *waiter,
-                                         const struct frame_test *test);
+const struct thread *infer_sole_holder(struct look *look, struct thread *waiter,
+                                       const struct frame_test *test);
 
 /* If exactly `count` threads are between taking and releasing the lock, makes them its holders. */
-bool infer_holders_from_code(struct look *look, struct sighting *waiter,
+bool infer_holders_from_code(struct look *look, struct thread *waiter,
                              const struct protocol *protocol, uint32_t count);
 
 /* A struct registers for each frame of look_trace(), or none if the thread has moved on. */
-GArray *inference_frame_registers(struct sighting *sighting);
+GArray *inference_frame_registers(struct thread *thread);
 /* Whether the frame's function uses the register itself, rather than keeping it for its caller. */
 bool inference_is_own_register(const struct trace_frame *frame, enum register_number number);

@@ -4,13 +4,13 @@
 
 #define MAX_RUNTIME_FRAMES 4
 
-static void find_initialiser(struct look *look, struct sighting *waiter)
+static void find_initialiser(struct look *look, struct thread *waiter)
 {
     static const struct protocol guarding = {
         .acquire = {"__cxa_guard_acquire"},
         .release = {"__cxa_guard_release", "__cxa_guard_abort"},
     };
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
 
     wait->hint = "a function's static is initialised under a hidden lock. Take no other lock in "
                  "its initialiser, and do not reach the static again from there.";
@@ -23,9 +23,9 @@ static void find_initialiser(struct look *look, struct sighting *waiter)
         wait_set_reason(wait, "a static's guard stores no owner");
 }
 
-static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct sighting *waiter)
+static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct thread *waiter)
 {
-    wait_set_reason(&waiter->thread.wait, "Rust's locks store no owner");
+    wait_set_reason(&waiter->actor.wait, "Rust's locks store no owner");
 }
 
 static const struct wait_kind static_guard = {{"static-guard", WAIT_LOCK}, find_initialiser};

@@ -89,9 +89,9 @@ static bool is_libc_wait(const struct trace *trace)
     return flavour_at(trace, 0) != LIBC_NONE && strcmp(libc_function(trace, 0), "syscall") != 0;
 }
 
-bool sleeps_in_glibc(struct sighting *sighting)
+bool sleeps_in_glibc(struct thread *thread)
 {
-    const struct trace *trace = look_trace(sighting);
+    const struct trace *trace = look_trace(thread);
 
     return trace && is_libc_wait(trace) && flavour_at(trace, 0) == LIBC_GLIBC;
 }

@@ -4,8 +4,10 @@
 #include "model/actor.h"
 #include "process/table.h"
 #include "process/trace.h"
-#include "sources/bpf/capture.h"
+#include "sources/source.h"
 
+struct look;
+struct runtime;
 struct wait_kind;
 
 /* What a futex call waits on: the lock, which may begin before the word. */
@@ -16,27 +18,38 @@ struct wait_object {
 };
 
 /* One thread. It lasts from look to look, and keeps what it has learnt while the thread sleeps. */
-struct sighting {
-    struct thread thread; /* first, so that the analysis can be given sightings */
-    struct thread_record record;
+struct thread {
+    struct actor actor; /* first, so that one converts to the other */
+    struct thread_state state;
     struct process *process;
     uint64_t seen_ns;
     uint64_t still_since_ns; /* it has not run since then */
     struct trace *trace;     /* use look_trace() */
     struct wait_object object;
     const struct held_locks *held; /* NULL unless --deep saw it take any */
-    bool explained;                /* `thread.wait` is up to date */
+    bool explained;                /* `actor.wait` is up to date */
+};
+
+/* One of a runtime's tasks. The runtime keeps it from look to look. */
+struct task {
+    struct actor actor; /* first, so that one converts to the other */
+    /* Its stack, or NULL. The caller owns it. */
+    struct trace *(*trace)(struct look *look, struct task *task);
 };
 
 struct look {
-    struct capture *capture;
-    struct process_table *processes;
+    struct source *source;
+    struct system *system;                 /* the source's */
+    const struct runtime *const *runtimes; /* ends with NULL */
+    GPtrArray *families;                   /* of struct wait_family, in the order of asking */
+    struct process_table processes;
     GPtrArray *notes;
     uint64_t patience_ns; /* shorter futex waits are explained only on demand */
     bool spares_idle;     /* and so are those of look_spares(), however long */
 
     uint64_t now_ns;
-    GPtrArray *threads;     /* of struct sighting; none that has exited */
+    GPtrArray *threads;     /* of struct thread; none that has exited */
+    GPtrArray *actors;      /* of struct actor: those threads, and the tasks that wait */
     GHashTable *by_tid;     /* owns them */
     GHashTable *by_process; /* a pid to a GPtrArray of them */
     guint target_threads;
@@ -49,27 +62,27 @@ struct look {
 
     GHashTable *guests; /* a pid to the time of its last invitation */
     bool expects_guests;
-    struct peers *peers;
 };
 
-void look_init(struct look *look, struct capture *capture, struct process_table *processes,
+void look_init(struct look *look, struct source *source, const struct runtime *const *runtimes,
                GPtrArray *notes, uint64_t patience_ns);
 void look_deinit(struct look *look);
 
-/* Takes in the records of capture_look(), made at `taken_ns`, and explains the waits. */
-void look_update(struct look *look, const GArray *records, uint64_t taken_ns);
+/* Reads what the processes map, before any look is taken in. */
+void look_open_processes(struct look *look);
+/* Takes in the states that the source read at `taken_ns`, and explains the waits. */
+void look_update(struct look *look, const GArray *states, uint64_t taken_ns);
 /* Works out the thread's wait, however short it has been. */
-void look_explain(struct look *look, struct sighting *sighting);
+void look_explain(struct look *look, struct thread *thread);
 
 /* Whether the thread is parked as glibc's idle threads are, and the look leaves such alone. */
-bool look_spares(const struct look *look, const struct sighting *sighting);
+bool look_spares(const struct look *look, const struct thread *thread);
 
-struct sighting *look_thread(const struct look *look, int tid);
-/* The process's sightings, or NULL if the look has none. */
+struct thread *look_thread(const struct look *look, int tid);
+/* The process's threads, or NULL if the look has none. */
 const GPtrArray *look_threads_of(const struct look *look, int pid);
 /* The thread of the same process with this id in its own PID namespace, or NULL. */
-struct sighting *look_sibling(const struct look *look, const struct sighting *of,
-                              uint32_t inner_tid);
+struct thread *look_sibling(const struct look *look, const struct thread *of, uint32_t inner_tid);
 /* Calls `find` only the first time that a question is asked during this look. */
 int look_remember(struct look *look, const char *question, int (*find)(void *context),
                   void *context);
@@ -77,16 +90,16 @@ int look_remember(struct look *look, const char *question, int (*find)(void *con
 void look_invite(struct look *look, int pid);
 
 /* The stack of a thread that was asleep at the look, or NULL. It may have woken since. */
-const struct trace *look_trace(struct sighting *sighting);
+const struct trace *look_trace(struct thread *thread);
 /* Looks again, and forgets each stack whose thread has run, since that may have been misread. */
 void look_verify_traces(struct look *look);
 /* A stack that the thread certainly had just now, running or not, or NULL. The caller owns it. */
-struct trace *look_fresh_trace(struct look *look, struct sighting *sighting);
+struct trace *look_fresh_trace(struct look *look, struct thread *thread);
 
 /* Arguments of the system call that the thread sleeps in, from 0. */
-uint64_t sighting_argument(const struct sighting *sighting, int index);
-bool sighting_waits_on(const struct sighting *sighting, uint64_t word);
+uint64_t thread_argument(const struct thread *thread, int index);
+bool thread_waits_on(const struct thread *thread, uint64_t word);
 /* A lower bound. It spans timeouts and signals after which the thread waited on the same word. */
-uint64_t look_time_waited(const struct look *look, const struct sighting *sighting);
+uint64_t look_time_waited(const struct look *look, const struct thread *thread);
 /* How long until the oldest young wait for a lock is `age_ns` old; 0 if there is no such wait. */
 uint64_t look_time_to_ripen(const struct look *look, uint64_t age_ns);

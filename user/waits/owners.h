@@ -8,4 +8,4 @@
  * in the owner's own PID namespace. The owner of a lock that `may_be_shared` is sought in every
  * process that maps it.
  */
-void owner_resolve(struct look *look, struct sighting *waiter, uint32_t owner, bool may_be_shared);
+void owner_resolve(struct look *look, struct thread *waiter, uint32_t owner, bool may_be_shared);

@@ -1,9 +1,7 @@
 /* A full pipe waits for any of its readers, and an empty one for any of its writers. */
 #include <sys/syscall.h>
 
-#include "sources/procfs/peers.h"
 #include "util/notes.h"
-#include "util/procfs.h"
 #include "waits/descriptors.h"
 #include "waits/family.h"
 
@@ -11,10 +9,10 @@
 
 static const struct wait_type pipe_type = {"pipe", WAIT_DEPENDENCY};
 
-static void find_other_end(struct look *look, struct sighting *waiter, bool reads)
+static void find_other_end(struct look *look, struct thread *waiter, bool reads)
 {
-    struct wait *wait = &waiter->thread.wait;
-    g_autoptr(GArray) ends = peers_of_pipe(look->peers, wait->address);
+    struct wait *wait = &waiter->actor.wait;
+    g_autoptr(GArray) ends = look->system->ends_of_pipe(look->system, wait->address);
     g_autoptr(GString) text = g_string_new(NULL);
     int previous_pid = 0;
     guint count = 0;
@@ -25,8 +23,8 @@ static void find_other_end(struct look *look, struct sighting *waiter, bool read
         if (!(reads ? end->writes : end->reads) || end->pid == previous_pid)
             continue;
         /* A signal handler that writes to its own process's pipe is a common way to wake up. */
-        if (end->pid == waiter->thread.pid && reads)
-            wait->timed |= procfs_handles_signals(waiter->thread.tid);
+        if (end->pid == waiter->actor.pid && reads)
+            wait->timed |= look->system->status_of(look->system, waiter->actor.tid).handles_signals;
         if (!wait_add_process(look, wait, end->pid, 0))
             break;
         if (count++ < MAX_LISTED_ENDS)
@@ -37,7 +35,8 @@ static void find_other_end(struct look *look, struct sighting *waiter, bool read
     wait->text = name_printf("%s%s", text->str, count > MAX_LISTED_ENDS ? " or others" : "");
     if (count == 0)
         return;
-    wait->evidence = peers_sees_everything(look->peers) ? EVIDENCE_PROVEN : EVIDENCE_INFERRED;
+    wait->evidence =
+        look->system->sees_everything(look->system) ? EVIDENCE_PROVEN : EVIDENCE_INFERRED;
     wait_set_reason(wait, "no other process%s has pipe %" PRIu64 " open for %s",
                     wait->evidence == EVIDENCE_PROVEN ? "" : " in sight", wait->address,
                     reads ? "writing" : "reading");
@@ -56,7 +55,8 @@ struct end_search {
 static int has_unseen_end(void *context)
 {
     const struct end_search *search = context;
-    g_autoptr(GArray) ends = peers_of_pipe(search->look->peers, search->inode);
+    struct system *system = search->look->system;
+    g_autoptr(GArray) ends = system->ends_of_pipe(system, search->inode);
     g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
 
     each_element (const struct pipe_end, end, ends) {
@@ -70,16 +70,16 @@ static int has_unseen_end(void *context)
 }
 
 /* Takes the holders away again unless the kernel confirms that only they can end the wait. */
-static void check_with_kernel(struct look *look, struct sighting *waiter, bool reads)
+static void check_with_kernel(struct look *look, struct thread *waiter, bool reads)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     g_autofree char *question = g_strdup_printf("pipe %" PRIu64 " %d", wait->address, reads);
-    struct descriptor_record pipe;
+    struct file_usage pipe;
 
     /* A frozen thread is not woken when data or room arrives. */
-    if (!capture_look_at_descriptor(look->capture, waiter->thread.tid,
-                                    (int)sighting_argument(waiter, 0), &pipe) ||
-        (reads ? pipe.pipe_used > 0 : pipe.pipe_used < pipe.pipe_room)) {
+    if (!look->source->read_file_usage(look->source, waiter->actor.tid,
+                                       (int)thread_argument(waiter, 0), &pipe) ||
+        !(reads ? pipe.is_empty : pipe.is_full)) {
         g_array_set_size(wait->holders, 0);
         return;
     }
@@ -93,12 +93,12 @@ static void check_with_kernel(struct look *look, struct sighting *waiter, bool r
     notes_add(look->notes,
               "Thread %d (%s) waits for %s. That would be a deadlock, but the other end is also "
               "open where lockbpf cannot see, as in a message that a socket has yet to deliver.",
-              waiter->thread.tid, waiter->thread.name, wait->text);
+              waiter->actor.tid, waiter->actor.name, wait->text);
 }
 
-static bool explain_syscall(struct look *look, struct sighting *waiter)
+static bool explain_syscall(struct look *look, struct thread *waiter)
 {
-    int syscall = waiter->record.syscall;
+    int syscall = waiter->state.syscall;
     bool reads = syscall == SYS_read || syscall == SYS_readv;
 
     if ((!reads && syscall != SYS_write && syscall != SYS_writev) ||
@@ -106,15 +106,17 @@ static bool explain_syscall(struct look *look, struct sighting *waiter)
         return false;
 
     /* Not a FIFO, since anybody may yet open that. */
-    uint64_t inode = procfs_pipe_of(waiter->thread.tid, (int)sighting_argument(waiter, 0));
-    struct wait *wait = &waiter->thread.wait;
+    g_autofree char *path =
+        look->system->path_of(look->system, waiter->actor.tid, (int)thread_argument(waiter, 0));
+    uint64_t inode;
+    struct wait *wait = &waiter->actor.wait;
 
-    if (!inode)
+    if (!path || sscanf(path, "pipe:[%" SCNu64, &inode) != 1)
         return false;
     wait_begin(wait, &pipe_type, 0, inode);
     wait->waited_ns = look_time_waited(look, waiter);
     find_other_end(look, waiter, reads);
-    if (waiter->thread.is_suspect)
+    if (waiter->actor.is_suspect && look->source->read_file_usage)
         check_with_kernel(look, waiter, reads);
     return true;
 }

@@ -13,5 +13,5 @@ enum sibling_key {
 /* For `look->siblings`, which each look empties. */
 GHashTable *siblings_create(void);
 /* NULL if no thread has that value, or several have. */
-struct sighting *siblings_find(const struct look *look, const struct sighting *of,
-                               enum sibling_key key, uint64_t value);
+struct thread *siblings_find(const struct look *look, const struct thread *of, enum sibling_key key,
+                             uint64_t value);

@@ -2,23 +2,23 @@
 
 #include <sys/syscall.h>
 
-bool timers_may_interrupt(const struct look *look, const struct sighting *waiter)
+bool timers_may_interrupt(const struct look *look, const struct thread *waiter)
 {
-    const struct sighting *first = look_thread(look, waiter->thread.pid) ?: waiter;
-    uint64_t began_ns = look->now_ns - waiter->thread.wait.waited_ns;
+    const struct thread *first = look_thread(look, waiter->actor.pid) ?: waiter;
+    uint64_t began_ns = look->now_ns - waiter->actor.wait.waited_ns;
 
-    if (first->record.flags & THREAD_TIMER_PENDING || waiter->record.flags & THREAD_SIGNAL_PENDING)
+    if (first->state.flags & THREAD_TIMER_PENDING || waiter->state.flags & THREAD_SIGNAL_PENDING)
         return true;
     /* A periodic timer's first signal may be the timeout, and its handler may not have finished. */
-    return first->record.flags & THREAD_TIMER_TICKING && first->record.earlier_tick_ns < began_ns;
+    return first->state.flags & THREAD_TIMER_TICKING && first->state.earlier_tick_ns < began_ns;
 }
 
-static bool stays_in_process(const struct look *look, const struct sighting *waiter)
+static bool stays_in_process(const struct look *look, const struct thread *waiter)
 {
-    if (waiter->record.syscall != SYS_futex)
+    if (waiter->state.syscall != SYS_futex)
         return false;
-    each_element (const struct holder, holder, waiter->thread.wait.holders) {
-        const struct sighting *thread = look_thread(look, holder->tid);
+    each_element (const struct holder, holder, waiter->actor.wait.holders) {
+        const struct thread *thread = look_thread(look, holder->tid);
 
         if (!thread || thread->process != waiter->process)
             return false;
@@ -26,8 +26,8 @@ static bool stays_in_process(const struct look *look, const struct sighting *wai
     return true;
 }
 
-void timers_bound_wait(const struct look *look, struct sighting *waiter)
+void timers_bound_wait(const struct look *look, struct thread *waiter)
 {
     if (timers_may_interrupt(look, waiter) && !stays_in_process(look, waiter))
-        waiter->thread.wait.timed = true;
+        waiter->actor.wait.timed = true;
 }

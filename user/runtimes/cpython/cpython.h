@@ -2,7 +2,9 @@
 #pragma once
 
 #include "process/peek.h"
-#include "waits/family.h"
+#include "waits/runtime.h"
+
+extern const struct runtime cpython_runtime;
 
 /* The offsets that differ between versions, as CPython's internal headers give them on x86-64. */
 struct cpython_layout {
@@ -72,4 +74,4 @@ const struct cpython *cpython_of(struct process *process);
 uint64_t cpython_stack_anchor(const struct process *process, const struct cpython_layout *layout,
                               uint64_t thread_state);
 /* Puts the thread's Python frames in the place of the evaluation loops that run them. */
-void cpython_annotate(const struct sighting *sighting, struct trace *trace);
+void cpython_annotate(const struct thread *thread, struct trace *trace);

@@ -188,10 +188,10 @@ static void mark_interpreter(struct trace *trace, const struct image *image)
     }
 }
 
-void cpython_annotate(const struct sighting *sighting, struct trace *trace)
+void cpython_annotate(const struct thread *thread, struct trace *trace)
 {
-    const struct process *process = sighting->process;
-    const struct cpython *python = cpython_of(sighting->process);
+    const struct process *process = thread->process;
+    const struct cpython *python = cpython_of(thread->process);
     const struct cpython_layout *layout = python ? python->layout : NULL;
     uint64_t interpreter =
         layout ? peek_word(process, python->runtime + layout->runtime.interpreters) : 0;
@@ -202,8 +202,7 @@ void cpython_annotate(const struct sighting *sighting, struct trace *trace)
 
         /* One state for each interpreter, which bounds the work if the list is a loop. */
         while (state && steps++ < CPYTHON_MAX_THREAD_STATES &&
-               peek_word(process, state + layout->thread.thread_id) !=
-                   sighting->record.thread_pointer)
+               peek_word(process, state + layout->thread.thread_id) != thread->state.thread_pointer)
             state = peek_word(process, state + CPYTHON_THREAD_NEXT);
         if (state && steps <= CPYTHON_MAX_THREAD_STATES &&
             annotate_with(&(struct reader){process, layout}, python->image, state, trace))

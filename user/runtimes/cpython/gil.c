@@ -121,16 +121,16 @@ static bool identify_futex(struct process *process, const struct futex_call *cal
 }
 
 /* A libc thread's stack ends at its thread pointer; the first thread's lies above that. */
-static bool sleeps_below(const struct sighting *sighting, uint64_t address)
+static bool sleeps_below(const struct thread *thread, uint64_t address)
 {
-    uint64_t bottom = sighting->record.registers.value[REGISTER_SP];
-    uint64_t top = sighting->record.thread_pointer;
+    uint64_t bottom = thread->state.registers.value[REGISTER_SP];
+    uint64_t top = thread->state.thread_pointer;
 
     return address - bottom < (top > bottom ? top - bottom : MAX_MAIN_STACK_BYTES);
 }
 
 struct claim {
-    struct sighting *holder; /* NULL if unknown */
+    struct thread *holder; /* NULL if unknown */
     enum evidence evidence;
     bool sampled; /* its trace is from while it held the GIL */
 };
@@ -160,13 +160,13 @@ static bool is_only_state(const struct process *process, const struct cpython_la
 static struct claim find_holder(const GPtrArray *threads, const struct cpython_layout *layout,
                                 uint64_t thread_state)
 {
-    const struct process *process = ((const struct sighting *)threads->pdata[0])->process;
+    const struct process *process = ((const struct thread *)threads->pdata[0])->process;
     uint64_t maker = peek_word(process, thread_state + layout->thread.thread_id);
 
-    each_item (struct sighting, named, threads) {
-        if (!maker || named->record.thread_pointer != maker)
+    each_item (struct thread, named, threads) {
+        if (!maker || named->state.thread_pointer != maker)
             continue;
-        if (named->record.state == RUN_STATE_RUNNING && !named->record.futex_word)
+        if (named->state.run == RUN_STATE_RUNNING && !named->state.futex_word)
             return (struct claim){.holder = named, .evidence = EVIDENCE_PROVEN};
 
         uint64_t anchor = cpython_stack_anchor(process, layout, thread_state);
@@ -179,9 +179,9 @@ static struct claim find_holder(const GPtrArray *threads, const struct cpython_l
     return (struct claim){0};
 }
 
-static uint64_t time_waited(const struct look *look, const struct sighting *waiter, struct gil *gil)
+static uint64_t time_waited(const struct look *look, const struct thread *waiter, struct gil *gil)
 {
-    void *tid = GINT_TO_POINTER(waiter->thread.tid);
+    void *tid = GINT_TO_POINTER(waiter->actor.tid);
     uint64_t since_ns = MIN((uint64_t)g_hash_table_lookup(gil->waiting_since, tid) ?: UINT64_MAX,
                             look->now_ns - look_time_waited(look, waiter));
 
@@ -189,15 +189,15 @@ static uint64_t time_waited(const struct look *look, const struct sighting *wait
     return look->now_ns - since_ns;
 }
 
-static void explain(const struct look *look, struct sighting *waiter, struct gil *gil,
+static void explain(const struct look *look, struct thread *waiter, struct gil *gil,
                     struct claim claim)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     g_autoptr(GString) text = g_string_new("the GIL");
 
     /* A waiter that is the holder has most likely taken the GIL since the look. */
     if (claim.holder == waiter &&
-        !g_hash_table_contains(gil->waiting_since, GINT_TO_POINTER(waiter->thread.tid)))
+        !g_hash_table_contains(gil->waiting_since, GINT_TO_POINTER(waiter->actor.tid)))
         claim = (struct claim){0};
     wait_begin(wait, &gil_kind.type, (uint64_t)process_key(waiter->process->id), gil->address);
     wait->name = name_new(GIL_NAME);
@@ -206,10 +206,10 @@ static void explain(const struct look *look, struct sighting *waiter, struct gil
     wait->hint = "release the GIL before taking a native lock or waiting for a thread "
                  "(Py_BEGIN_ALLOW_THREADS, py::gil_scoped_release), or release that lock before "
                  "calling into Python.";
-    waiter->thread.progress = gil->switches;
+    waiter->actor.progress = gil->switches;
     waiter->explained = true;
     if (claim.holder) {
-        int tid = claim.holder->thread.tid;
+        int tid = claim.holder->actor.tid;
 
         wait_add_holder(wait, tid, 0);
         wait->evidence = claim.evidence;
@@ -234,7 +234,7 @@ static struct address_range condition_of(const struct gil *gil)
  * The GIL is let go in the evaluation loop or before the next blocking call, after whatever kept it
  * has returned. So the blame goes to the holder's stack as it is now.
  */
-static bool sample_holder(struct look *look, struct sighting *holder, const struct gil *gil)
+static bool sample_holder(struct look *look, struct thread *holder, const struct gil *gil)
 {
     struct gil_state after;
 
@@ -253,7 +253,7 @@ static bool sample_holder(struct look *look, struct sighting *holder, const stru
 static bool survey_gil(struct look *look, const GPtrArray *threads,
                        const struct cpython_layout *layout, struct gil *gil)
 {
-    const struct process *process = ((const struct sighting *)threads->pdata[0])->process;
+    const struct process *process = ((const struct thread *)threads->pdata[0])->process;
     struct address_range condition = condition_of(gil);
     struct claim claim = {0};
     bool sought = false;
@@ -266,16 +266,16 @@ static bool survey_gil(struct look *look, const GPtrArray *threads,
     if (state.switches != gil->switches)
         g_hash_table_remove_all(gil->waiting_since);
     gil->switches = state.switches;
-    each_item (struct sighting, sighting, threads) {
-        if (sighting->record.futex_word - condition.start >= condition.bytes)
+    each_item (struct thread, thread, threads) {
+        if (thread->state.futex_word - condition.start >= condition.bytes)
             continue;
         if (!sought && state.locked) {
             claim = find_holder(threads, layout, state.last_holder);
-            claim.sampled = claim.holder && sighting->record.wait.start_ns &&
+            claim.sampled = claim.holder && thread->state.wait.start_ns &&
                             sample_holder(look, claim.holder, gil);
         }
         sought = true;
-        explain(look, sighting, gil, claim);
+        explain(look, thread, gil, claim);
     }
     return true;
 }
@@ -291,7 +291,7 @@ static bool uses_other_libc(const struct process *process)
 
 static void survey(struct look *look, const GPtrArray *threads)
 {
-    struct process *process = ((struct sighting *)threads->pdata[0])->process;
+    struct process *process = ((struct thread *)threads->pdata[0])->process;
     const struct cpython *python = cpython_of(process);
 
     if (!python)
@@ -306,9 +306,9 @@ static void survey(struct look *look, const GPtrArray *threads)
         if (!survey_gil(look, threads, python->layout, &g_array_index(gils, struct gil, i)))
             obstacle = "does not have the usual layout";
     }
-    if (!obstacle && gils->len > 0)
-        capture_join_retries(look->capture, process->id,
-                             condition_of(&g_array_index(gils, struct gil, 0)));
+    if (!obstacle && gils->len > 0 && look->source->join_retries)
+        look->source->join_retries(look->source, process->id,
+                                   condition_of(&g_array_index(gils, struct gil, 0)));
     if (obstacle)
         notes_add(look->notes,
                   "%s runs %s, which %s. Waits for its GIL count as idle, and a deadlock through "
@@ -316,8 +316,10 @@ static void survey(struct look *look, const GPtrArray *threads)
                   process->command, python->version, obstacle);
 }
 
-const struct wait_family cpython_family = {
+static const struct wait_family family = {
     .identify_futex = identify_futex,
     .survey = survey,
     .annotate = cpython_annotate,
 };
+
+const struct runtime cpython_runtime = {.waits = &family};

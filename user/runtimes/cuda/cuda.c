@@ -10,7 +10,7 @@
 /* The stack of a running thread costs a sample, and may have to wait for a processor. */
 #define MAX_SEARCHES_PER_LOOK 8
 
-const struct wait_type cuda_call_type = {"cuda", WAIT_RENDEZVOUS};
+static const struct wait_type call_type = {"cuda", WAIT_RENDEZVOUS};
 
 /* A call that the GPU keeps a thread in. */
 struct gpu_wait {
@@ -82,12 +82,12 @@ static int blocking_function_in(const struct trace *trace)
                                                                           : CUDA_NO_FUNCTION;
 }
 
-bool cuda_call_is_open(const struct open_call *call)
+static bool call_is_open(const struct open_call *call)
 {
     return call->start_ns && cuda_function_exists(call->function) && call->account < PROBE_ACCOUNTS;
 }
 
-bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call)
+static bool trace_has_call(const struct trace *trace, const struct open_call *call)
 {
     for (size_t i = 1; i < trace->depth; i++) {
         if (trace->frames[i].pc == call->return_address && is_cuda_frame(trace, i - 1))
@@ -96,75 +96,76 @@ bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call
     return false;
 }
 
-static const struct trace *stack_now(struct look *look, struct sighting *sighting)
+static const struct trace *stack_now(struct look *look, struct thread *thread)
 {
-    if (!look_trace(sighting))
-        sighting->trace = look_fresh_trace(look, sighting);
-    return sighting->trace;
+    if (!look_trace(thread))
+        thread->trace = look_fresh_trace(look, thread);
+    return thread->trace;
 }
 
 /* Since when every entry to the function has been seen, or UINT64_MAX. */
-static uint64_t probed_since(const struct look *look, const struct sighting *sighting, int function)
+static uint64_t probed_since(const struct look *look, const struct thread *thread, int function)
 {
-    uint64_t since_ns = sighting->process->probed_since_ns[cuda_function_account(function)];
+    uint64_t since_ns = thread->process->probed_since_ns[cuda_function_account(function)];
 
     /* Some probes stop firing when a process's first thread exits. */
-    return since_ns && look_thread(look, sighting->thread.pid) ? since_ns : UINT64_MAX;
+    return since_ns && look_thread(look, thread->actor.pid) ? since_ns : UINT64_MAX;
 }
 
-static bool find_probed_wait(struct look *look, struct sighting *sighting, struct gpu_wait *found)
+static bool find_probed_wait(struct look *look, struct thread *thread, struct gpu_wait *found)
 {
-    const struct open_call *call = &sighting->record.calls.innermost;
+    const struct open_call *call = &thread->state.calls.innermost;
 
-    if (!cuda_call_is_open(call) || !(call->flags & CALL_BLOCKS) ||
+    if (!call_is_open(call) || !(call->flags & CALL_BLOCKS) ||
         call->start_ns + look->patience_ns > look->now_ns ||
-        call->start_ns < probed_since(look, sighting, call->function))
+        call->start_ns < probed_since(look, thread, call->function))
         return false;
 
-    const struct trace *trace = stack_now(look, sighting);
+    const struct trace *trace = stack_now(look, thread);
 
     *found = (struct gpu_wait){call->function, call->start_ns, true};
-    return trace && cuda_trace_has_call(trace, call);
+    return trace && trace_has_call(trace, call);
 }
 
-static bool find_sleeping_wait(struct look *look, struct sighting *sighting, struct gpu_wait *found)
+static bool find_sleeping_wait(struct look *look, struct thread *thread, struct gpu_wait *found)
 {
-    uint64_t asleep_ns = look->now_ns - sighting->still_since_ns;
+    uint64_t asleep_ns = look->now_ns - thread->still_since_ns;
 
-    if (sighting->record.state != RUN_STATE_ASLEEP || asleep_ns < look->patience_ns)
+    if (thread->state.run != RUN_STATE_ASLEEP || asleep_ns < look->patience_ns)
         return false;
-    *found = (struct gpu_wait){blocking_function_in(look_trace(sighting)), sighting->still_since_ns,
-                               false};
+    *found =
+        (struct gpu_wait){blocking_function_in(look_trace(thread)), thread->still_since_ns, false};
     return found->function != CUDA_NO_FUNCTION;
 }
 
 /* Asked after the stack was read, since that may show a call that began after the look. */
-static uint64_t last_probed_ns(struct look *look, const struct sighting *sighting)
+static uint64_t last_probed_ns(struct look *look, const struct thread *thread)
 {
-    g_autoptr(GArray) records = capture_look(look->capture, sighting->thread.tid);
+    struct thread_state state;
 
-    return records->len == 1 ? g_array_index(records, struct thread_record, 0).calls.probed_ns
-                             : UINT64_MAX;
+    if (!look->source->read_thread(look->source, thread->actor.tid, &state))
+        return UINT64_MAX;
+    return state.calls.probed_ns;
 }
 
 /* Brings `early` up to date, and returns whether the thread may still be in such a call. */
-static bool follow_early_call(struct look *look, struct sighting *sighting, struct gpu_wait *early)
+static bool follow_early_call(struct look *look, struct thread *thread, struct gpu_wait *early)
 {
-    const struct trace *trace = stack_now(look, sighting);
+    const struct trace *trace = stack_now(look, thread);
     int function = trace ? blocking_function_in(trace) : early->function;
 
     if (function == CUDA_NO_FUNCTION)
         return !trace;
-    if (probed_since(look, sighting, function) != UINT64_MAX) {
+    if (probed_since(look, thread, function) != UINT64_MAX) {
         if (function != early->function)
-            *early = (struct gpu_wait){function, sighting->still_since_ns, false};
-        return last_probed_ns(look, sighting) < probed_since(look, sighting, function);
+            *early = (struct gpu_wait){function, thread->still_since_ns, false};
+        return last_probed_ns(look, thread) < probed_since(look, thread, function);
     }
-    if (trace && look->now_ns - sighting->still_since_ns < SETTLED_WAIT_NS)
+    if (trace && look->now_ns - thread->still_since_ns < SETTLED_WAIT_NS)
         notes_add(look->notes,
                   "Thread %d (%s) was in %s, spinning or polling. With no probe there, lockbpf "
                   "cannot tell one long call from many short ones.",
-                  sighting->thread.tid, sighting->thread.name,
+                  thread->actor.tid, thread->actor.name,
                   trace_function(trace, entry_point_in(trace)));
     return false;
 }
@@ -172,7 +173,7 @@ static bool follow_early_call(struct look *look, struct sighting *sighting, stru
 /* Whenever probes have gone on, any thread may be in a call whose entry they missed. */
 static void suspect_everybody(struct watch *watch, const GPtrArray *threads)
 {
-    const struct process *process = ((const struct sighting *)threads->pdata[0])->process;
+    const struct process *process = ((const struct thread *)threads->pdata[0])->process;
     uint64_t since_ns = MAX(process->probed_since_ns[ACCOUNT_CUDA_SYNCHRONIZE],
                             process->probed_since_ns[ACCOUNT_CUDA_MEMORY]);
 
@@ -180,8 +181,8 @@ static void suspect_everybody(struct watch *watch, const GPtrArray *threads)
         return;
     watch->probed_since_ns = since_ns;
     watch->early = watch->early ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    each_item (const struct sighting, sighting, threads) {
-        void *tid = GINT_TO_POINTER(sighting->thread.tid);
+    each_item (const struct thread, thread, threads) {
+        void *tid = GINT_TO_POINTER(thread->actor.tid);
         struct gpu_wait unknown = {.function = CUDA_NO_FUNCTION};
 
         if (!g_hash_table_contains(watch->early, tid))
@@ -198,38 +199,38 @@ static void follow_early_calls(struct look *look, GHashTable *early_calls)
 
     g_hash_table_iter_init(&walk, early_calls);
     while (g_hash_table_iter_next(&walk, &tid, (void **)&early)) {
-        struct sighting *sighting = look_thread(look, GPOINTER_TO_INT(tid));
+        struct thread *thread = look_thread(look, GPOINTER_TO_INT(tid));
 
-        if (sighting && sighting->record.state == RUN_STATE_RUNNING &&
+        if (thread && thread->state.run == RUN_STATE_RUNNING &&
             early->function == CUDA_NO_FUNCTION && searches++ >= MAX_SEARCHES_PER_LOOK)
             continue;
-        if (!sighting || !follow_early_call(look, sighting, early))
+        if (!thread || !follow_early_call(look, thread, early))
             g_hash_table_iter_remove(&walk);
     }
 }
 
-static bool find_gpu_wait(struct look *look, const struct watch *watch, struct sighting *sighting,
+static bool find_gpu_wait(struct look *look, const struct watch *watch, struct thread *thread,
                           struct gpu_wait *found)
 {
     const struct gpu_wait *early =
-        g_hash_table_lookup(watch->early, GINT_TO_POINTER(sighting->thread.tid));
-    const struct wait *wait = &sighting->thread.wait;
+        g_hash_table_lookup(watch->early, GINT_TO_POINTER(thread->actor.tid));
+    const struct wait *wait = &thread->actor.wait;
 
     /* A lock inside the driver is a wait of its own, and a stopped thread waits for nothing. */
     if ((wait->type && wait->type->class == WAIT_LOCK) ||
-        sighting->thread.suspension != SUSPENSION_NONE)
+        thread->actor.suspension != SUSPENSION_NONE)
         return false;
     if (early && early->function != CUDA_NO_FUNCTION) {
         *found = *early;
         return true;
     }
-    return find_probed_wait(look, sighting, found) || find_sleeping_wait(look, sighting, found);
+    return find_probed_wait(look, thread, found) || find_sleeping_wait(look, thread, found);
 }
 
 /* A host callback is the program's code on a thread of the driver's, outside any entry point. */
-static bool runs_host_callback(struct sighting *sighting)
+static bool runs_host_callback(struct thread *thread)
 {
-    const struct trace *trace = look_trace(sighting);
+    const struct trace *trace = look_trace(thread);
     bool in_driver = false;
 
     for (size_t i = 0; trace && i < trace->depth; i++)
@@ -237,10 +238,10 @@ static bool runs_host_callback(struct sighting *sighting)
     return in_driver && function_in(trace) == CUDA_NO_FUNCTION;
 }
 
-static const char *choose_hint(const GPtrArray *threads, const struct sighting *waiter)
+static const char *choose_hint(const GPtrArray *threads, const struct thread *waiter)
 {
-    each_item (struct sighting, other, threads) {
-        if (wait_has_holder(&other->thread.wait, waiter->thread.tid) && runs_host_callback(other))
+    each_item (struct thread, other, threads) {
+        if (wait_has_holder(&other->actor.wait, waiter->actor.tid) && runs_host_callback(other))
             return "a host callback waits for a lock that this thread holds. If the call waits for "
                    "that callback, this is a deadlock: release the lock before the call.";
     }
@@ -248,39 +249,39 @@ static const char *choose_hint(const GPtrArray *threads, const struct sighting *
            "end, a collective that a peer has not joined, or a host callback that blocks.";
 }
 
-static void explain(const struct look *look, const GPtrArray *threads, struct sighting *waiter,
+static void explain(const struct look *look, const GPtrArray *threads, struct thread *waiter,
                     const struct gpu_wait *found)
 {
-    struct wait *wait = &waiter->thread.wait;
+    struct wait *wait = &waiter->actor.wait;
     uint64_t scope = (uint64_t)process_key(waiter->process->id) ^ (uint64_t)found->function << 8;
 
-    wait_begin(wait, &cuda_call_type, scope, 0);
+    wait_begin(wait, &call_type, scope, 0);
     wait->name = cuda_function_name(found->function);
     wait->text = name_printf("the GPU, in %s", wait->name);
     wait->waited_ns = look->now_ns - MIN(found->since_ns, look->now_ns);
     wait->evidence = found->probed ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
-    wait->measured_by_looks = !found->probed && !waiter->record.wait.start_ns;
+    wait->measured_by_looks = !found->probed && !waiter->state.wait.start_ns;
     wait->hint = choose_hint(threads, waiter);
     wait_set_reason(wait,
                     found->probed ? "a probe saw %d enter %s, and it is still there"
                                   : "the stack of %d shows %s, which it has not entered anew",
-                    waiter->thread.tid, wait->name);
-    waiter->thread.progress = found->since_ns;
+                    waiter->actor.tid, wait->name);
+    waiter->actor.progress = found->since_ns;
     waiter->explained = true;
 }
 
 static void survey(struct look *look, const GPtrArray *threads)
 {
-    struct watch *watch = watch_of(((struct sighting *)threads->pdata[0])->process);
+    struct watch *watch = watch_of(((struct thread *)threads->pdata[0])->process);
     struct gpu_wait found;
 
     if (!watch->has_cuda)
         return;
     suspect_everybody(watch, threads);
     follow_early_calls(look, watch->early);
-    each_item (struct sighting, sighting, threads) {
-        if (find_gpu_wait(look, watch, sighting, &found))
-            explain(look, threads, sighting, &found);
+    each_item (struct thread, thread, threads) {
+        if (find_gpu_wait(look, watch, thread, &found))
+            explain(look, threads, thread, &found);
     }
 }
 
@@ -314,4 +315,23 @@ static name_t name_call(const struct stack *stack)
     return call;
 }
 
-const struct wait_family cuda_family = {.survey = survey, .name_call = name_call};
+static bool blocks(const char *name)
+{
+    int function = cuda_function_named(name);
+
+    return function != CUDA_NO_FUNCTION && cuda_function_blocks(function);
+}
+
+const struct runtime cuda_runtime = {
+    .waits = &(const struct wait_family){.survey = survey, .name_call = name_call},
+    .instruments = cuda_instruments,
+    .calls =
+        &(const struct call_table){
+            .type = &call_type,
+            .exists = cuda_function_exists,
+            .name_of = cuda_function_name,
+            .blocks = blocks,
+            .is_open = call_is_open,
+            .is_on_stack = trace_has_call,
+        },
+};

@@ -1,13 +1,12 @@
 /* The entry points of libcuda and libcufft that block or take a lock, known by their exports. */
 #pragma once
 
-#include "process/instrument.h"
-#include "waits/family.h"
+#include "waits/runtime.h"
 
 /* A function is a number. Each variant, such as cuMemcpyDtoH_v2_ptds, has its own. */
 #define CUDA_NO_FUNCTION (-1)
 
-/* cuda_functions.c */
+/* functions.c */
 int cuda_function_named(const char *name);
 /* The functions below take only a number for which this holds. */
 bool cuda_function_exists(uint64_t function);
@@ -17,19 +16,11 @@ enum probe_account cuda_function_account(int function);
 /* Whether it returns only when the GPU has got to some point. */
 bool cuda_function_blocks(int function);
 
-/* cuda_probes.c */
-extern const struct instrument cuda_synchronize_instrument;
-extern const struct instrument cuda_memory_instrument;
-extern const struct instrument cuda_launch_instrument;
-extern const struct instrument cuda_setup_instrument;
+/* probes.c */
+extern const struct instrument *const cuda_instruments[];
 
 /* Whether it exports any of the functions, whatever the file is called. */
 bool cuda_is_library(struct image *image);
 
 /* cuda.c */
-extern const struct wait_type cuda_call_type;
-
-/* Whether the kernel's record is of an open call, and its numbers are in range. */
-bool cuda_call_is_open(const struct open_call *call);
-/* Whether the stack shows that the call is still under way. */
-bool cuda_trace_has_call(const struct trace *trace, const struct open_call *call);
+extern const struct runtime cuda_runtime;

@@ -120,7 +120,7 @@ static void choose_setup(struct image *image, bool frugal, GArray *probes)
     choose(image, ACCOUNT_CUDA_SETUP, frugal, probes);
 }
 
-const struct instrument cuda_synchronize_instrument = {
+static const struct instrument synchronize_calls = {
     .title = "CUDA",
     .program = "call_probe",
     .choose = choose_synchronize,
@@ -130,7 +130,7 @@ const struct instrument cuda_synchronize_instrument = {
     .frugal_note = "of CUDA's calls only the synchronizing ones are counted and timed",
 };
 
-const struct instrument cuda_memory_instrument = {
+static const struct instrument memory_calls = {
     .title = "CUDA",
     .program = "call_probe",
     .choose = choose_memory,
@@ -139,7 +139,7 @@ const struct instrument cuda_memory_instrument = {
     .comes_back = true,
 };
 
-const struct instrument cuda_launch_instrument = {
+static const struct instrument launch_calls = {
     .title = "CUDA",
     .program = "call_probe",
     .choose = choose_launch,
@@ -147,10 +147,13 @@ const struct instrument cuda_launch_instrument = {
     .covers = "CUDA's launches and other queued work",
 };
 
-const struct instrument cuda_setup_instrument = {
+static const struct instrument setup_calls = {
     .title = "CUDA",
     .program = "call_probe",
     .choose = choose_setup,
     .account = ACCOUNT_CUDA_SETUP,
     .covers = "CUDA's contexts, modules and plans",
 };
+
+const struct instrument *const cuda_instruments[] = {&synchronize_calls, &memory_calls,
+                                                     &launch_calls, &setup_calls, NULL};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/peek.h"
+#include "waits/runtime.h"
 
 #define HOTSPOT_LIBRARY "libjvm.so"
 
@@ -64,3 +65,4 @@ struct hotspot {
 const struct hotspot *hotspot_of(struct process *process);
 
 extern const struct code_reader hotspot_code_reader;
+extern const struct runtime hotspot_runtime;

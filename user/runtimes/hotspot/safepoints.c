@@ -4,8 +4,8 @@
 
 #include <sys/syscall.h>
 
-#include "runtimes/safepoint.h"
 #include "util/notes.h"
+#include "waits/safepoint.h"
 
 #define MAX_THREADS   32768
 #define SYNCHRONIZING 1
@@ -15,8 +15,8 @@
 #define THREAD_IN_VM   6
 #define THREAD_IN_JAVA 8
 
-static struct sighting *sighting_of(const struct look *look, const struct sighting *first,
-                                    const struct hotspot *jvm, uint64_t thread)
+static struct thread *thread_of(const struct look *look, const struct thread *first,
+                                const struct hotspot *jvm, uint64_t thread)
 {
     uint64_t system = peek_word(first->process, thread + jvm->fields[HOTSPOT_THREAD_SYSTEM]);
     uint32_t tid = peek_number(first->process, system + jvm->fields[HOTSPOT_SYSTEM_TID], 4);
@@ -24,7 +24,7 @@ static struct sighting *sighting_of(const struct look *look, const struct sighti
     return tid ? look_sibling(look, first, tid) : NULL;
 }
 
-static void find_late(const struct look *look, const struct sighting *first,
+static void find_late(const struct look *look, const struct thread *first,
                       const struct hotspot *jvm, GPtrArray *late)
 {
     const struct process *process = first->process;
@@ -33,24 +33,26 @@ static void find_late(const struct look *look, const struct sighting *first,
     uint64_t items = peek_word(process, list + jvm->fields[HOTSPOT_LIST_THREADS]);
 
     for (uint64_t i = 0; i < MIN(count, MAX_THREADS); i++) {
-        uint64_t thread = peek_word(process, items + i * sizeof thread);
-        uint64_t state = peek_number(process, thread + jvm->fields[HOTSPOT_THREAD_STATE], 4);
-        struct sighting *sighting = state == THREAD_IN_VM || state == THREAD_IN_JAVA
-                                        ? sighting_of(look, first, jvm, thread)
-                                        : NULL;
+        uint64_t address = peek_word(process, items + i * sizeof address);
+        uint64_t state = peek_number(process, address + jvm->fields[HOTSPOT_THREAD_STATE], 4);
 
-        if (sighting)
-            g_ptr_array_add(late, sighting);
+        if (state != THREAD_IN_VM && state != THREAD_IN_JAVA)
+            continue;
+
+        struct thread *thread = thread_of(look, first, jvm, address);
+
+        if (thread)
+            g_ptr_array_add(late, thread);
     }
 }
 
 static void find_parked(const GPtrArray *threads, uint64_t barrier, struct safepoint *safepoint)
 {
-    each_item (struct sighting, sighting, threads) {
-        if (sighting->record.syscall == SYS_futex &&
-            sighting_argument(sighting, 0) - barrier < BARRIER_BYTES &&
-            !g_ptr_array_find(safepoint->late, sighting, NULL))
-            g_ptr_array_add(safepoint->parked, sighting);
+    each_item (struct thread, thread, threads) {
+        if (thread->state.syscall == SYS_futex &&
+            thread_argument(thread, 0) - barrier < BARRIER_BYTES &&
+            !g_ptr_array_find(safepoint->late, thread, NULL))
+            g_ptr_array_add(safepoint->parked, thread);
     }
 }
 
@@ -64,7 +66,7 @@ static uint64_t read_serial(const struct process *process, const struct hotspot 
 
 static bool read_safepoint(struct look *look, const GPtrArray *threads, struct safepoint *safepoint)
 {
-    const struct sighting *first = threads->pdata[0];
+    const struct thread *first = threads->pdata[0];
     struct process *process = first->process;
     const struct hotspot *jvm = hotspot_of(process);
 
@@ -84,7 +86,7 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     find_parked(threads, peek_word(process, jvm->variables[HOTSPOT_BARRIER]), safepoint);
     if (safepoint->late->len > 0 && read_serial(process, jvm) == serial)
         safepoint->coordinator =
-            sighting_of(look, first, jvm, peek_word(process, jvm->variables[HOTSPOT_VM_THREAD]));
+            thread_of(look, first, jvm, peek_word(process, jvm->variables[HOTSPOT_VM_THREAD]));
     return true;
 }
 
@@ -130,7 +132,7 @@ static bool find_edges(struct image *image, struct symbol edges[SAFEPOINT_EDGES]
                               &edges[SAFEPOINT_REACHED]);
 }
 
-const struct safepoint_runtime hotspot_safepoints = {
+static const struct safepoint_runtime safepoints = {
     .name = "HotSpot",
     .operation = "a VM operation",
     .goal = "a safepoint",
@@ -144,3 +146,5 @@ const struct safepoint_runtime hotspot_safepoints = {
     .explain = explain_lateness,
     .find_edges = find_edges,
 };
+
+const struct runtime hotspot_runtime = {.code = &hotspot_code_reader, .safepoints = &safepoints};

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "runtimes/julia/julia.h"
-#include "runtimes/safepoint.h"
+#include "waits/safepoint.h"
 
 #define GC_STATE_UNSAFE  0
 #define GC_STATE_WAITING 1 /* parked, or the collector */
@@ -35,48 +35,45 @@ static enum role role_in(const struct trace *trace)
     return ROLE_NONE;
 }
 
-static bool sleeps_on(const struct julia *julia, const struct sighting *sighting,
+static bool sleeps_on(const struct julia *julia, const struct thread *thread,
                       enum julia_variable variable)
 {
-    return sighting->record.syscall == SYS_futex &&
-           julia_variable_covers(julia, variable, sighting_argument(sighting, 0));
+    return thread->state.syscall == SYS_futex &&
+           julia_variable_covers(julia, variable, thread_argument(thread, 0));
 }
 
 /* The runtime does not record which thread collects, so their stacks have to tell. */
-static struct sighting *find_gatherer(struct look *look, const struct julia *julia,
-                                      const struct safepoint *safepoint,
-                                      const GPtrArray *candidates)
+static struct thread *find_gatherer(struct look *look, const struct julia *julia,
+                                    const struct safepoint *safepoint, const GPtrArray *candidates)
 {
     int stacks = 0;
 
-    each_item (struct sighting, sighting, candidates) {
-        if (sighting->thread.tid == safepoint->coordinator_tid)
-            return sighting;
+    each_item (struct thread, thread, candidates) {
+        if (thread->actor.tid == safepoint->coordinator_tid)
+            return thread;
     }
-    each_item (struct sighting, sighting, candidates) {
-        if (sighting->record.state != RUN_STATE_RUNNING &&
-            !sleeps_on(julia, sighting, JULIA_GATHERING))
+    each_item (struct thread, thread, candidates) {
+        if (thread->state.run != RUN_STATE_RUNNING && !sleeps_on(julia, thread, JULIA_GATHERING))
             continue;
         if (stacks++ == MAX_STACKS_READ)
             break;
 
-        g_autoptr(Trace) trace = look_fresh_trace(look, sighting);
+        g_autoptr(Trace) trace = look_fresh_trace(look, thread);
 
         if (role_in(trace) == ROLE_GATHERING)
-            return sighting;
+            return thread;
     }
     return NULL;
 }
 
 /* With the world stopped, a GC callback may want a lock that a parked thread holds. */
-static struct sighting *find_blocked_collector(const GPtrArray *candidates)
+static struct thread *find_blocked_collector(const GPtrArray *candidates)
 {
-    each_item (struct sighting, sighting, candidates) {
-        const struct wait *wait = &sighting->thread.wait;
+    each_item (struct thread, thread, candidates) {
+        const struct wait *wait = &thread->actor.wait;
 
-        if (wait->type && wait->holders->len > 0 &&
-            role_in(look_trace(sighting)) == ROLE_COLLECTING)
-            return sighting;
+        if (wait->type && wait->holders->len > 0 && role_in(look_trace(thread)) == ROLE_COLLECTING)
+            return thread;
     }
     return NULL;
 }
@@ -97,14 +94,14 @@ static void sort_threads(const struct julia *julia, const GArray *members,
                          struct safepoint *safepoint, GPtrArray *candidates)
 {
     each_element (const struct julia_thread, member, members) {
-        if (!member->sighting)
+        if (!member->thread)
             continue;
         if (member->gc_state == GC_STATE_UNSAFE)
-            g_ptr_array_add(safepoint->late, member->sighting);
-        else if (sleeps_on(julia, member->sighting, JULIA_PARKING))
-            g_ptr_array_add(safepoint->parked, member->sighting);
+            g_ptr_array_add(safepoint->late, member->thread);
+        else if (sleeps_on(julia, member->thread, JULIA_PARKING))
+            g_ptr_array_add(safepoint->parked, member->thread);
         else if (member->gc_state == GC_STATE_WAITING)
-            g_ptr_array_add(candidates, member->sighting);
+            g_ptr_array_add(candidates, member->thread);
     }
 }
 

@@ -1,13 +1,13 @@
 /* What the files on Julia's waits share. */
 #pragma once
 
-#include "process/instrument.h"
 #include "runtimes/julia/build.h"
-#include "waits/look.h"
+#include "waits/runtime.h"
+#include "waits/safepoint.h"
 
 struct julia_thread {
-    struct sighting *sighting; /* NULL if it has exited; the tasks that it started may live on */
-    uint64_t address;          /* of its state in the runtime */
+    struct thread *thread; /* NULL if it has exited; the tasks that it started may live on */
+    uint64_t address;      /* of its state in the runtime */
     uint8_t gc_state;
     uint64_t current_task;
     uint64_t root_task;
@@ -22,3 +22,7 @@ GArray *julia_read_threads(struct look *look, const GPtrArray *threads, const st
 size_t julia_first_frame(const struct trace *trace);
 
 extern const struct instrument julia_throw_instrument;
+extern const struct runtime_error julia_error;
+extern const struct safepoint_runtime julia_safepoints;
+extern const struct wait_family julia_task_family;
+extern const struct runtime julia_runtime;

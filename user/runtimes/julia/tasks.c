@@ -30,29 +30,29 @@ struct julia_task *julia_task_at(const struct julia_tasks *tasks, uint64_t addre
     return index ? &g_array_index(tasks->all, struct julia_task, index - 1) : NULL;
 }
 
-static uint64_t task_word(const struct julia_tasks *tasks, uint64_t task, enum julia_field field)
+static uint64_t task_word(const struct julia *julia, uint64_t task, enum julia_field field)
 {
-    return peek_word(tasks->julia.process, julia_field(&tasks->julia, task, field));
+    return peek_word(julia->process, julia_field(julia, task, field));
 }
 
-static void add_task(struct julia_tasks *tasks, uint64_t address, struct sighting *thread,
+static void add_task(struct julia_tasks *tasks, uint64_t address, struct thread *thread,
                      bool is_current)
 {
     struct julia_task task = {.address = address, .thread = thread, .is_current = is_current};
 
     if (!address || julia_task_at(tasks, address) || tasks->all->len >= MAX_TASKS)
         return;
-    task.queue = task_word(tasks, address, JULIA_TASK_QUEUE);
+    task.queue = task_word(&tasks->julia, address, JULIA_TASK_QUEUE);
     g_array_append_val(tasks->all, task);
     g_hash_table_insert(tasks->indexes, (void *)address, GUINT_TO_POINTER(tasks->all->len));
 }
 
 /* A thread lists the tasks to which it has given a stack. */
-static void add_live_tasks(struct julia_tasks *tasks, const struct julia_thread *thread,
-                           struct sighting *sighting)
+static void add_live_tasks(struct julia_tasks *tasks, const struct julia_thread *member,
+                           struct thread *thread)
 {
     const struct julia *julia = &tasks->julia;
-    uint64_t list = julia_field(julia, thread->address, JULIA_THREAD_LIVE_TASKS);
+    uint64_t list = julia_field(julia, member->address, JULIA_THREAD_LIVE_TASKS);
     uint64_t listed = peek_number(julia->process, list, 4);
     size_t count = MIN(listed, MAX_TASKS - tasks->all->len);
     uint64_t items = peek_word(julia->process, julia_field(julia, list, JULIA_LIST_ITEMS));
@@ -61,7 +61,7 @@ static void add_live_tasks(struct julia_tasks *tasks, const struct julia_thread 
     if (!process_read(julia->process, items, addresses, count * sizeof *addresses))
         return;
     for (size_t i = 0; i < count; i++)
-        add_task(tasks, addresses[i], sighting, false);
+        add_task(tasks, addresses[i], thread, false);
 }
 
 static void add_tasks(struct julia_tasks *tasks, struct look *look, const GPtrArray *threads)
@@ -69,29 +69,28 @@ static void add_tasks(struct julia_tasks *tasks, struct look *look, const GPtrAr
     g_autoptr(GArray) members = julia_read_threads(look, threads, &tasks->julia);
 
     each_element (const struct julia_thread, member, members) {
-        if (member->sighting)
-            add_task(tasks, member->current_task, member->sighting, true);
+        if (member->thread)
+            add_task(tasks, member->current_task, member->thread, true);
     }
     each_element (const struct julia_thread, member, members) {
-        if (member->sighting)
-            add_task(tasks, member->root_task, member->sighting, false);
-        add_live_tasks(tasks, member, member->sighting ?: threads->pdata[0]);
+        if (member->thread)
+            add_task(tasks, member->root_task, member->thread, false);
+        add_live_tasks(tasks, member, member->thread ?: threads->pdata[0]);
     }
 }
 
-struct trace *julia_task_trace(const struct julia_tasks *tasks, const struct julia_task *task,
+struct trace *julia_task_trace(const struct julia *julia, const struct julia_task *task,
                                GArray *registers)
 {
-    const struct julia *julia = &tasks->julia;
-    const struct thread_record *record = &task->thread->record;
+    const struct thread_state *state = &task->thread->state;
     uint64_t context = julia_field(julia, task->address, JULIA_TASK_CONTEXT);
-    struct registers saved = record->registers;
+    struct registers saved = state->registers;
 
     if (julia->build->release->context_is_pointer)
         context = peek_word(julia->process, context);
     if (task->is_current
-            ? record->state == RUN_STATE_RUNNING
-            : !jump_buffer_read(julia->process, context, record->thread_pointer, &saved))
+            ? state->run == RUN_STATE_RUNNING
+            : !jump_buffer_read(julia->process, context, state->thread_pointer, &saved))
         return NULL;
     return trace_of_sleeper(julia->process, &saved, registers);
 }
@@ -130,7 +129,7 @@ static void search_stack(struct julia_tasks *tasks, const struct julia_task *tas
                          struct queue *queue)
 {
     g_autoptr(GArray) registers = g_array_new(false, false, sizeof(struct registers));
-    g_autoptr(Trace) trace = julia_task_trace(tasks, task, registers);
+    g_autoptr(Trace) trace = julia_task_trace(&tasks->julia, task, registers);
     size_t first = trace ? julia_first_frame(trace) : 0;
 
     tasks->searches++;
@@ -181,18 +180,17 @@ static uint64_t find_lock(struct julia_tasks *tasks, GHashTable *queues,
 }
 
 /* Where other tasks wait for this one to finish. */
-static uint64_t queue_of_joiners(const struct julia_tasks *tasks, uint64_t task)
+static uint64_t queue_of_joiners(const struct julia *julia, uint64_t task)
 {
-    return peek_word(tasks->julia.process,
-                     task_word(tasks, task, JULIA_TASK_WAITERS) + CONDITION_QUEUE);
+    return peek_word(julia->process, task_word(julia, task, JULIA_TASK_WAITERS) + CONDITION_QUEUE);
 }
 
 /* Only the task that took a ReentrantLock may release it. */
-static bool has_finished(const struct julia_tasks *tasks, uint64_t task)
+static bool has_finished(const struct julia *julia, uint64_t task)
 {
-    uint8_t state = task_word(tasks, task, JULIA_TASK_STATE);
+    uint8_t state = task_word(julia, task, JULIA_TASK_STATE);
 
-    return (state == TASK_DONE || state == TASK_FAILED) && julia_is_a(&tasks->julia, task, "Task");
+    return (state == TASK_DONE || state == TASK_FAILED) && julia_is_a(julia, task, "Task");
 }
 
 static void find_holders(struct julia_tasks *tasks)
@@ -201,7 +199,7 @@ static void find_holders(struct julia_tasks *tasks)
     GHashTable *queues = known_queues(tasks);
 
     each_element (const struct julia_task, task, tasks->all)
-        g_hash_table_insert(joined, (void *)queue_of_joiners(tasks, task->address),
+        g_hash_table_insert(joined, (void *)queue_of_joiners(&tasks->julia, task->address),
                             (void *)task->address);
     each_element (struct julia_task, task, tasks->all) {
         if (!task->queue)
@@ -210,7 +208,7 @@ static void find_holders(struct julia_tasks *tasks)
         task->lock = task->holder ? 0 : find_lock(tasks, queues, task);
         if (task->lock)
             task->holder = peek_word(tasks->julia.process, task->lock + LOCK_OWNER);
-        task->is_abandoned = task->lock && has_finished(tasks, task->holder);
+        task->is_abandoned = task->lock && has_finished(&tasks->julia, task->holder);
 
         /* It has taken the lock since it was seen waiting, or somebody has let it go. */
         if (task->holder == task->address ||
@@ -219,17 +217,15 @@ static void find_holders(struct julia_tasks *tasks)
     }
 }
 
-bool julia_task_still_waits(const struct julia_tasks *tasks, const struct julia_task *task)
+bool julia_task_still_waits(const struct julia *julia, const struct julia_task *task)
 {
-    const struct julia *julia = &tasks->julia;
-
-    if (task_word(tasks, task->address, JULIA_TASK_QUEUE) != task->queue)
+    if (task_word(julia, task->address, JULIA_TASK_QUEUE) != task->queue)
         return false;
     if (!task->lock)
-        return queue_of_joiners(tasks, task->holder) == task->queue;
+        return queue_of_joiners(julia, task->holder) == task->queue;
     return is_lock_of(julia, task->lock, task->queue) &&
            peek_word(julia->process, task->lock + LOCK_OWNER) == task->holder &&
-           task->is_abandoned == has_finished(tasks, task->holder);
+           task->is_abandoned == has_finished(julia, task->holder);
 }
 
 static const char *find_obstacle(const struct julia_tasks *tasks)

@@ -9,12 +9,12 @@
 /* Addresses are the objects' own. The collector never moves one. */
 struct julia_task {
     uint64_t address;
-    uint64_t queue;          /* that it sleeps in; of no use unless `holder` is set */
-    uint64_t lock;           /* the ReentrantLock that it waits for, or 0 */
-    uint64_t holder;         /* the task that holds the lock, or whose end it waits for; or 0 */
-    struct sighting *thread; /* the one that it is on, or else began on */
-    bool is_current;         /* that thread is on its stack */
-    bool is_abandoned;       /* the holder of its lock has finished */
+    uint64_t queue;        /* that it sleeps in; of no use unless `holder` is set */
+    uint64_t lock;         /* the ReentrantLock that it waits for, or 0 */
+    uint64_t holder;       /* the task that holds the lock, or whose end it waits for; or 0 */
+    struct thread *thread; /* the one that it is on, or else began on */
+    bool is_current;       /* that thread is on its stack */
+    bool is_abandoned;     /* the holder of its lock has finished */
 };
 
 struct julia_tasks {
@@ -31,7 +31,7 @@ void julia_tasks_clear(struct julia_tasks *tasks);
 /* NULL if no task has this address. */
 struct julia_task *julia_task_at(const struct julia_tasks *tasks, uint64_t address);
 /* Reads again whether the task waits for the same holder. */
-bool julia_task_still_waits(const struct julia_tasks *tasks, const struct julia_task *task);
+bool julia_task_still_waits(const struct julia *julia, const struct julia_task *task);
 /* NULL if the task is running. `registers` is as for trace_unwind(). The caller owns the trace. */
-struct trace *julia_task_trace(const struct julia_tasks *tasks, const struct julia_task *task,
+struct trace *julia_task_trace(const struct julia *julia, const struct julia_task *task,
                                GArray *registers);

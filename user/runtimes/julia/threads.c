@@ -16,10 +16,10 @@ static void note_unread(struct look *look, const struct julia *julia, const char
 
 bool julia_open(struct look *look, const GPtrArray *threads, struct julia *julia)
 {
-    const struct sighting *first = threads->pdata[0];
+    const struct thread *first = threads->pdata[0];
 
     /* A child on its way to exec has a copy of the runtime's memory, and none of its threads. */
-    if ((first->record.flags & THREAD_FORKED && threads->len == 1) ||
+    if ((first->state.flags & THREAD_FORKED && threads->len == 1) ||
         !julia_find(first->process, julia))
         return false;
     if (julia->build->obstacle)
@@ -32,9 +32,9 @@ static GHashTable *index_by_pthread(const GPtrArray *threads)
 {
     GHashTable *index = g_hash_table_new(NULL, NULL);
 
-    each_item (struct sighting, sighting, threads) {
-        if (sighting->record.exit_word)
-            g_hash_table_insert(index, (void *)sighting->record.thread_pointer, sighting);
+    each_item (struct thread, thread, threads) {
+        if (thread->state.exit_word)
+            g_hash_table_insert(index, (void *)thread->state.thread_pointer, thread);
     }
     return index;
 }
@@ -62,29 +62,29 @@ static bool add_threads(const struct julia *julia, const GPtrArray *threads, GAr
     uint64_t room = peek_number(julia->process, julia_variable(julia, JULIA_THREADS_ROOM), 4);
     uint64_t table = peek_word(julia->process, julia_variable(julia, JULIA_THREADS));
     g_autoptr(GHashTable) by_pthread = index_by_pthread(threads);
-    const struct sighting *first = threads->pdata[0];
-    bool is_exiting = first->thread.tid != first->thread.pid;
+    const struct thread *first = threads->pdata[0];
+    bool is_exiting = first->actor.tid != first->actor.pid;
     size_t bytes = state_bytes(julia);
     char state[MAX_STATE_BYTES];
 
     for (uint64_t i = 0; i < MIN(room, MAX_THREADS) && bytes <= sizeof state; i++) {
-        struct julia_thread thread = {.address = peek_word(julia->process, table + i * 8)};
+        struct julia_thread member = {.address = peek_word(julia->process, table + i * 8)};
 
-        if (!thread.address || !process_read(julia->process, thread.address, state, bytes))
+        if (!member.address || !process_read(julia->process, member.address, state, bytes))
             continue;
-        thread.gc_state = word_in(julia, state, JULIA_THREAD_GC_STATE);
-        thread.current_task = word_in(julia, state, JULIA_THREAD_CURRENT_TASK);
-        thread.root_task = word_in(julia, state, JULIA_THREAD_ROOT_TASK);
-        thread.sighting =
+        member.gc_state = word_in(julia, state, JULIA_THREAD_GC_STATE);
+        member.current_task = word_in(julia, state, JULIA_THREAD_CURRENT_TASK);
+        member.root_task = word_in(julia, state, JULIA_THREAD_ROOT_TASK);
+        member.thread =
             g_hash_table_lookup(by_pthread, (void *)word_in(julia, state, JULIA_THREAD_SYSTEM_ID));
         if ((uint16_t)word_in(julia, state, JULIA_THREAD_INDEX) != i ||
-            thread.gc_state > MAX_GC_STATE || (i == 0 && !thread.sighting && !is_exiting))
+            member.gc_state > MAX_GC_STATE || (i == 0 && !member.thread && !is_exiting))
             return false;
 
         /* A thread that has exited has no task, and a new one may have its pthread_t. */
-        if (!thread.current_task)
-            thread.sighting = NULL;
-        g_array_append_val(found, thread);
+        if (!member.current_task)
+            member.thread = NULL;
+        g_array_append_val(found, member);
     }
     return bytes <= sizeof state;
 }

@@ -20,3 +20,10 @@ const struct instrument julia_throw_instrument = {
     .covers = "Julia's exceptions",
     .comes_back = true,
 };
+
+const struct runtime_error julia_error = {
+    .library = JULIA_LIBRARY,
+    .reason = "Julia threw a ConcurrencyViolationError with this message.",
+    .hint = "Julia gave up the wait instead of hanging. Even if the error was caught, what was "
+            "waited for has not happened.",
+};

@@ -1,5 +1,6 @@
 #include "sources/bpf/host.h"
 #include "sources/bpf/internal.h"
+#include "sources/procfs/system.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -71,7 +72,7 @@ static bool attach_probes(struct capture *capture, GError **error)
 
     if (tracefs < 0)
         return false;
-    capture_watch_signals(capture);
+    threads_watch_signals(&capture->source);
     for (size_t i = 0; i < G_N_ELEMENTS(scheduler); i++) {
         if (!keep_link(capture, bpf_program__attach(scheduler[i]),
                        bpf_program__section_name(scheduler[i]), error))
@@ -111,7 +112,7 @@ static bool load(struct capture *capture, const struct capture_settings *setting
         return false;
     if (settings->profiling)
         uprobes_configure(capture);
-    look_configure(capture);
+    threads_configure(capture);
     deep_configure(capture, settings->deep);
     if (lockbpf_bpf__load(capture->bpf) != 0)
         return fail(error,
@@ -146,6 +147,7 @@ struct capture *capture_create(const struct capture_settings *settings, record_h
 {
     struct capture *capture = g_new0(struct capture, 1);
 
+    threads_init_source(capture);
     capture->links = g_ptr_array_new();
     capture->handler = handler;
     capture->context = context;
@@ -167,6 +169,7 @@ void capture_destroy(struct capture *capture)
     g_clear_pointer(&capture->holds_taken, g_hash_table_unref);
     ring_buffer__free(capture->ring);
     lockbpf_bpf__destroy(capture->bpf);
+    live_system_destroy(capture->source.system);
     g_free(capture);
 }
 

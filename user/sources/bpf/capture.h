@@ -2,7 +2,7 @@
 #pragma once
 
 #include "records/look.h"
-#include "util/base.h"
+#include "sources/source.h"
 
 struct capture;
 
@@ -27,23 +27,8 @@ bool capture_find_targets(struct capture *capture, const GArray *pids, GError **
 /* For TARGET_CGROUP: from now on the target is the cgroup with this id. */
 void capture_set_cgroup(struct capture *capture, uint64_t id);
 
-/* An array of struct thread_record with every thread, or NULL. A failure counts as a loss. */
-GArray *capture_look_at_all(struct capture *capture, GError **error);
-/*
- * Every thread, or only `tid` if that is not 0, for checking what an earlier look showed. A failure
- * counts as a loss and gives no records, so a thread that is missing here may well be alive.
- */
-GArray *capture_look(struct capture *capture, int tid);
-/* False if the thread has no such descriptor. */
-bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
-                                struct descriptor_record *record);
-/*
- * From now on, looks tell of waits that signals interrupt. Profiling has this from the start.
- * Without it, this slows the host's system calls, so ask only when a hang depends on it.
- */
-void capture_watch_signals(struct capture *capture);
-/* Whether looks include a process outside the target. */
-void capture_set_guest(struct capture *capture, int pid, bool included);
+/* Its threads and their memory. It lasts as long as the capture. */
+struct source *capture_source(struct capture *capture);
 
 /* Readable when records should be drained at once. */
 int capture_fd(const struct capture *capture);
@@ -62,9 +47,6 @@ typedef void word_visitor(const struct word_key *key, const struct word_stats *s
 /* Visits every futex word. Those that `evict` chooses are removed, and start again from zero. */
 void capture_read_words(struct capture *capture, word_filter *evict, word_visitor *visit,
                         void *context);
-/* Has a run of timeouts on these words, and the wait that ends it, counted as one wait. */
-void capture_join_retries(struct capture *capture, struct process_id process,
-                          struct address_range words);
 /* Whether the table of words is filling up. */
 bool capture_words_crowded(const struct capture *capture);
 

@@ -40,8 +40,10 @@ static bool is_sound(const struct held_locks *held)
     return true;
 }
 
-GArray *capture_held_locks(struct capture *capture)
+GArray *deep_read_held(struct source *source)
 {
+    struct capture *capture = (struct capture *)source;
+
     GArray *threads = capture->held_locks;
 
     if (!threads)
@@ -57,9 +59,9 @@ GArray *capture_held_locks(struct capture *capture)
     return g_array_ref(threads);
 }
 
-bool capture_is_binary_semaphore(struct capture *capture, struct process_id process,
-                                 uint64_t address)
+bool deep_is_binary_semaphore(struct source *source, struct process_id process, uint64_t address)
 {
+    struct capture *capture = (struct capture *)source;
     struct word_key key = {process, address};
     struct lifetime lifetime;
 

@@ -12,6 +12,7 @@
 #define MAX_WORDS 65536
 
 struct capture {
+    struct source source; /* first, so that one converts to the other */
     struct lockbpf_bpf *bpf;
     struct ring_buffer *ring;
     GPtrArray *links; /* of struct bpf_link */
@@ -32,9 +33,18 @@ struct capture {
 void sampling_init(struct capture *capture, bool spares_idle);
 /* Before the programs are loaded. */
 bool kernel_types_write(int fd, const struct btf *ours, GError **error);
-void look_configure(struct capture *capture);
+void threads_configure(struct capture *capture);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
+
+/* Fills in the source's functions. Those below are among them. */
+void threads_init_source(struct capture *capture);
+void threads_watch_signals(struct source *source);
+bool runner_catch(struct source *source, int tid, struct stack_copy *copy);
+void words_join_retries(struct source *source, struct process_id process,
+                        struct address_range words);
+GArray *deep_read_held(struct source *source);
+bool deep_is_binary_semaphore(struct source *source, struct process_id process, uint64_t address);
 
 void close_in_background(struct capture *capture, GDestroyNotify close, void *link);
 void close_link_in_background(struct capture *capture, struct bpf_link *link);

@@ -1,12 +1,8 @@
 /* Uprobes on one file, for one process. They follow it through exec, and not through fork. */
 #pragma once
 
+#include "process/instrument.h"
 #include "sources/bpf/capture.h"
-
-struct uprobe {
-    uint64_t file_offset;
-    uint64_t cookie; /* what bpf_get_attach_cookie() gives the program */
-};
 
 struct uprobes;
 

@@ -71,9 +71,11 @@ void capture_read_words(struct capture *capture, word_filter *evict, word_visito
     }
 }
 
-void capture_join_retries(struct capture *capture, struct process_id process,
-                          struct address_range words)
+void words_join_retries(struct source *source, struct process_id process,
+                        struct address_range words)
 {
+    struct capture *capture = (struct capture *)source;
+
     bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.retried_words), &process, &words, BPF_ANY);
 }
 

@@ -20,6 +20,7 @@ enum subject {
 };
 
 struct peers {
+    struct system system;
     struct {
         GHashTable *objects; /* "device inode" to a GArray; NULL until it is read */
         uint64_t expires_ns;
@@ -95,7 +96,7 @@ static void read_locks(GHashTable *objects, int pid, int tid, const GArray *fds)
         const char *line = text ? strstr(text, "\nlock:") : NULL;
         struct file_lock lock = {.pid = pid, .tid = tid, .fd = *fd};
         const char *in_flight = text ? strstr(text, IN_FLIGHT_LABEL) : NULL;
-        struct open_file file;
+        struct procfs_file file;
 
         if (in_flight && atoi(in_flight + strlen(IN_FLIGHT_LABEL)) > 0)
             add_entry(objects, 0, 0, &lock, sizeof lock);
@@ -169,47 +170,59 @@ static GArray *find(struct peers *peers, enum subject subject, uint64_t device, 
                    : g_array_new(false, false, subjects[subject].entry_bytes);
 }
 
-GArray *peers_of_pipe(struct peers *peers, uint64_t inode)
+static GArray *ends_of_pipe(struct system *system, uint64_t inode)
 {
-    return find(peers, SUBJECT_PIPES, 0, inode);
+    return find((struct peers *)system, SUBJECT_PIPES, 0, inode);
 }
 
-GArray *peers_locking(struct peers *peers, uint64_t device, uint64_t inode)
+static GArray *locks_on(struct system *system, struct file_identity file)
 {
-    return find(peers, SUBJECT_LOCKS, device, inode);
+    return find((struct peers *)system, SUBJECT_LOCKS, file.device, file.inode);
 }
 
-bool peers_has_descriptors_in_flight(struct peers *peers)
+static GArray *sharers_of(struct system *system, struct file_identity memory)
 {
-    g_autoptr(GArray) sockets = find(peers, SUBJECT_LOCKS, 0, 0);
+    return find((struct peers *)system, SUBJECT_MAPPINGS, memory.device, memory.inode);
+}
+
+static bool has_descriptors_in_flight(struct system *system)
+{
+    g_autoptr(GArray) sockets = locks_on(system, (struct file_identity){0});
 
     return sockets->len > 0;
 }
 
-GArray *peers_mapping(struct peers *peers, uint64_t device, uint64_t inode)
+static bool sees_everything(struct system *system)
 {
-    return find(peers, SUBJECT_MAPPINGS, device, inode);
+    return !((struct peers *)system)->withheld && procfs_is_host();
 }
 
-struct peers *peers_create(void)
+static void forget(struct system *system)
 {
-    return g_new0(struct peers, 1);
+    for (int i = 0; i < SUBJECTS; i++)
+        ((struct peers *)system)->indexes[i].expires_ns = 0;
 }
 
-void peers_destroy(struct peers *peers)
+struct system *peers_create(void)
 {
+    struct peers *peers = g_new0(struct peers, 1);
+
+    peers->system = (struct system){
+        .ends_of_pipe = ends_of_pipe,
+        .locks_on = locks_on,
+        .sharers_of = sharers_of,
+        .has_descriptors_in_flight = has_descriptors_in_flight,
+        .sees_everything = sees_everything,
+        .forget = forget,
+    };
+    return &peers->system;
+}
+
+void peers_destroy(struct system *system)
+{
+    struct peers *peers = (struct peers *)system;
+
     for (int i = 0; i < SUBJECTS; i++)
         g_clear_pointer(&peers->indexes[i].objects, g_hash_table_unref);
     g_free(peers);
-}
-
-void peers_forget(struct peers *peers)
-{
-    for (int i = 0; i < SUBJECTS; i++)
-        peers->indexes[i].expires_ns = 0;
-}
-
-bool peers_sees_everything(const struct peers *peers)
-{
-    return !peers->withheld && procfs_is_host();
 }

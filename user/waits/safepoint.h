@@ -5,18 +5,17 @@
 #pragma once
 
 #include "probes.h"
-#include "process/instrument.h"
 #include "waits/family.h"
 
-/* A process's safepoint as one look saw it. Its sightings are good for that look only. */
+/* A process's safepoint as one look saw it. Its threads are good for that look only. */
 struct safepoint {
     const struct safepoint_runtime *runtime;
-    uint64_t seen_ns;    /* the look that last read it */
-    uint64_t serial;     /* changes with each safepoint, and once all threads have arrived */
-    uint64_t since_ns;   /* it had begun by then */
-    int coordinator_tid; /* from an earlier look at the same `serial`, or 0 */
-    struct sighting *coordinator; /* NULL if no safepoint is known to be under way */
-    GPtrArray *late;              /* of struct sighting; empty once all have arrived */
+    uint64_t seen_ns;           /* the look that last read it */
+    uint64_t serial;            /* changes with each safepoint, and once all threads have arrived */
+    uint64_t since_ns;          /* it had begun by then */
+    int coordinator_tid;        /* from an earlier look at the same `serial`, or 0 */
+    struct thread *coordinator; /* NULL if no safepoint is known to be under way */
+    GPtrArray *late;            /* of struct thread; empty once all have arrived */
     GPtrArray *parked;
     name_t hint;
 };
@@ -47,19 +46,10 @@ struct safepoint_runtime {
     bool (*find_edges)(struct image *image, struct symbol edges[SAFEPOINT_EDGES]);
 };
 
-extern const struct safepoint_runtime hotspot_safepoints;
-extern const struct safepoint_runtime julia_safepoints;
-
 extern const struct wait_family safepoint_family;
-extern const struct instrument safepoint_instrument;
 
 /* NULL if the look read no such runtime in the process. */
 const struct safepoint *safepoint_of(const struct look *look, struct process *process);
-/* The process's runtime, with `table` filled in, or NULL. */
-const struct safepoint_runtime *safepoint_find_threads(struct process *process,
-                                                       struct thread_table *table);
-/* The runtime that a record names, or NULL. */
-const struct safepoint_runtime *safepoint_runtime_at(uint32_t index);
 
 /* For `read`: says which safepoint is under way, and forgets what was known of any other. */
 void safepoint_set_serial(struct safepoint *safepoint, uint64_t serial);

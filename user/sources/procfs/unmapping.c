@@ -3,12 +3,11 @@
  * munmap() would slow every allocator. Instead /proc is asked about a module when it is used, at
  * most once for each look, and about the others in turn.
  */
-#include "process/unmapping.h"
+#include "sources/procfs/unmapping.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "elf/image_internal.h"
 #include "util/maps.h"
 
 #define TURN_PERIOD_NS NS_PER_S
@@ -21,7 +20,7 @@ static bool is_mapped_as_before(const struct process *process, const struct modu
     struct statx status;
 
     return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
-           status.stx_ino == module->image->inode;
+           status.stx_ino == image_inode(module->image);
 }
 
 static bool line_shows(const struct map_line *line, const struct module *module)
@@ -29,7 +28,8 @@ static bool line_shows(const struct map_line *line, const struct module *module)
     const char *slash = strrchr(line->path, '/');
 
     /* Some overlay and btrfs mounts number one file in two ways. */
-    if (line->inode != module->inode && (!slash || strcmp(slash + 1, module->image->name) != 0))
+    if (line->inode != module->inode &&
+        (!slash || strcmp(slash + 1, image_name(module->image)) != 0))
         return false;
     /* A program that has moved its code to huge pages maps only its data from the file. */
     return line->start < module->end || image_contains(module->image, line->start - module->bias);

@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "records/deep.h"
+#include "sources/procfs/memory.h"
+#include "sources/procfs/system.h"
 
 #define MAX_SEARCH_PASSES 8
 #define NO_THREAD         (-1)
 
-void look_configure(struct capture *capture)
+void threads_configure(struct capture *capture)
 {
     struct lockbpf_bpf *bpf = capture->bpf;
 
@@ -70,6 +71,36 @@ static bool are_sound(const GArray *records)
     return true;
 }
 
+static struct thread_state state_of(const struct thread_record *record)
+{
+    struct thread_state state = {
+        .process = record->process,
+        .tid = record->tid,
+        .inner_tid = record->inner_tid,
+        .inner_pid = record->inner_pid,
+        .cgroup_id = record->cgroup_id,
+        .flags = record->flags,
+        .run = record->state,
+        .switches = record->switches,
+        .asleep_ns = record->asleep_ns,
+        .syscall = record->syscall,
+        .registers = record->registers,
+        .thread_pointer = record->thread_pointer,
+        .exit_word = record->exit_word,
+        .futex_word = record->futex_word,
+        .retrying_since_ns = record->retrying_since_ns,
+        .interrupted_since_ns = record->interrupted_since_ns,
+        .earlier_tick_ns = record->earlier_tick_ns,
+        .wait = {record->wait.address, record->wait.start_ns, record->wait.op, record->wait.value},
+        .calls = record->calls,
+    };
+
+    memcpy(state.name, record->name, sizeof state.name);
+    memcpy(state.forkers, record->forkers, sizeof state.forkers);
+    return state;
+}
+
+/* An array of struct thread_state, or NULL. */
 static GArray *read_threads(struct capture *capture, int tid, GError **error)
 {
     /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
@@ -77,17 +108,27 @@ static GArray *read_threads(struct capture *capture, int tid, GError **error)
 
     capture->bpf->bss->only_tid = tid;
 
-    GArray *records =
+    g_autoptr(GArray) records =
         read_iterator(capture, single ?: capture->look, sizeof(struct thread_record), error);
 
     bpf_link__destroy(single);
-    if (records && !are_sound(records)) {
+    if (!records)
+        return NULL;
+    if (!are_sound(records)) {
         __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS], 1,
                            __ATOMIC_RELAXED);
         fail(error, "the kernel sent a damaged record of a thread");
-        g_clear_pointer(&records, g_array_unref);
+        return NULL;
     }
-    return records;
+
+    GArray *states = g_array_sized_new(false, false, sizeof(struct thread_state), records->len);
+
+    each_element (const struct thread_record, record, records) {
+        struct thread_state state = state_of(record);
+
+        g_array_append_val(states, state);
+    }
+    return states;
 }
 
 /* A thread that a pass has not reached yet may fork a child that the pass has gone by. */
@@ -131,8 +172,9 @@ void capture_set_cgroup(struct capture *capture, uint64_t id)
     __atomic_store_n(&capture->bpf->bss->target_cgroup, id, __ATOMIC_RELAXED);
 }
 
-GArray *capture_look_at_all(struct capture *capture, GError **error)
+static GArray *read_all(struct source *source, GError **error)
 {
+    struct capture *capture = (struct capture *)source;
     g_autoptr(GArray) records = read_threads(capture, 0, error);
 
     /* Without the locks that they hold, the threads of a deadlock would seem to be free of it. */
@@ -146,30 +188,44 @@ GArray *capture_look_at_all(struct capture *capture, GError **error)
     return g_steal_pointer(&records);
 }
 
-GArray *capture_look(struct capture *capture, int tid)
+static bool read_one(struct source *source, int tid, struct thread_state *state)
 {
-    return read_threads(capture, tid, NULL)
-               ?: g_array_new(false, false, sizeof(struct thread_record));
+    g_autoptr(GArray) states = read_threads((struct capture *)source, tid, NULL);
+
+    if (!states || states->len != 1)
+        return false;
+    *state = g_array_index(states, struct thread_state, 0);
+    return true;
 }
 
-bool capture_look_at_descriptor(struct capture *capture, int tid, int fd,
-                                struct descriptor_record *record)
+static bool read_file_usage(struct source *source, int tid, int fd, struct file_usage *usage)
 {
+    struct capture *capture = (struct capture *)source;
     struct bpf_link *link = scope_to_thread(capture->bpf->progs.look_at_descriptor, tid);
 
     capture->bpf->bss->asked_descriptor = fd;
 
-    g_autoptr(GArray) records = link ? read_iterator(capture, link, sizeof *record, NULL) : NULL;
+    g_autoptr(GArray) records =
+        link ? read_iterator(capture, link, sizeof(struct descriptor_record), NULL) : NULL;
 
     bpf_link__destroy(link);
     if (!records || records->len != 1)
         return false;
-    *record = g_array_index(records, struct descriptor_record, 0);
+
+    const struct descriptor_record *record = &g_array_index(records, struct descriptor_record, 0);
+
+    *usage = (struct file_usage){record->file,
+                                 record->references,
+                                 record->pipe_readers,
+                                 record->pipe_writers,
+                                 .is_empty = record->pipe_used == 0,
+                                 .is_full = record->pipe_used >= record->pipe_room};
     return true;
 }
 
-void capture_watch_signals(struct capture *capture)
+void threads_watch_signals(struct source *source)
 {
+    struct capture *capture = (struct capture *)source;
     const struct bpf_program *programs[] = {capture->bpf->progs.signal_wait_ends,
                                             capture->bpf->progs.signal_deliver};
 
@@ -191,8 +247,9 @@ void capture_watch_signals(struct capture *capture)
     }
 }
 
-void capture_set_guest(struct capture *capture, int pid, bool included)
+static void set_guest(struct source *source, int pid, bool included)
 {
+    struct capture *capture = (struct capture *)source;
     int guests = bpf_map__fd(capture->bpf->maps.guests);
     uint32_t first;
 
@@ -201,4 +258,26 @@ void capture_set_guest(struct capture *capture, int pid, bool included)
     else if (bpf_map_update_elem(guests, &pid, &(uint8_t){1}, BPF_ANY) != 0)
         count_failure(capture);
     capture->bpf->bss->has_guests = bpf_map_get_next_key(guests, NULL, &first) == 0;
+}
+
+void threads_init_source(struct capture *capture)
+{
+    capture->source = (struct source){
+        .memory = &live_memory_reader,
+        .system = live_system_create(),
+        .read_threads = read_all,
+        .read_thread = read_one,
+        .set_guest = set_guest,
+        .catch_runner = runner_catch,
+        .read_file_usage = read_file_usage,
+        .watch_signals = threads_watch_signals,
+        .join_retries = words_join_retries,
+        .read_held_locks = deep_read_held,
+        .is_binary_semaphore = deep_is_binary_semaphore,
+    };
+}
+
+struct source *capture_source(struct capture *capture)
+{
+    return &capture->source;
 }

@@ -1,0 +1,155 @@
+#include "collectors/collectors.h"
+
+#include "collectors/record_check.h"
+
+static const struct collector *const list[] = {
+    &processes_collector, /* first, since the others need its table up to date */
+    &safepoints_collector, &probes_collector,     &orders_collector, &holds_collector,
+    &estimates_collector,  &contention_collector, &calls_collector,  &runtime_errors_collector,
+    &losses_collector, /* last, since the others add to them */
+};
+
+struct collectors {
+    struct run *run;
+    void *selves[G_N_ELEMENTS(list)];
+};
+
+/* Declares `i`, and sets it to the index of each collector that has the member. */
+#define each_with(member, i) /* NOLINT(bugprone-macro-parentheses) */                              \
+    for (size_t i = 0; (i) < G_N_ELEMENTS(list); (i)++)                                            \
+        if (list[i]->member)
+
+struct collectors *collectors_create(struct run *run)
+{
+    struct collectors *collectors = g_new(struct collectors, 1);
+
+    collectors->run = run;
+    for (size_t i = 0; i < G_N_ELEMENTS(list); i++)
+        collectors->selves[i] = list[i]->create ? list[i]->create(run) : run;
+    return collectors;
+}
+
+void collectors_destroy(struct collectors *collectors)
+{
+    each_with (destroy, i)
+        list[i]->destroy(collectors->selves[i]);
+    g_free(collectors);
+}
+
+void collectors_prepare_command(struct collectors *collectors, int pid, const char *program)
+{
+    each_with (prepare_command, i)
+        list[i]->prepare_command(collectors->selves[i], pid, program);
+}
+
+static void follow_process(struct collectors *collectors, struct process *process, bool was_running)
+{
+    each_with (follow_process, i)
+        list[i]->follow_process(collectors->selves[i], process, was_running);
+}
+
+static void forget_process(struct collectors *collectors, int pid)
+{
+    each_with (forget_process, i)
+        list[i]->forget_process(collectors->selves[i], pid);
+}
+
+void collectors_follow_processes(struct collectors *collectors, bool were_running)
+{
+    each_value (struct process, process, collectors->run->look.processes.processes)
+        follow_process(collectors, process, were_running);
+}
+
+static void follow_process_record(struct collectors *collectors, const struct record_header *record)
+{
+    struct process *process = process_table_find(&collectors->run->look.processes, record->process);
+
+    if (process)
+        follow_process(collectors, process, true);
+    if (record->kind == RECORD_EXIT)
+        forget_process(collectors, record->process.pid);
+}
+
+void collectors_take_record(struct collectors *collectors, const struct record_header *record,
+                            size_t bytes)
+{
+    if (!record_is_sound(record, bytes)) {
+        collectors->run->lost[LOSS_DAMAGED_RECORDS]++;
+        return;
+    }
+    each_with (take_record, i) {
+        if (!list[i]->take_record(collectors->selves[i], record))
+            continue;
+        if (list[i] == &processes_collector)
+            follow_process_record(collectors, record);
+        return;
+    }
+}
+
+uint64_t collectors_follow_look(struct collectors *collectors, uint64_t interval_ns)
+{
+    uint64_t soonest_ns = NOT_DUE;
+
+    each_with (follow_look, i) {
+        uint64_t due_in_ns = list[i]->follow_look(collectors->selves[i], interval_ns);
+
+        soonest_ns = MIN(soonest_ns, due_in_ns);
+    }
+    return soonest_ns;
+}
+
+uint64_t collectors_tick(struct collectors *collectors)
+{
+    uint64_t soonest_ns = NOT_DUE;
+
+    each_with (tick, i) {
+        uint64_t due_in_ns = list[i]->tick(collectors->selves[i]);
+
+        soonest_ns = MIN(soonest_ns, due_in_ns);
+    }
+    return soonest_ns;
+}
+
+static gboolean has_ended_before(void *key G_GNUC_UNUSED, void *value, void *time_ns)
+{
+    const struct process *process = value;
+
+    return process->ended_ns && process->ended_ns < *(uint64_t *)time_ns;
+}
+
+void collectors_settle(struct collectors *collectors, uint64_t before_ns)
+{
+    struct look *look = &collectors->run->look;
+    bool any_ended = false;
+
+    each_value (struct process, process, look->processes.processes) {
+        bool was_seen = process->seen_ns >= look->now_ns;
+
+        /* It has left the target, or the record of its exit or exec was lost. */
+        if (!was_seen && !process->ended_ns) {
+            process->ended_ns = now_ns();
+            if (!look_threads_of(look, process->id.pid))
+                forget_process(collectors, process->id.pid);
+        }
+        if (was_seen && process->ended_ns)
+            process->ended_ns = now_ns(); /* the look's threads still point to it */
+        any_ended |= has_ended_before(NULL, process, &before_ns);
+    }
+    each_with (settle, i)
+        list[i]->settle(collectors->selves[i], any_ended ? before_ns : 0);
+    g_hash_table_foreach_remove(look->processes.processes, has_ended_before, &before_ns);
+    image_cache_sweep(look->processes.images);
+}
+
+void collectors_read_totals(struct collectors *collectors, uint64_t at_ns)
+{
+    each_with (read_totals, i)
+        list[i]->read_totals(collectors->selves[i], at_ns);
+}
+
+void collectors_report(struct collectors *collectors, const struct window *window,
+                       struct report *report)
+{
+    each_with (report, i)
+        list[i]->report(collectors->selves[i], window, report);
+}

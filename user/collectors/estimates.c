@@ -1,0 +1,152 @@
+/* Blocked time that no probe measures, such as a file lock's, and blame that only looks can give.
+ */
+#include "collectors/collector.h"
+#include "collectors/samples.h"
+
+/* A wait, from the first look that saw it to the last. */
+struct looked_wait {
+    struct profile_key key;
+    uint64_t progress;
+    uint64_t start_ns;
+    uint64_t seen_ns;
+    const struct stack *waiter;
+    const struct stack *holder;
+};
+
+struct estimates {
+    struct run *run;
+    GHashTable *waits; /* of struct looked_wait, by tid */
+};
+
+static void destroy_looked_wait(void *data)
+{
+    struct looked_wait *wait = data;
+
+    stack_unref(wait->waiter);
+    stack_unref(wait->holder);
+    g_free(wait);
+}
+
+static void *create(struct run *run)
+{
+    struct estimates *estimates = g_new(struct estimates, 1);
+
+    *estimates =
+        (struct estimates){run, g_hash_table_new_full(NULL, NULL, NULL, destroy_looked_wait)};
+    return estimates;
+}
+
+static void destroy(void *self)
+{
+    g_hash_table_unref(((struct estimates *)self)->waits);
+    g_free(self);
+}
+
+static struct looked_wait *open_looked_wait(struct run *run, struct thread *thread,
+                                            uint64_t interval_ns)
+{
+    const struct wait *wait = &thread->actor.wait;
+    struct looked_wait *looked = g_new0(struct looked_wait, 1);
+    g_autoptr(Trace) trace = look_fresh_trace(&run->look, thread);
+
+    looked->key =
+        (struct profile_key){thread->state.process, PROFILE_ESTIMATE, wait->scope, wait->address};
+    looked->progress = thread->actor.progress;
+    /* A short wait that a look catches stands for those that fall between looks. */
+    looked->start_ns =
+        MAX(run->look.now_ns - MAX(wait->waited_ns, interval_ns / 2), run->started_ns);
+    looked->waiter = trace ? trace_resolve(trace) : NULL;
+
+    struct entry *entry = profile_entry(run->profile, &looked->key);
+
+    if (entry)
+        entry_identify(entry, &(struct lock_identity){wait->type, wait->address, wait->name,
+                                                      thread->actor.command, CERTAINTY_FROM_STACK});
+    return looked;
+}
+
+static gboolean close_if_over(void *tid, void *value, void *context)
+{
+    struct run *run = context;
+    const struct looked_wait *wait = value;
+    const struct thread *thread = look_thread(&run->look, GPOINTER_TO_INT(tid));
+
+    if (thread && thread->actor.wait.measured_by_looks && thread->actor.progress == wait->progress)
+        return false;
+
+    struct entry *entry = profile_entry(run->profile, &wait->key);
+    uint64_t end_ns = wait->seen_ns + (run->look.now_ns - wait->seen_ns) / 2;
+    uint64_t duration_ns = end_ns - MIN(wait->start_ns, end_ns);
+
+    run->lost[LOSS_LOCKS] += !entry;
+    if (entry)
+        entry_settle_wait(entry, duration_ns, wait->holder);
+    if (entry && wait->waiter)
+        profile_add_sample(run->profile, entry, BLAME_WAITER, wait->waiter, duration_ns, 0);
+    if (entry && wait->holder)
+        profile_add_sample(run->profile, entry, BLAME_HOLDER, wait->holder, duration_ns, 0);
+    return true;
+}
+
+/* Each waiter that a look finds blames the holder for the time since the look before. */
+static void blame_holder(struct run *run, const struct thread *waiter, uint64_t interval_ns)
+{
+    struct profile_key key = {waiter->state.process, PROFILE_FUTEX,
+                              .address = waiter->state.wait.address};
+    struct entry *entry = key.address ? profile_entry(run->profile, &key) : NULL;
+    const struct stack *holder = entry ? sample_holder(&run->look, &waiter->actor.wait) : NULL;
+
+    if (holder)
+        profile_add_seen_holder(run->profile, entry, holder, interval_ns);
+    stack_unref(holder);
+}
+
+static uint64_t follow_look(void *self, uint64_t interval_ns)
+{
+    struct estimates *estimates = self;
+    struct run *run = estimates->run;
+
+    if (run->settings->once)
+        return NOT_DUE;
+    g_hash_table_foreach_remove(estimates->waits, close_if_over, run);
+    each_item (struct thread, thread, run->look.threads) {
+        void *tid = GINT_TO_POINTER(thread->actor.tid);
+
+        if (thread->actor.wait.blamed_by_looks)
+            blame_holder(run, thread, interval_ns);
+        if (!thread->actor.wait.measured_by_looks || !thread->actor.is_target)
+            continue;
+        if (!g_hash_table_contains(estimates->waits, tid))
+            g_hash_table_insert(estimates->waits, tid, open_looked_wait(run, thread, interval_ns));
+
+        struct looked_wait *wait = g_hash_table_lookup(estimates->waits, tid);
+
+        wait->seen_ns = run->look.now_ns;
+        wait->holder = wait->holder ?: sample_holder(&run->look, &thread->actor.wait);
+    }
+    run->wants_frequent_looks = g_hash_table_size(estimates->waits) > 0;
+    return NOT_DUE;
+}
+
+static void add_open_waits(void *self, const struct window *window,
+                           struct report *report G_GNUC_UNUSED)
+{
+    struct estimates *estimates = self;
+
+    each_value (const struct looked_wait, wait, estimates->waits) {
+        struct entry *entry = profile_entry(estimates->run->profile, &wait->key);
+        uint64_t duration_ns = window->end_ns - MIN(wait->start_ns, window->end_ns);
+
+        if (!entry)
+            continue;
+        entry_read_totals(entry, &(struct wait_totals){0}, duration_ns);
+        entry_read_open_wait(entry, duration_ns, wait->waiter, wait->holder);
+    }
+}
+
+const struct collector estimates_collector = {
+    .create = create,
+    .destroy = destroy,
+    .follow_look = follow_look,
+    .report = add_open_waits,
+};

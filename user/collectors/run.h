@@ -1,0 +1,32 @@
+/* What the collectors of one run share. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "analysis/tracker.h"
+#include "model/settings.h"
+#include "sources/bpf/capture.h"
+#include "waits/look.h"
+
+struct run {
+    const struct settings *settings;
+    GPtrArray *notes;
+    struct capture *capture;
+    struct look look;
+    struct tracker *tracker;
+    struct profile *profile;
+    uint64_t started_ns;
+    uint64_t next_look_ns;     /* a collector may bring it forward */
+    bool wants_frequent_looks; /* they are measuring a wait */
+
+    /* These start afresh with each window. */
+    uint64_t lost[LOSS_KINDS];
+    GHashTable *departed; /* by pid: processes that the profile mentions and the table lacks */
+};
+
+/* The time that one report covers. */
+struct window {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    bool resets;  /* the next report starts where this one ends */
+    bool is_last; /* of the run */
+};

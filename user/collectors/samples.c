@@ -1,0 +1,68 @@
+#include "collectors/samples.h"
+
+const struct sample_record *sample_with_role(const struct record_header *record,
+                                             enum sample_role role)
+{
+    const struct sample_record *sample = (const struct sample_record *)record;
+
+    return record->kind == RECORD_SAMPLE && sample->role == role ? sample : NULL;
+}
+
+struct trace *sample_trace(struct run *run, const struct sample_record *sample)
+{
+    struct process *process =
+        process_table_get(&run->look.processes, sample->header.process, sample->header.tid);
+    struct stack_copy copy = {.registers = sample->registers};
+    const char *data = (const char *)(sample + 1);
+
+    G_STATIC_ASSERT(STACK_SEGMENTS == STACK_PARTS);
+    for (int i = 0; i < STACK_SEGMENTS; i++) {
+        copy.parts[i].start = sample->segments[i].start;
+        copy.parts[i].bytes = sample->segments[i].pages * PAGE_BYTES;
+        copy.parts[i].data = data;
+        data += copy.parts[i].bytes;
+    }
+    process->is_current = false;
+    return trace_unwind(process, &copy, NULL);
+}
+
+const struct stack *sample_stack(struct run *run, const struct sample_record *sample)
+{
+    g_autoptr(Trace) trace = sample_trace(run, sample);
+
+    return trace_resolve(trace);
+}
+
+const struct stack *sample_holder(struct look *look, const struct wait *wait)
+{
+    struct thread *holder =
+        wait->type && wait->type->class == WAIT_LOCK && wait->holders->len == 1
+            ? look_thread(look, g_array_index(wait->holders, struct holder, 0).tid)
+            : NULL;
+
+    if (!holder)
+        return NULL;
+    if (!holder->trace)
+        holder->trace = look_fresh_trace(look, holder);
+    return holder->trace ? trace_resolve(holder->trace) : NULL;
+}
+
+void sample_add_wait(struct run *run, struct entry *entry, const struct sample_record *sample,
+                     const char *type, name_t name)
+{
+    const struct stack *stack = sample_stack(run, sample);
+
+    if (entry)
+        profile_add_sample(run->profile, entry, BLAME_WAITER, stack, sample->weight_ns,
+                           sample->duration_ns);
+    stack_unref(stack);
+    profile_add_event(run->profile, &(struct report_event){
+                                        .start_ns = sample->wait.start_ns,
+                                        .duration_ns = sample->duration_ns,
+                                        .pid = sample->header.process.pid,
+                                        .tid = sample->header.tid,
+                                        .thread = name_new(sample->name),
+                                        .type = name_new(type),
+                                        .name = name,
+                                    });
+}

@@ -1,0 +1,17 @@
+/* The stacks that the kernel has copied, and that looks find. */
+#pragma once
+
+#include "collectors/run.h"
+
+/* The record as a sample, if it is one with this role; else NULL. */
+const struct sample_record *sample_with_role(const struct record_header *record,
+                                             enum sample_role role);
+/* The caller owns each result. */
+struct trace *sample_trace(struct run *run, const struct sample_record *sample);
+const struct stack *sample_stack(struct run *run, const struct sample_record *sample);
+/* The stack of the wait's only holder, as it is now, or NULL. */
+const struct stack *sample_holder(struct look *look, const struct wait *wait);
+
+/* Adds a wait that is not on a futex to the timeline, and to `entry` if any. Takes `name`. */
+void sample_add_wait(struct run *run, struct entry *entry, const struct sample_record *sample,
+                     const char *type, name_t name);

@@ -1,0 +1,43 @@
+/* What a source has read of one thread. A source leaves at 0 whatever it cannot tell. */
+#pragma once
+
+#include "probes.h"
+#include "registers.h"
+#include "threads.h"
+#include "util/base.h"
+
+/* A futex wait that probes are timing. */
+struct timed_wait {
+    uint64_t address;  /* under which they keep the word's totals */
+    uint64_t start_ns; /* 0 if there is none */
+    uint32_t op;
+    uint32_t value;
+};
+
+struct thread_state {
+    struct process_id process;
+    int tid;
+    uint32_t inner_tid; /* in its own PID namespace: what a lock's owner field holds */
+    uint32_t inner_pid;
+    char name[TASK_NAME_BYTES];
+    uint64_t cgroup_id;
+    uint32_t flags; /* of enum thread_flag */
+    /* In a forked process's first thread: the inner tids that it had before each fork. */
+    uint32_t forkers[MAX_FORKERS];
+
+    enum run_state run;
+    uint64_t switches;          /* unchanged for as long as the thread does not run */
+    uint64_t asleep_ns;         /* a lower bound */
+    int syscall;                /* what it sleeps in; a restarted futex wait shows as futex */
+    struct registers registers; /* unless it is on a processor */
+    uint64_t thread_pointer;
+    uint64_t exit_word;  /* the futex word that the kernel wakes when it exits */
+    uint64_t futex_word; /* that it waits on, even if it is about to run; it has `registers` then */
+
+    /* The rest is known only where probes are on. */
+    uint64_t retrying_since_ns;    /* when it began on this word, through timeouts and signals */
+    uint64_t interrupted_since_ns; /* nothing but signals has woken it since then */
+    uint64_t earlier_tick_ns;      /* with THREAD_TIMER_TICKING: when the signal before last came */
+    struct timed_wait wait;
+    struct thread_calls calls;
+};

@@ -1,0 +1,55 @@
+#include "model/wait.h"
+
+void wait_begin(struct wait *wait, const struct wait_type *type, uint64_t scope, uint64_t address)
+{
+    wait_clear(wait);
+    wait->type = type;
+    wait->scope = scope;
+    wait->address = address;
+    wait->holders = g_array_new(false, false, sizeof(struct holder));
+}
+
+void wait_add_holder(struct wait *wait, int tid, int group)
+{
+    struct holder holder = {tid, group, 0};
+
+    g_array_append_val(wait->holders, holder);
+}
+
+void wait_add_task(struct wait *wait, int tid, uint64_t task)
+{
+    struct holder holder = {tid, 0, task};
+
+    g_array_append_val(wait->holders, holder);
+}
+
+enum evidence wait_evidence(const struct wait *wait)
+{
+    bool names_nobody = wait->holders->len == 0 && !wait->gone_holder;
+
+    return names_nobody && wait->evidence == EVIDENCE_PROVEN ? EVIDENCE_NONE : wait->evidence;
+}
+
+bool wait_has_holder(const struct wait *wait, int tid)
+{
+    for (guint i = 0; wait->type && i < wait->holders->len; i++) {
+        if (g_array_index(wait->holders, struct holder, i).tid == tid)
+            return true;
+    }
+    return false;
+}
+
+char *wait_label(const struct wait *wait)
+{
+    return wait->name ? g_strdup_printf("%s %s", wait->type->name, wait->name)
+                      : g_strdup_printf("%s 0x%" PRIx64, wait->type->name, wait->address);
+}
+
+void wait_clear(struct wait *wait)
+{
+    name_unref(wait->name);
+    name_unref(wait->text);
+    name_unref(wait->reason);
+    g_clear_pointer(&wait->holders, g_array_unref);
+    *wait = (struct wait){0};
+}

@@ -1,0 +1,24 @@
+#include "runtimes/runtimes.h"
+
+#include "runtimes/cpython/cpython.h"
+#include "runtimes/cuda/cuda.h"
+#include "runtimes/hotspot/hotspot.h"
+#include "runtimes/julia/julia.h"
+
+const struct runtime *const runtimes[] = {
+    &cpython_runtime, &cuda_runtime, &julia_runtime, &hotspot_runtime, NULL,
+};
+
+const struct safepoint_runtime *runtimes_safepoints_at(uint32_t index)
+{
+    return index < G_N_ELEMENTS(runtimes) - 1 ? runtimes[index]->safepoints : NULL;
+}
+
+const struct call_table *runtimes_calls(void)
+{
+    const struct runtime *const *runtime = runtimes;
+
+    while (!(*runtime)->calls)
+        runtime++;
+    return (*runtime)->calls;
+}

@@ -1,0 +1,96 @@
+#include "sources/procfs/memory.h"
+
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "sources/procfs/unmapping.h"
+
+static int keep_if_inode(int fd, uint64_t inode)
+{
+    struct stat status;
+
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != inode))
+        close_fd(&fd);
+    return fd;
+}
+
+static struct image *open_image(struct process *process, const struct map_line *map)
+{
+    if (map->inode == 0)
+        return image_open_vdso(process->images);
+
+    int fd = keep_if_inode(open_mapped_file(process->live_tid, map->start, map->end), map->inode);
+
+    /* One that entered the target and died unseen has no root; ours serves if it has that inode. */
+    if (fd < 0)
+        fd = keep_if_inode(root_open(process->root ?: image_cache_host(process->images), map->path),
+                           map->inode);
+    /* Some overlay and btrfs mounts number one file in two ways. */
+    if (fd < 0)
+        fd = open_mapped_file(process->live_tid, map->start, map->end);
+    return image_open(process->images, fd, process->root, map->path);
+}
+
+static void add_module(struct process *process, const struct map_line *map)
+{
+    if (process_has_room(process))
+        process_add_module(process, (struct area){map->start, map->end}, map->offset, map->inode,
+                           open_image(process, map));
+}
+
+static void refresh_root(struct process *process)
+{
+    struct root *root =
+        root_of_thread(process->live_tid, process->root, image_cache_host(process->images));
+
+    if (root) {
+        root_seen_in(root, process->live_tid);
+        root_unref(process->root);
+        process->root = root;
+    }
+}
+
+static bool read_modules(struct process *process)
+{
+    auto_maps maps = maps_open(process->live_tid);
+    struct map_line line;
+
+    if (!maps_next(&maps, &line))
+        return false;
+    refresh_root(process);
+    g_array_set_size(process->modules, 0);
+    do {
+        line.path = root_inner_path(process->root, line.path);
+        if (line.executable && (line.inode || strcmp(line.path, "[vdso]") == 0))
+            add_module(process, &line);
+    } while (maps_next(&maps, &line));
+    return true;
+}
+
+void memory_add_mapping(struct process *process, const struct map_line *map)
+{
+    if (process->modules->len == 0)
+        refresh_root(process);
+    add_module(process, map);
+}
+
+static bool read_memory(const struct process *process, uint64_t address, void *buffer, size_t bytes)
+{
+    struct iovec here = {buffer, bytes};
+    struct iovec there = {(void *)address, bytes};
+
+    return process_vm_readv(process->live_tid, &here, 1, &there, 1, 0) == (ssize_t)bytes;
+}
+
+static void follow_look(struct process *process)
+{
+    root_seen_in(process->root, process->live_tid);
+    unmapping_follow_look(process);
+}
+
+const struct memory_reader live_memory_reader = {
+    .read = read_memory,
+    .read_modules = read_modules,
+    .follow_look = follow_look,
+    .has_unmapped = unmapping_has_taken,
+};

@@ -1,0 +1,45 @@
+/* Where threads and their memory come from. A source embeds this as its first member. */
+#pragma once
+
+#include "holds.h"
+#include "process/stack_copy.h"
+#include "sources/system.h"
+
+/* The open file behind one descriptor. */
+struct file_usage {
+    uint64_t file;       /* equal for descriptors from the same open() */
+    uint32_t references; /* by descriptors, mappings, calls under way and messages in sockets */
+    /* For a pipe: its open files for each end, and whether a read or a write would block. */
+    uint32_t pipe_readers;
+    uint32_t pipe_writers;
+    bool is_empty;
+    bool is_full;
+};
+
+struct source {
+    const struct memory_reader *memory;
+    struct system *system;
+
+    /* An array of struct thread_state with every thread of the target and its guests, or NULL. */
+    GArray *(*read_threads)(struct source *source, GError **error);
+    /* For checking what a look showed. A thread that is not found may still be alive. */
+    bool (*read_thread)(struct source *source, int tid, struct thread_state *state);
+    /* Whether looks include a process outside the target. */
+    void (*set_guest)(struct source *source, int pid, bool included);
+
+    /* Each of the rest is NULL in a source that cannot do it. */
+
+    /* The registers and stack of a thread on a processor. False if it did not run. */
+    bool (*catch_runner)(struct source *source, int tid, struct stack_copy *copy);
+    bool (*read_file_usage)(struct source *source, int tid, int fd, struct file_usage *usage);
+    /* From now on, looks tell of waits that signals interrupt. This may cost the host. */
+    void (*watch_signals)(struct source *source);
+    /* Has a run of timeouts on these words, and the wait that ends it, measured as one wait. */
+    void (*join_retries)(struct source *source, struct process_id process,
+                         struct address_range words);
+
+    /* Under --deep: a new array of struct held_locks, as of the last read_threads(). */
+    GArray *(*read_held_locks)(struct source *source);
+    /* Under --deep: whether the semaphore has been used as a lock and in no other way. */
+    bool (*is_binary_semaphore)(struct source *source, struct process_id process, uint64_t address);
+};
