@@ -35,6 +35,7 @@ def test_a_cycle_of_locks(lab, julia, tmp_path, copy):
     assert waits(finding["threads"]) == {truth["one"]: ("ReentrantLock", truth["lock_b"]),
                                          truth["two"]: ("ReentrantLock", truth["lock_a"])}
     assert list(waits(finding["blocked_behind"]).values()) == [("task", truth["two"])]
+    assert ": 2 tasks, stuck" in outcome.stdout and "behind this: 1 task\n" in outcome.stdout
     for task in finding["threads"]:
         assert "slowlock" in functions(task["stack"])
         # The caller of take_both is there once: its adapter does not pass for it.

@@ -86,6 +86,25 @@ static GPtrArray *group_threads(const GPtrArray *threads, const struct grouping 
     return groups;
 }
 
+/* What a list's members are called: "thread" or "task". */
+static const char *noun_for(const GPtrArray *members)
+{
+    const struct finding_thread *first = members->len > 0 ? members->pdata[0] : NULL;
+
+    return first && first->task ? "task" : "thread";
+}
+
+static void print_task_ids(struct pen *pen, const GPtrArray *group)
+{
+    for (guint i = 0; i < MIN(group->len, MAX_IDS_IN_LINE); i++) {
+        const struct finding_thread *task = group->pdata[i];
+
+        pen_print(pen, STYLE_STRONG, "%s0x%" PRIx64, i > 0 ? ", " : "", task->task);
+    }
+    if (group->len > MAX_IDS_IN_LINE)
+        pen_print(pen, STYLE_PLAIN, " and %u more", group->len - MAX_IDS_IN_LINE);
+}
+
 /* "42 (payer)", or "42, 43, 44, 45 and 60 more (worker)" if they share that name. */
 static void print_ids(struct pen *pen, const struct finding *finding, const GPtrArray *group)
 {
@@ -94,6 +113,10 @@ static void print_ids(struct pen *pen, const struct finding *finding, const GPtr
     int pid = first->pid;
     guint count = 0;
 
+    if (first->task) {
+        print_task_ids(pen, group);
+        return;
+    }
     each_item (const struct finding_thread, thread, group) {
         if (count < MAX_IDS_IN_LINE)
             pen_print(pen, STYLE_STRONG, "%s%d", count > 0 ? ", " : "", thread->tid);
@@ -134,8 +157,8 @@ static void print_omission(struct pen *pen, const GPtrArray *groups)
     for (guint i = MAX_GROUPS; i < groups->len; i++)
         omitted += ((GPtrArray *)groups->pdata[i])->len;
     if (omitted > 0 && !pen->options->full_stacks)
-        pen_line(pen, STYLE_FAINT, "  ... and %u more thread%s; --full-stacks shows all", omitted,
-                 plural(omitted));
+        pen_line(pen, STYLE_FAINT, "  ... and %u more %s%s; --full-stacks shows all", omitted,
+                 noun_for(groups->pdata[0]), plural(omitted));
 }
 
 static guint groups_shown(const struct pen *pen, const GPtrArray *groups)
@@ -167,7 +190,7 @@ static void print_thread(struct pen *pen, const struct finding *finding, const G
     const struct finding_thread *thread = group->pdata[0];
     const char *doing = thread->doing ?: "";
 
-    pen_print(pen, STYLE_PLAIN, "thread%s ", plural(group->len));
+    pen_print(pen, STYLE_PLAIN, "%s%s ", noun_for(group), plural(group->len));
     print_ids(pen, finding, group);
     pen_print(pen, STYLE_PLAIN, ": %s", doing);
     if (thread->call && !strstr(doing, thread->call))
@@ -229,7 +252,8 @@ static void print_blocked_behind(struct pen *pen, const struct finding *finding)
 
     if (count == 0)
         return;
-    pen_line(pen, STYLE_PLAIN, "Blocked behind this: %u thread%s", count, plural(count));
+    pen_line(pen, STYLE_PLAIN, "Blocked behind this: %u %s%s", count,
+             noun_for(finding->blocked_behind), plural(count));
     for (guint i = 0; i < groups_shown(pen, groups); i++) {
         const GPtrArray *group = groups->pdata[i];
 
@@ -280,7 +304,8 @@ void text_headline(struct pen *pen, const struct finding *finding)
 
     pen_print(pen, kinds[finding->kind].style, "%s", kinds[finding->kind].title);
     if (threads > 0)
-        pen_print(pen, STYLE_STRONG, " in %s: %u thread%s", process, threads, plural(threads));
+        pen_print(pen, STYLE_STRONG, " in %s: %u %s%s", process, threads,
+                  noun_for(finding->threads), plural(threads));
     else
         pen_print(pen, STYLE_STRONG, " in %s: its threads were not caught", process);
     if (lasting)

@@ -72,6 +72,7 @@ static const struct record holding_record = {.fields = holding_fields};
 static const struct field thread_fields[] = {
     FIELD(pid, FIELD_ID),
     FIELD(tid, FIELD_ID),
+    FIELD(task, FIELD_ADDRESS, FIELD_SPARSE),
     FIELD(name, FIELD_NAME),
     FIELD(doing, FIELD_NAME),
     FIELD(call, FIELD_NAME),
