@@ -93,7 +93,7 @@ static __always_inline void find_forkers(struct task_struct *task, struct thread
 {
     for (int i = 0; i < MAX_FORKERS; i++) {
         task = task->real_parent;
-        if (pthread_of(task) != record->thread_pointer || task->flags & PF_EXITING)
+        if (pthread_of(task) != record->pthread || task->flags & PF_EXITING)
             return;
         record->forkers[i] = inner_tid(task);
         /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
@@ -263,7 +263,7 @@ int look(struct bpf_iter__task *context)
     record->switches = task->nvcsw + task->nivcsw;
     record->state = run_state_of(task);
     record->syscall = NO_SYSCALL;
-    record->thread_pointer = pthread_of(task);
+    record->pthread = pthread_of(task);
     record->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
     BPF_CORE_READ_STR_INTO(&record->name, task, comm);
     if (record->state != RUN_STATE_RUNNING)

@@ -10,11 +10,11 @@ struct thread_record {
     __u32 inner_pid;
     __u32 state; /* enum run_state */
     __u32 flags;
-    __s32 syscall;        /* what it sleeps in; a restarted futex wait shows as futex */
-    __u64 switches;       /* unchanged for as long as the thread does not run */
-    __u64 asleep_ns;      /* a lower bound */
-    __u64 thread_pointer; /* pthread_self() */
-    __u64 exit_word;      /* the futex word that the kernel wakes when it exits */
+    __s32 syscall;   /* what it sleeps in; a restarted futex wait shows as futex */
+    __u64 switches;  /* unchanged for as long as the thread does not run */
+    __u64 asleep_ns; /* a lower bound */
+    __u64 pthread;   /* pthread_self() */
+    __u64 exit_word; /* the futex word that the kernel wakes when it exits */
     __u64
         futex_word; /* that it waits on, even if it is about to run; then `registers` is set too */
     __u64 cgroup_id;

@@ -54,7 +54,7 @@ static const struct stack *own_stack(struct process *process)
 
     getcontext(&context);
     for (int i = 0; i < REGISTER_COUNT; i++)
-        memcpy(&registers.value[i], (char *)&context + code_signal_frame_offset(i), sizeof(__u64));
+        memcpy(&registers.value[i], (char *)&context + arch_signal_frame_offset(i), sizeof(__u64));
     stack_copy_of_sleeper(&copy, process, &registers);
 
     g_autoptr(Trace) trace = trace_unwind(process, &copy, NULL);

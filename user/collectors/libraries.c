@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "elf/root.h"
 #include "util/invoker.h"
-
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
 
 /* The program itself, or the interpreter that its first line names. */
 static char *find_executable(const char *program)
@@ -38,11 +37,11 @@ char **libraries_of(const char *program)
 
     if (executable) {
         g_strv_builder_add(paths, executable);
-        g_spawn_sync(NULL, (char *[]){LOADER, "--list", executable, NULL}, NULL,
+        g_spawn_sync(NULL, (char *[]){(char *)arch.loader, "--list", executable, NULL}, NULL,
                      G_SPAWN_STDERR_TO_DEV_NULL, drop_privileges, NULL, &listing, NULL, NULL, NULL);
     }
 
-    /* "\tlibc.so.6 => /lib/x86_64-linux-gnu/libc.so.6 (0x00007f2a3c000000)". A library that was
+    /* "\tlibc.so.6 => /usr/lib/libc.so.6 (0x00007f2a3c000000)". A library that was
      * asked for by its path, as a preloaded one is, has no name and no arrow. */
     g_auto(GStrv) lines = g_strsplit(listing ?: "", "\n", -1);
 

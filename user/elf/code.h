@@ -5,9 +5,6 @@
 #include "arch/decoder.h"
 #include "elf/image.h"
 
-#define code_register_is_preserved arch_register_is_preserved
-#define code_signal_frame_offset   arch_signal_frame_offset
-
 bool code_decode(struct image *image, uint64_t address, struct instruction *instruction);
 /* The call that a return address follows, if it has a `target` or a `slot`. */
 bool code_call_before(struct image *image, uint64_t return_address, struct instruction *call);

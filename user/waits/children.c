@@ -51,7 +51,7 @@ static bool is_in_vfork(const struct thread *waiter)
     if (waiter->state.syscall == SYS_clone3)
         flags = peek_word(waiter->process, flags);
     else if (waiter->state.syscall != SYS_clone)
-        return waiter->state.syscall == SYS_vfork;
+        return waiter->state.syscall == SYSCALL_VFORK;
     return flags & CLONE_VFORK;
 }
 

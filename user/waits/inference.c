@@ -16,7 +16,7 @@ GArray *inference_frame_registers(struct thread *thread)
 
 bool inference_is_own_register(const struct trace_frame *frame, enum register_number number)
 {
-    return frame->pc && frame->site && code_register_is_preserved(number) &&
+    return frame->pc && frame->site && arch_register_is_preserved(number) &&
            frame->site->rule.registers[number].kind == RECIPE_SAVED;
 }
 

@@ -16,8 +16,6 @@
 #define FRESH_TRACE_TRIES 10
 
 /* futex_waitv, and the futex2 calls that wait. */
-#define SYSCALL_FUTEX_WAITV 449
-#define SYSCALL_FUTEX_WAIT  455
 
 static void forget_sleep(struct thread *thread)
 {

@@ -12,8 +12,8 @@ static uint64_t value_of(const struct thread_state *state, enum sibling_key key)
         return state->inner_tid;
     if (key == SIBLING_EXIT_WORD)
         return state->exit_word;
-    /* The kernel's io_uring workers copy their creator's thread pointer, but have no exit word. */
-    return state->exit_word || state->tid == (int)state->process.pid ? state->thread_pointer : 0;
+    /* The kernel's io_uring workers copy their creator's pthread_t, but have no exit word. */
+    return state->exit_word || state->tid == (int)state->process.pid ? state->pthread : 0;
 }
 
 static GHashTable *create_index(const GPtrArray *threads, enum sibling_key key)

@@ -202,7 +202,7 @@ void cpython_annotate(const struct thread *thread, struct trace *trace)
 
         /* One state for each interpreter, which bounds the work if the list is a loop. */
         while (state && steps++ < CPYTHON_MAX_THREAD_STATES &&
-               peek_word(process, state + layout->thread.thread_id) != thread->state.thread_pointer)
+               peek_word(process, state + layout->thread.thread_id) != thread->state.pthread)
             state = peek_word(process, state + CPYTHON_THREAD_NEXT);
         if (state && steps <= CPYTHON_MAX_THREAD_STATES &&
             annotate_with(&(struct reader){process, layout}, python->image, state, trace))

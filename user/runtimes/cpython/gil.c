@@ -120,11 +120,11 @@ static bool identify_futex(struct process *process, const struct futex_call *cal
     return gil;
 }
 
-/* A libc thread's stack ends at its thread pointer; the first thread's lies above that. */
+/* A libc thread's stack ends at its `struct pthread`; the first thread's lies above that. */
 static bool sleeps_below(const struct thread *thread, uint64_t address)
 {
     uint64_t bottom = thread->state.registers.value[REGISTER_SP];
-    uint64_t top = thread->state.thread_pointer;
+    uint64_t top = thread->state.pthread;
 
     return address - bottom < (top > bottom ? top - bottom : MAX_MAIN_STACK_BYTES);
 }
@@ -164,7 +164,7 @@ static struct claim find_holder(const GPtrArray *threads, const struct cpython_l
     uint64_t maker = peek_word(process, thread_state + layout->thread.thread_id);
 
     each_item (struct thread, named, threads) {
-        if (!maker || named->state.thread_pointer != maker)
+        if (!maker || named->state.pthread != maker)
             continue;
         if (named->state.run == RUN_STATE_RUNNING && !named->state.futex_word)
             return (struct claim){.holder = named, .evidence = EVIDENCE_PROVEN};

@@ -6,10 +6,6 @@
 
 #define HOTSPOT_LIBRARY "libjvm.so"
 
-/* Where an interpreted frame keeps these, from its frame pointer. */
-#define HOTSPOT_FRAME_CALLER_SP (-8)
-#define HOTSPOT_FRAME_METHOD    (-24)
-
 /* Of a static field its address, and of any other its offset. */
 enum hotspot_field {
     HOTSPOT_VERSION,

@@ -88,9 +88,8 @@ struct trace *julia_task_trace(const struct julia *julia, const struct julia_tas
 
     if (julia->build->release->context_is_pointer)
         context = peek_word(julia->process, context);
-    if (task->is_current
-            ? state->run == RUN_STATE_RUNNING
-            : !jump_buffer_read(julia->process, context, state->thread_pointer, &saved))
+    if (task->is_current ? state->run == RUN_STATE_RUNNING
+                         : !jump_buffer_read(julia->process, context, state->pthread, &saved))
         return NULL;
     return trace_of_sleeper(julia->process, &saved, registers);
 }

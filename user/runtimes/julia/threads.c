@@ -27,14 +27,14 @@ bool julia_open(struct look *look, const GPtrArray *threads, struct julia *julia
     return !julia->build->obstacle;
 }
 
-/* The kernel's io_uring workers copy their creator's thread pointer, but have no exit word. */
+/* The kernel's io_uring workers copy their creator's pthread_t, but have no exit word. */
 static GHashTable *index_by_pthread(const GPtrArray *threads)
 {
     GHashTable *index = g_hash_table_new(NULL, NULL);
 
     each_item (struct thread, thread, threads) {
         if (thread->state.exit_word)
-            g_hash_table_insert(index, (void *)thread->state.thread_pointer, thread);
+            g_hash_table_insert(index, (void *)thread->state.pthread, thread);
     }
     return index;
 }
