@@ -54,7 +54,6 @@ static void add_holdings(const GPtrArray *waits, const struct actor *actor,
 struct finding_thread *actor_describe(GPtrArray *list, const struct actor *actor)
 {
     struct finding_thread *entry = finding_add_thread(list);
-    struct awaited *awaited = &entry->waits_for;
     const struct wait *wait = &actor->wait;
 
     entry->pid = actor->pid;
@@ -64,17 +63,8 @@ struct finding_thread *actor_describe(GPtrArray *list, const struct actor *actor
     entry->stack = stack_ref(actor->detail.stack);
     entry->call = name_ref(actor->detail.call);
     entry->doing = name_new(wait->role ?: actor->detail.doing);
-    if (!wait->type)
-        return entry;
-    awaited->type = name_new(wait->type->name);
-    awaited->name = name_ref(wait->name);
-    awaited->address = wait->address;
-    awaited->text = name_ref(wait->text);
-    awaited->evidence = wait_evidence(wait);
-    awaited->timed = wait->timed;
-    awaited->waited_ns = wait->waited_ns;
-    each_element (const struct holder, holder, wait->holders)
-        g_array_append_val(awaited->held_by, holder->tid);
+    if (wait->type)
+        wait_summarise(wait, &entry->waits_for);
     return entry;
 }
 

@@ -13,6 +13,14 @@ const char *const evidence_names[EVIDENCE_KINDS] = {
     [EVIDENCE_NONE] = "none",
 };
 
+void awaited_clear(struct awaited *awaited)
+{
+    name_unref(awaited->type);
+    name_unref(awaited->name);
+    name_unref(awaited->text);
+    g_array_unref(awaited->held_by);
+}
+
 static void clear_holding(void *data)
 {
     struct holding *holding = data;
@@ -29,10 +37,7 @@ static void destroy_thread(void *data)
     name_unref(thread->name);
     name_unref(thread->doing);
     name_unref(thread->call);
-    name_unref(thread->waits_for.type);
-    name_unref(thread->waits_for.name);
-    name_unref(thread->waits_for.text);
-    g_array_unref(thread->waits_for.held_by);
+    awaited_clear(&thread->waits_for);
     g_array_unref(thread->holds);
     stack_unref(thread->stack);
     g_free(thread);

@@ -45,6 +45,8 @@ struct awaited {
     uint64_t waited_ns; /* a lower bound */
 };
 
+void awaited_clear(struct awaited *awaited);
+
 /* A lock of the finding that a thread holds. */
 struct holding {
     name_t type;

@@ -45,6 +45,19 @@ char *wait_label(const struct wait *wait)
                       : g_strdup_printf("%s 0x%" PRIx64, wait->type->name, wait->address);
 }
 
+void wait_summarise(const struct wait *wait, struct awaited *awaited)
+{
+    awaited->type = name_new(wait->type->name);
+    awaited->name = name_ref(wait->name);
+    awaited->address = wait->address;
+    awaited->text = name_ref(wait->text);
+    awaited->evidence = wait_evidence(wait);
+    awaited->timed = wait->timed;
+    awaited->waited_ns = wait->waited_ns;
+    each_element (const struct holder, holder, wait->holders)
+        g_array_append_val(awaited->held_by, holder->tid);
+}
+
 void wait_clear(struct wait *wait)
 {
     name_unref(wait->name);

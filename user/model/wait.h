@@ -51,4 +51,6 @@ enum evidence wait_evidence(const struct wait *wait);
 bool wait_has_holder(const struct wait *wait, int tid);
 /* "mutex journal_lock", or "mutex 0x55d0c0de4040". The caller frees it. */
 char *wait_label(const struct wait *wait);
+/* Fills in what a report says of the wait. */
+void wait_summarise(const struct wait *wait, struct awaited *awaited);
 void wait_clear(struct wait *wait);

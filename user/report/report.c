@@ -26,6 +26,7 @@ struct report_process report_process_copy(struct report_process process)
     name_ref(process.cgroup);
     name_ref(process.container);
     name_ref(process.pod);
+    name_ref(process.rank);
     return process;
 }
 
@@ -36,6 +37,7 @@ void report_process_clear(struct report_process *process)
     name_unref(process->cgroup);
     name_unref(process->container);
     name_unref(process->pod);
+    name_unref(process->rank);
 }
 
 static void clear_blame(void *data)
@@ -110,6 +112,9 @@ struct report *report_create(void)
     report->processes =
         owning_array(sizeof(struct report_process), (GDestroyNotify)report_process_clear);
     report->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_unref);
+    report->snapshot = snapshot_create();
+    report->leads = leads_create();
+    report->unread = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     report->locks = g_ptr_array_new_with_free_func(destroy_lock);
     report->idle = g_ptr_array_new_with_free_func(destroy_lock);
     report->holds = owning_array(sizeof(struct report_hold), (GDestroyNotify)report_hold_clear);
@@ -126,6 +131,9 @@ void report_destroy(struct report *report)
     name_unref(report->host);
     g_array_unref(report->processes);
     g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->snapshot);
+    g_ptr_array_unref(report->leads);
+    g_ptr_array_unref(report->unread);
     g_ptr_array_unref(report->locks);
     g_ptr_array_unref(report->idle);
     g_array_unref(report->holds);

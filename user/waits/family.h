@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "report/report.h"
 #include "waits/look.h"
 
 /* Holders that are costly to find are sought only for a wait that has lasted this long. */
@@ -42,6 +43,9 @@ struct wait_family {
     void (*annotate)(const struct thread *thread, struct trace *trace);
     /* The library call that a finding should name for a thread with this stack, which owns it. */
     name_t (*name_call)(const struct stack *stack);
+    /* Adds a process's blocked tasks to a snapshot, and the leads that only its runtime can give.
+     */
+    void (*add_to_snapshot)(struct look *look, const GPtrArray *threads, struct report *report);
 };
 
 extern const struct wait_family children_family;

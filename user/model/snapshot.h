@@ -1,0 +1,58 @@
+/* What every thread was doing, and the leads that point at some of them. Neither is a finding. */
+#pragma once
+
+#include "model/finding.h"
+
+struct snapshot_thread {
+    name_t host; /* NULL unless the report merges several hosts */
+    int pid;
+    int tid;
+    uint64_t task; /* as in struct finding_thread */
+    name_t name;
+    uint64_t blocked_ns; /* for at least this long it has been as its group says */
+};
+
+/* Threads in a like state, with like stacks. A source gives each thread a group of its own. */
+struct snapshot_group {
+    GArray *threads; /* of struct snapshot_thread */
+    /* "running", "spinning", "sleeping", "uninterruptible", "stopped", "frozen" or "zombie" */
+    name_t state;
+    name_t doing;              /* "in read of /data/shard-41.tar", or NULL */
+    struct awaited waits_for;  /* its `type` is NULL if the wait is of no kind that we know */
+    uint64_t blocked_ns;       /* the shortest of its threads' */
+    const struct stack *stack; /* NULL if it could not be read */
+    bool is_waiting_for_work;  /* its wait is of a kind that an idle thread has */
+};
+
+/* Best first. */
+enum lead_kind {
+    LEAD_FORKED_CHILD,
+    LEAD_FAILED_TASK,
+    LEAD_UNINTERRUPTIBLE,
+    LEAD_SUSPENDED,
+    LEAD_ODD_ONE_OUT,
+    LEAD_POSSIBLE_CYCLE,
+    LEAD_SPINNING,
+    LEAD_STARVED_POOL,
+    LEAD_UNKNOWN_HOLDER,
+    LEAD_KINDS
+};
+
+/* Something unusual, to be looked at first. It may be wrong, and its text says no more than is so.
+ */
+struct lead {
+    enum lead_kind kind;
+    name_t text; /* whole sentences, with the reason */
+    name_t host;
+    GArray *tids; /* of int: the threads to read */
+};
+
+/* Each makes an empty list that owns its elements. */
+GPtrArray *snapshot_create(void);
+GPtrArray *leads_create(void);
+
+/* Appends a group that has no threads yet. */
+struct snapshot_group *snapshot_add_group(GPtrArray *snapshot);
+/* Appends a lead that has no tids yet. */
+struct lead *leads_add(GPtrArray *leads, enum lead_kind kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
