@@ -48,6 +48,20 @@ struct file_lock {
     uint64_t last;
 };
 
+enum socket_protocol {
+    SOCKET_UNIX,
+    SOCKET_TCP,
+    SOCKET_UDP,
+};
+
+struct socket_facts {
+    enum socket_protocol protocol;
+    bool is_open_stream; /* connected to one other socket, and shut down in neither direction */
+    uint64_t peer;       /* the other end's inode. 0 if it is elsewhere, or not yet accepted */
+    char local[112];     /* "127.0.0.1:8080" or a path. Either may be empty */
+    char remote[112];
+};
+
 /* The caller owns each array and string. What has gone is simply absent. */
 struct system {
     struct thread_status (*status_of)(struct system *system, int tid);
@@ -79,4 +93,24 @@ struct system {
     bool (*sees_everything)(struct system *system);
     /* The next answers will be fresh. */
     void (*forget)(struct system *system);
+
+    /* Each of the rest is NULL in a system that cannot tell. Those that give strings may give NULL.
+     */
+
+    char *(*name_of)(struct system *system, int tid);
+    /* The kernel function that the thread sleeps in. */
+    char *(*wait_channel)(struct system *system, int tid);
+    /* The value of the first of `names`, which ends with NULL, that the process was started with.
+     */
+    char *(*environment_value)(struct system *system, int tid, const char *const *names);
+    /* The type of the file system that a descriptor is on, such as "nfs4". */
+    char *(*file_system_of)(struct system *system, int tid, int fd);
+    /* The descriptors that an epoll descriptor watches, as an array of int. It may be a little old.
+     */
+    GArray *(*watched_by)(struct system *system, int pid, int tid, int fd);
+    /* A socket in the thread's network namespace. The answer may be a little old. */
+    bool (*find_socket)(struct system *system, int tid, uint64_t inode, struct socket_facts *facts);
+    /* As ends_of_pipe(). */
+    GArray *(*owners_of_socket)(struct system *system, uint64_t inode);
+    GArray *(*ends_of_fifo)(struct system *system, struct file_identity fifo);
 };

@@ -157,12 +157,17 @@ char *procfs_path_of(int tid, int fd)
     return g_file_read_link(path, NULL);
 }
 
-uint64_t procfs_pipe_of(int tid, int fd)
+bool procfs_access_of(int tid, int fd, bool *reads, bool *writes)
 {
-    static const char prefix[] = "pipe:[";
-    g_autofree char *path = procfs_path_of(tid, fd);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
+    struct stat link;
 
-    return path && g_str_has_prefix(path, prefix) ? strtoull(path + strlen(prefix), NULL, 10) : 0;
+    /* The link's own permissions tell. */
+    if (lstat(path, &link) != 0)
+        return false;
+    *reads = link.st_mode & S_IRUSR;
+    *writes = link.st_mode & S_IWUSR;
+    return true;
 }
 
 uint64_t procfs_position(int tid, int fd)

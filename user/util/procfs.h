@@ -37,8 +37,8 @@ struct procfs_file {
 bool procfs_open_file(int tid, int fd, struct procfs_file *file);
 /* NULL if the descriptor is not open. The caller frees it. */
 char *procfs_path_of(int tid, int fd);
-/* The inode of an anonymous pipe, or 0 if the descriptor is anything else. */
-uint64_t procfs_pipe_of(int tid, int fd);
+/* How the descriptor was opened. False if it is not open. */
+bool procfs_access_of(int tid, int fd, bool *reads, bool *writes);
 uint64_t procfs_position(int tid, int fd);
 /* Whether two descriptors come from the same open(). */
 bool procfs_same_open_file(int pid, int fd, int other_pid, int other_fd);

@@ -1,5 +1,6 @@
-/* waitpid(), its relatives and vfork(). Any thread of a child that is waited for can end the wait.
- */
+/* waitpid(), its relatives and vfork(). Any thread of an awaited child can end the wait. */
+#include "waits/children.h"
+
 #include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -20,26 +21,40 @@ static int wanted_child(const struct thread *waiter)
     return (int)thread_argument(waiter, 0) == P_PID ? (int)thread_argument(waiter, 1) : 0;
 }
 
-static void add_children(struct look *look, struct thread *waiter, int wanted)
+GArray *children_awaited(struct look *look, const struct thread *waiter)
 {
+    struct system *system = look->system;
     const GPtrArray *threads = look_threads_of(look, waiter->actor.pid);
-    struct wait *wait = &waiter->actor.wait;
+    GArray *awaited = g_array_new(false, false, sizeof(int));
+    int wanted = wanted_child(waiter);
 
+    if (wanted && system->status_of(system, waiter->actor.tid).shares_our_pids)
+        return g_array_append_val(awaited, wanted);
     if (threads->len > MAX_PARENT_THREADS)
-        return;
+        return awaited;
     each_item (const struct thread, thread, threads) {
-        g_autoptr(GArray) children = look->system->children_of(look->system, thread->actor.tid);
+        g_autoptr(GArray) children = system->children_of(system, thread->actor.tid);
 
         each_element (const int, child, children) {
-            bool is_wanted = !wanted || look->system->status_of(look->system, *child).inner_tid ==
-                                            (uint32_t)wanted;
-
-            if (is_wanted && !wait_add_process(look, wait, *child, 0))
-                return;
+            if (!wanted || system->status_of(system, *child).inner_tid == (uint32_t)wanted)
+                g_array_append_val(awaited, *child);
         }
     }
+    return awaited;
+}
+
+static void add_children(struct look *look, struct thread *waiter)
+{
+    g_autoptr(GArray) children = children_awaited(look, waiter);
+    struct wait *wait = &waiter->actor.wait;
+
+    each_element (const int, child, children) {
+        if (!wait_add_process(look, wait, *child, 0))
+            return;
+    }
     /* Another thread may start a child that then exits. */
-    if (!wanted && wait->holders->len > 0 && threads->len > 1)
+    if (!wanted_child(waiter) && children->len > 0 &&
+        look_threads_of(look, waiter->actor.pid)->len > 1)
         wait_add_process(look, wait, waiter->actor.pid, 0);
 }
 
@@ -93,10 +108,7 @@ static bool explain_syscall(struct look *look, struct thread *waiter)
 
     wait_begin(wait, &child_type, 0, 0);
     wait->waited_ns = look_time_waited(look, waiter);
-    if (wanted && look->system->status_of(look->system, waiter->actor.tid).shares_our_pids)
-        wait_add_process(look, wait, wanted, 0);
-    else
-        add_children(look, waiter, wanted);
+    add_children(look, waiter);
     if (wanted && wait->holders->len > 0)
         wait->text = name_printf("process %d to exit (waitpid)",
                                  g_array_index(wait->holders, struct holder, 0).tid);

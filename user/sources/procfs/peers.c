@@ -1,31 +1,25 @@
 #include "sources/procfs/peers.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
+#include "sources/procfs/system_internal.h"
 #include "util/maps.h"
 #include "util/procfs.h"
 
-#define MIN_KEEP_NS     (500 * NS_PER_MS)
 #define IN_FLIGHT_LABEL "\nscm_fds:"
-#define KEEP_FACTOR     200 /* each kind of reading takes at most half a percent of a processor */
 
 enum subject {
-    SUBJECT_PIPES,
+    SUBJECT_ENDS,
     SUBJECT_LOCKS,
     SUBJECT_MAPPINGS,
     SUBJECTS
 };
 
-struct peers {
-    struct system system;
-    struct {
-        GHashTable *objects; /* "device inode" to a GArray; NULL until it is read */
-        uint64_t expires_ns;
-    } indexes[SUBJECTS];
-    bool withheld;
+/* Pipes and sockets are listed under these, in place of their devices. */
+enum {
+    PIPE_DEVICE,
+    SOCKET_DEVICE,
 };
 
 typedef void process_reader(GHashTable *objects, int pid, int tid, const GArray *fds);
@@ -48,19 +42,18 @@ static void add_entry(GHashTable *objects, uint64_t device, uint64_t inode, cons
     g_array_append_vals(entries, entry, 1);
 }
 
-static void read_pipes(GHashTable *objects, int pid, int tid, const GArray *fds)
+static void read_ends(GHashTable *objects, int pid, int tid, const GArray *fds)
 {
     each_element (const int, fd, fds) {
-        uint64_t inode = procfs_pipe_of(tid, *fd);
-        g_autofree char *path = inode ? g_strdup_printf("/proc/%d/fd/%d", tid, *fd) : NULL;
-        struct stat link;
+        g_autofree char *path = procfs_path_of(tid, *fd);
+        struct pipe_end end = {pid, tid, *fd, true, true};
+        uint64_t inode;
 
-        /* The link's permissions tell how the descriptor was opened. */
-        if (path && lstat(path, &link) == 0) {
-            struct pipe_end end = {pid, tid, *fd, link.st_mode & S_IRUSR, link.st_mode & S_IWUSR};
-
-            add_entry(objects, 0, inode, &end, sizeof end);
-        }
+        if (path && sscanf(path, "socket:[%" SCNu64, &inode) == 1)
+            add_entry(objects, SOCKET_DEVICE, inode, &end, sizeof end);
+        else if (path && sscanf(path, "pipe:[%" SCNu64, &inode) == 1 &&
+                 procfs_access_of(tid, *fd, &end.reads, &end.writes))
+            add_entry(objects, PIPE_DEVICE, inode, &end, sizeof end);
     }
 }
 
@@ -125,13 +118,20 @@ static const struct {
     process_reader *read;
     size_t entry_bytes;
 } subjects[SUBJECTS] = {
-    [SUBJECT_PIPES] = {read_pipes, sizeof(struct pipe_end)},
+    [SUBJECT_ENDS] = {read_ends, sizeof(struct pipe_end)},
     [SUBJECT_LOCKS] = {read_locks, sizeof(struct file_lock)},
     [SUBJECT_MAPPINGS] = {read_mappings, sizeof(int)},
 };
 
-static GHashTable *read_host(struct peers *peers, enum subject subject)
+struct search {
+    struct live_system *live;
+    enum subject subject;
+};
+
+/* A table from "device inode" to a GArray. */
+static void *read_host(void *context)
 {
+    const struct search *search = context;
     GHashTable *objects =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) pids = procfs_list("/proc");
@@ -145,26 +145,20 @@ static GHashTable *read_host(struct peers *peers, enum subject subject)
 
         g_autoptr(GArray) fds = procfs_list("/proc/%d/fd", tid);
 
-        peers->withheld |= errno == EACCES;
-        subjects[subject].read(objects, *pid, tid, fds);
+        search->live->withheld |= errno == EACCES;
+        subjects[search->subject].read(objects, *pid, tid, fds);
     }
     return objects;
 }
 
-static GArray *find(struct peers *peers, enum subject subject, uint64_t device, uint64_t inode)
+static GArray *find(struct system *system, enum subject subject, uint64_t device, uint64_t inode)
 {
-    GHashTable **objects = &peers->indexes[subject].objects;
+    struct search search = {(struct live_system *)system, subject};
+    g_autofree char *question = g_strdup_printf("host %d", subject);
     g_autofree char *key = object_key(device, inode);
-    uint64_t start_ns = now_ns();
-
-    if (start_ns >= peers->indexes[subject].expires_ns) {
-        g_clear_pointer(objects, g_hash_table_unref);
-        *objects = read_host(peers, subject);
-        peers->indexes[subject].expires_ns =
-            start_ns + MAX((now_ns() - start_ns) * KEEP_FACTOR, MIN_KEEP_NS);
-    }
-
-    GArray *entries = g_hash_table_lookup(*objects, key);
+    GHashTable *objects = memo_get(search.live->memo, question, read_host, &search,
+                                   (GDestroyNotify)g_hash_table_unref);
+    GArray *entries = g_hash_table_lookup(objects, key);
 
     return entries ? g_array_ref(entries)
                    : g_array_new(false, false, subjects[subject].entry_bytes);
@@ -172,17 +166,22 @@ static GArray *find(struct peers *peers, enum subject subject, uint64_t device, 
 
 static GArray *ends_of_pipe(struct system *system, uint64_t inode)
 {
-    return find((struct peers *)system, SUBJECT_PIPES, 0, inode);
+    return find(system, SUBJECT_ENDS, PIPE_DEVICE, inode);
+}
+
+static GArray *owners_of_socket(struct system *system, uint64_t inode)
+{
+    return find(system, SUBJECT_ENDS, SOCKET_DEVICE, inode);
 }
 
 static GArray *locks_on(struct system *system, struct file_identity file)
 {
-    return find((struct peers *)system, SUBJECT_LOCKS, file.device, file.inode);
+    return find(system, SUBJECT_LOCKS, file.device, file.inode);
 }
 
 static GArray *sharers_of(struct system *system, struct file_identity memory)
 {
-    return find((struct peers *)system, SUBJECT_MAPPINGS, memory.device, memory.inode);
+    return find(system, SUBJECT_MAPPINGS, memory.device, memory.inode);
 }
 
 static bool has_descriptors_in_flight(struct system *system)
@@ -194,35 +193,15 @@ static bool has_descriptors_in_flight(struct system *system)
 
 static bool sees_everything(struct system *system)
 {
-    return !((struct peers *)system)->withheld && procfs_is_host();
+    return !((struct live_system *)system)->withheld && procfs_is_host();
 }
 
-static void forget(struct system *system)
+void peers_fill(struct system *system)
 {
-    for (int i = 0; i < SUBJECTS; i++)
-        ((struct peers *)system)->indexes[i].expires_ns = 0;
-}
-
-struct system *peers_create(void)
-{
-    struct peers *peers = g_new0(struct peers, 1);
-
-    peers->system = (struct system){
-        .ends_of_pipe = ends_of_pipe,
-        .locks_on = locks_on,
-        .sharers_of = sharers_of,
-        .has_descriptors_in_flight = has_descriptors_in_flight,
-        .sees_everything = sees_everything,
-        .forget = forget,
-    };
-    return &peers->system;
-}
-
-void peers_destroy(struct system *system)
-{
-    struct peers *peers = (struct peers *)system;
-
-    for (int i = 0; i < SUBJECTS; i++)
-        g_clear_pointer(&peers->indexes[i].objects, g_hash_table_unref);
-    g_free(peers);
+    system->ends_of_pipe = ends_of_pipe;
+    system->owners_of_socket = owners_of_socket;
+    system->locks_on = locks_on;
+    system->sharers_of = sharers_of;
+    system->has_descriptors_in_flight = has_descriptors_in_flight;
+    system->sees_everything = sees_everything;
 }

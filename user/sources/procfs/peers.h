@@ -1,11 +1,7 @@
-/*
- * Which processes on the host share an object with the target. Finding out means reading all of
- * /proc, so answers are kept for a while: the longer the reading took, the longer.
- */
+/* Which processes on the host share an object with the target. Finding out reads all of /proc. */
 #pragma once
 
 #include "sources/system.h"
 
-/* A new system with only its searches filled in. */
-struct system *peers_create(void);
-void peers_destroy(struct system *system);
+/* Fills in the live system's searches. */
+void peers_fill(struct system *system);

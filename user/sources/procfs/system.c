@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "sources/procfs/peers.h"
+#include "sources/procfs/sockets.h"
+#include "sources/procfs/system_internal.h"
 #include "util/maps.h"
 #include "util/procfs.h"
 
@@ -81,10 +83,112 @@ static bool shared_memory_at(UNUSED_SYSTEM, int tid, uint64_t address, struct fi
     return false;
 }
 
+static char *name_of(UNUSED_SYSTEM, int tid)
+{
+    char *name = procfs_read("/proc/%d/comm", tid);
+
+    return name ? g_strchomp(name) : NULL;
+}
+
+static char *wait_channel(UNUSED_SYSTEM, int tid)
+{
+    g_autofree char *function = procfs_read("/proc/%d/wchan", tid);
+
+    if (!function || !function[0] || strcmp(function, "0") == 0)
+        return NULL;
+    return g_steal_pointer(&function);
+}
+
+static char *environment_value(UNUSED_SYSTEM, int tid, const char *const *names)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", tid);
+    g_autofree char *all = NULL;
+    size_t bytes = 0;
+
+    g_file_get_contents(path, &all, &bytes, NULL);
+    for (; *names; names++) {
+        g_autofree char *prefix = g_strconcat(*names, "=", NULL);
+
+        for (size_t at = 0; at < bytes; at += strlen(all + at) + 1) {
+            if (g_str_has_prefix(all + at, prefix))
+                return g_strdup(all + at + strlen(prefix));
+        }
+    }
+    return NULL;
+}
+
+struct descriptor_query {
+    int tid;
+    int number; /* of a descriptor or a mount */
+};
+
+/* "36 35 98:0 / /mnt rw master:1 - nfs4 server:/data rw" */
+static void *read_mount_type(void *context)
+{
+    const struct descriptor_query *query = context;
+    g_autofree char *mounts = procfs_read("/proc/%d/mountinfo", query->tid);
+    g_auto(GStrv) lines = g_strsplit(mounts ?: "", "\n", 0);
+
+    for (char **line = lines; *line; line++) {
+        const char *separator = strstr(*line, " - ");
+
+        if (separator && atoi(*line) == query->number)
+            return g_strndup(separator + 3, strcspn(separator + 3, " "));
+    }
+    return NULL;
+}
+
+/* Not statfs(), which asks the server and would hang with it. */
+static char *file_system_of(struct system *system, int tid, int fd)
+{
+    g_autofree char *text = procfs_read("/proc/%d/fdinfo/%d", tid, fd);
+    g_autofree char *mount = procfs_field(text, "mnt_id");
+
+    if (!mount)
+        return NULL;
+
+    g_autofree char *question = g_strdup_printf("mount %s", mount);
+    struct descriptor_query query = {tid, atoi(mount)};
+
+    return g_strdup(memo_get(memo_of(system), question, read_mount_type, &query, g_free));
+}
+
+static void *read_watched(void *context)
+{
+    static const char label[] = "\ntfd:";
+    const struct descriptor_query *query = context;
+    g_autofree char *text = procfs_read("/proc/%d/fdinfo/%d", query->tid, query->number);
+    GArray *fds = g_array_new(false, false, sizeof(int));
+
+    for (const char *at = text; at && (at = strstr(at, label)); at++) {
+        int fd = atoi(at + strlen(label));
+
+        g_array_append_val(fds, fd);
+    }
+    return fds;
+}
+
+static GArray *watched_by(struct system *system, int pid, int tid, int fd)
+{
+    g_autofree char *question = g_strdup_printf("epoll %d %d", pid, fd);
+    struct descriptor_query query = {tid, fd};
+
+    return g_array_ref(
+        memo_get(memo_of(system), question, read_watched, &query, (GDestroyNotify)g_array_unref));
+}
+
+static void forget(struct system *system)
+{
+    memo_forget(memo_of(system));
+}
+
 struct system *live_system_create(void)
 {
-    struct system *system = peers_create();
+    struct live_system *live = g_new0(struct live_system, 1);
+    struct system *system = &live->system;
 
+    live->memo = memo_create();
+    peers_fill(system);
     system->status_of = status_of;
     system->find_thread = find_thread;
     system->threads_of = threads_of;
@@ -93,10 +197,18 @@ struct system *live_system_create(void)
     system->open_file = open_file;
     system->is_same_open_file = is_same_open_file;
     system->shared_memory_at = shared_memory_at;
+    system->forget = forget;
+    system->name_of = name_of;
+    system->wait_channel = wait_channel;
+    system->environment_value = environment_value;
+    system->file_system_of = file_system_of;
+    system->watched_by = watched_by;
+    system->find_socket = sockets_find;
     return system;
 }
 
 void live_system_destroy(struct system *system)
 {
-    peers_destroy(system);
+    memo_destroy(memo_of(system));
+    g_free(system);
 }

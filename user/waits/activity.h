@@ -1,0 +1,12 @@
+/* What a sleeping thread is doing, in words. Nothing here waits for the target's file systems. */
+#pragma once
+
+#include "waits/look.h"
+
+/*
+ * A clause such as "in read of /data/shard-41.tar (nfs)", which the caller owns. NULL for a thread
+ * that runs, and for one in a futex, whose wait has the words.
+ */
+name_t activity_describe(struct look *look, struct thread *thread);
+/* Whether it is in a system call where idle threads sit, such as poll, accept or a sleep. */
+bool activity_is_waiting_for_work(const struct thread *thread);
