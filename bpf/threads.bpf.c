@@ -126,6 +126,8 @@ static __always_inline void describe_sleep(struct task_struct *task, struct thre
 
     copy_registers(&record->registers, regs);
     record->asleep_ns = time_asleep(task);
+    if ((task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+        record->flags |= THREAD_UNINTERRUPTIBLE;
     if (syscall_is_32_bit(task))
         record->flags |= THREAD_32_BIT;
     else if (record->state == RUN_STATE_ASLEEP)
@@ -230,6 +232,19 @@ static __always_inline void describe_origin(struct task_struct *task, struct thr
         find_forkers(task, record);
 }
 
+/* A process that had exited before we came was never followed, but its parent may miss it. */
+static __always_inline bool is_targets_zombie(struct task_struct *task)
+{
+    return task->flags & PF_EXITING && task->pid == task->tgid &&
+           traced_thread_of(task->real_parent);
+}
+
+static __always_inline void describe_exit(struct task_struct *task, struct thread_record *record)
+{
+    record->parent = visible_tid(BPF_CORE_READ(task, real_parent, group_leader));
+    record->exit_status = task->exit_code;
+}
+
 /* Only one look runs at a time, and the record is too large to share the stack. */
 static struct thread_record scratch;
 
@@ -244,7 +259,7 @@ int look(struct bpf_iter__task *context)
 
     struct traced_thread *state = find_target(task);
 
-    if (!state && !is_guest(task))
+    if (!state && !is_targets_zombie(task) && !is_guest(task))
         return 0;
 
     struct process_id process = state ? state->process : process_of(task);
@@ -273,6 +288,8 @@ int look(struct bpf_iter__task *context)
     find_futex_word(task, record);
     describe_signals(task, record);
     describe_origin(task, record);
+    if (record->state == RUN_STATE_EXITED)
+        describe_exit(task, record);
     if (state) {
         record->flags |= THREAD_TARGET;
         record->calls = state->calls;

@@ -26,11 +26,12 @@ enum thread_flag {
     THREAD_FORKED = 1 << 1,        /* its process was forked, and has not called exec since */
     THREAD_FORKERS_KNOWN = 1 << 2, /* `forkers` is complete */
     THREAD_32_BIT = 1 << 3,
-    THREAD_PREEMPTED = 1 << 4,      /* runnable but on no processor, so it has `registers` too */
-    THREAD_SHARES_MEMORY = 1 << 5,  /* with its process's parent, as after vfork() */
-    THREAD_SIGNAL_PENDING = 1 << 6, /* it is frozen, with a signal to take when it is thawed */
+    THREAD_PREEMPTED = 1 << 4,       /* runnable but on no processor, so it has `registers` too */
+    THREAD_SHARES_MEMORY = 1 << 5,   /* with its process's parent, as after vfork() */
+    THREAD_SIGNAL_PENDING = 1 << 6,  /* it is frozen, with a signal to take when it is thawed */
+    THREAD_UNINTERRUPTIBLE = 1 << 7, /* it sleeps where signals do not reach it, as for a disk */
 
     /* These two are in the record of a process's first thread or, if that has exited, of all. */
-    THREAD_TIMER_PENDING = 1 << 7, /* an armed timer will end the process or interrupt its call */
-    THREAD_TIMER_TICKING = 1 << 8, /* a periodic one has a handler, after which calls go on */
+    THREAD_TIMER_PENDING = 1 << 8, /* an armed timer will end the process or interrupt its call */
+    THREAD_TIMER_TICKING = 1 << 9, /* a periodic one has a handler, after which calls go on */
 };

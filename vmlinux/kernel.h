@@ -9,6 +9,7 @@
 #define TASK_INTERRUPTIBLE   0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_BITS    0xc    /* by a signal or a debugger */
+#define TASK_NOLOAD          0x400  /* uninterruptible, but only idle */
 #define TASK_FROZEN          0x8000 /* by cgroup v1's freezer, or for a suspend */
 
 /* What an interrupted system call returns inside the kernel, to have itself made again. */
@@ -229,7 +230,7 @@ struct task_struct {
     struct sched_info sched_info;
     struct mm_struct *mm;
     struct restart_block restart_block;
-    int pid, tgid;
+    int pid, tgid, exit_code;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     int *clear_child_tid;

@@ -25,6 +25,8 @@ struct thread_record {
     struct thread_calls calls;
     /* In a forked process's first thread: the inner tids that it had before each fork. */
     __u32 forkers[MAX_FORKERS];
+    __u32 parent;      /* these two only of a process that has exited */
+    __u32 exit_status; /* as wait() gives it */
     char name[TASK_NAME_BYTES];
     struct registers registers;
 };

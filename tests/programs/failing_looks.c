@@ -22,15 +22,20 @@ static bool is_iterator(int fd)
     return readlink(link, target, sizeof target - 1) > 0 && strstr(target, "bpf_iter");
 }
 
+static const char *setting(const char *name)
+{
+    return getenv(name) ?: "";
+}
+
 static bool should_fail(void)
 {
     static long pass;
 
     pass++;
-    if (pass < atol(getenv("FAIL_FROM")) || pass > atol(getenv("FAIL_TO")))
+    if (pass < atol(setting("FAIL_FROM")) || pass > atol(setting("FAIL_TO")))
         return false;
 
-    int tally = open(getenv("FAIL_WHILE"), O_WRONLY | O_APPEND);
+    int tally = open(setting("FAIL_WHILE"), O_WRONLY | O_APPEND);
 
     if (tally < 0)
         return false;

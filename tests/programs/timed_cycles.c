@@ -26,12 +26,12 @@ static const char *const way_names[WAYS] = {"timedlock",   "clocklock",   "inher
                                             "timedrdlock", "timedwrlock", "timedjoin"};
 
 struct cycle {
-    enum way way;
     pthread_mutex_t wanted; /* by the patient thread */
     pthread_mutex_t mutex;  /* the patient thread holds this one, and `rwlock` */
     pthread_rwlock_t rwlock;
     pthread_t patient;
     _Atomic int patient_tid;
+    enum way way;
 };
 
 static int seconds;

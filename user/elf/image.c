@@ -295,6 +295,14 @@ int image_open_for_probes(const struct image *image, int pid)
     return clone >= 0 ? clone : g_steal_fd(&fd);
 }
 
+bool image_has_section(const struct image *image, const char *name)
+{
+    auto_loan loan = kept_file_borrow(image->file.kept);
+    GElf_Shdr header;
+
+    return elf_section_named(image->file.elf, name, &header);
+}
+
 bool image_is_static(const struct image *image)
 {
     return image->is_static;

@@ -45,6 +45,7 @@ bool image_is_removable(const struct image *image);
  * kernel allows, the probes will not keep a mount busy.
  */
 int image_open_for_probes(const struct image *image, int pid);
+bool image_has_section(const struct image *image, const char *name);
 /* Whether it starts without a loader: a static program, or the loader itself. */
 bool image_is_static(const struct image *image);
 

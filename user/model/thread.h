@@ -24,6 +24,8 @@ struct thread_state {
     uint32_t flags; /* of enum thread_flag */
     /* In a forked process's first thread: the inner tids that it had before each fork. */
     uint32_t forkers[MAX_FORKERS];
+    int parent;      /* these two only of a process that has exited */
+    int exit_status; /* as wait() gives it */
 
     enum run_state run;
     uint64_t switches;          /* unchanged for as long as the thread does not run */

@@ -43,6 +43,7 @@ void look_init(struct look *look, struct source *source, const struct runtime *c
         .runtimes = runtimes,
         .families = families_list(runtimes),
         .actors = g_ptr_array_new(),
+        .exited = g_array_new(false, false, sizeof(struct thread_state)),
         .notes = notes,
         .patience_ns = patience_ns,
         .threads = g_ptr_array_new(),
@@ -71,6 +72,7 @@ void look_deinit(struct look *look)
     g_hash_table_unref(look->answers);
     g_clear_pointer(&look->held_locks, g_array_unref);
     g_ptr_array_unref(look->actors);
+    g_array_unref(look->exited);
     g_ptr_array_unref(look->families);
     process_table_deinit(&look->processes);
 }
@@ -434,6 +436,7 @@ void look_update(struct look *look, const GArray *states, uint64_t taken_ns)
     look->has_ticking_timers = false;
     g_ptr_array_set_size(look->threads, 0);
     g_ptr_array_set_size(look->actors, 0);
+    g_array_set_size(look->exited, 0);
     g_hash_table_remove_all(look->by_process);
     g_hash_table_remove_all(look->crowds);
     g_hash_table_remove_all(look->siblings);
@@ -441,6 +444,8 @@ void look_update(struct look *look, const GArray *states, uint64_t taken_ns)
     each_element (const struct thread_state, state, states) {
         if (state->run != RUN_STATE_EXITED)
             see_thread(look, state);
+        else if (state->tid == (int)state->process.pid)
+            g_array_append_val(look->exited, *state);
     }
     g_hash_table_foreach_remove(look->by_tid, was_not_seen, look);
     deep_read_held_locks(look);

@@ -48,9 +48,10 @@ struct look {
     bool spares_idle;     /* and so are those of look_spares(), however long */
 
     uint64_t now_ns;
-    GPtrArray *threads;     /* of struct thread; none that has exited */
-    GPtrArray *actors;      /* of struct actor: those threads, and the tasks that wait */
-    GHashTable *by_tid;     /* owns them */
+    GPtrArray *threads; /* of struct thread; none that has exited */
+    GPtrArray *actors;  /* of struct actor: those threads, and the tasks that wait */
+    GArray *exited;     /* of struct thread_state: first threads that have, and are not reaped */
+    GHashTable *by_tid; /* owns them */
     GHashTable *by_process; /* a pid to a GPtrArray of them */
     guint target_threads;
     GArray *held_locks; /* of struct held_locks; NULL without --deep */

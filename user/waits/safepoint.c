@@ -74,6 +74,9 @@ static void explain_late(struct look *look, struct safepoint *safepoint)
         struct lateness lateness = safepoint->runtime->explain(look_trace(thread));
 
         wait->role = lateness.doing;
+        /* The usual advice on a join or a pipe would miss that the runtime is the other party. */
+        if (wait->type->class == WAIT_DEPENDENCY)
+            wait->hint = NULL;
         if (!strstr(hints->str, lateness.hint))
             g_string_append_printf(hints, "%s%s", hints->len ? " Also " : "", lateness.hint);
         g_free(lateness.hint);

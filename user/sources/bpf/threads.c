@@ -80,6 +80,8 @@ static struct thread_state state_of(const struct thread_record *record)
         .inner_pid = record->inner_pid,
         .cgroup_id = record->cgroup_id,
         .flags = record->flags,
+        .parent = record->parent,
+        .exit_status = record->exit_status,
         .run = record->state,
         .switches = record->switches,
         .asleep_ns = record->asleep_ns,
