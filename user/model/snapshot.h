@@ -35,6 +35,7 @@ enum lead_kind {
     LEAD_SPINNING,
     LEAD_STARVED_POOL,
     LEAD_UNKNOWN_HOLDER,
+    LEAD_ALL_WAITING,
     LEAD_KINDS
 };
 

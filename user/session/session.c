@@ -6,6 +6,7 @@
 #include "util/notes.h"
 #include "util/say.h"
 #include "waits/blind_spots.h"
+#include "waits/snapshot.h"
 
 #define PATIENCE_NS           (50 * NS_PER_MS)
 #define SETTLE_PERIOD_NS      NS_PER_S
@@ -216,6 +217,14 @@ struct report *session_report(struct session *session)
 struct report *session_report_and_reset(struct session *session)
 {
     return report_now(session, true, false);
+}
+
+void session_add_snapshot(struct session *session, struct report *report)
+{
+    uint64_t cpu_ns = process_cpu_ns();
+
+    snapshot_take(&session->run.look, report);
+    report->cpu_ns += process_cpu_ns() - cpu_ns;
 }
 
 struct report *session_finish(struct session *session)

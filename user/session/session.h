@@ -36,6 +36,12 @@ struct report *session_report(struct session *session);
 /* As session_report(), and the next report starts where this one ends. Active findings stay. */
 struct report *session_report_and_reset(struct session *session);
 
+/*
+ * Adds to a report, which has just been made, what every thread is doing and the leads that the
+ * living process gives. It takes a second if a thread seems to spin.
+ */
+void session_add_snapshot(struct session *session, struct report *report);
+
 /* Stops tracing, makes the last report, and ends a COMMAND that still runs. */
 struct report *session_finish(struct session *session);
 

@@ -3,12 +3,11 @@
 #include "analysis/tracker.h"
 #include "util/duration.h"
 #include "util/notes.h"
+#include "waits/unread.h"
 
 struct summary {
     guint stopped;
     guint frozen;
-    guint untimed;
-    guint idle;
     const struct actor *longest; /* of the lock waits */
 };
 
@@ -23,8 +22,6 @@ static struct summary summarise(const GPtrArray *threads)
         summary.frozen += thread->state.run == RUN_STATE_FROZEN;
         if (!wait->type)
             continue;
-        summary.untimed += !wait->timed;
-        summary.idle += wait->type->class == WAIT_IDLE;
         if (wait->type->class == WAIT_LOCK &&
             (!summary.longest || wait->waited_ns > summary.longest->wait.waited_ns))
             summary.longest = &thread->actor;
@@ -66,24 +63,19 @@ static void note_process(const GPtrArray *threads, struct report *report)
                   "%s is frozen, as by `docker pause` or cgroup.freeze, and runs no further until "
                   "it is thawed. Only deadlocks and abandoned locks are reported in it.",
                   process);
-    else if (has_active_finding(report, first->actor.pid))
-        return;
-    else if (summary.longest && summary.longest->wait.waited_ns >= FATAL_AFTER_NS)
+    else if (report->profiled && summary.longest &&
+             summary.longest->wait.waited_ns >= FATAL_AFTER_NS &&
+             !has_active_finding(report, first->actor.pid))
         notes_add(report->notes,
-                  "In %s, thread %d (%s) has waited %s for %s. A shorter --stall shows the stacks.",
+                  "In %s, thread %d (%s) has waited %s for %s. --threads shows the stacks.",
                   process, summary.longest->tid, summary.longest->name,
                   duration_format(summary.longest->wait.waited_ns).text,
                   summary.longest->wait.text);
-    else if (summary.untimed == threads->len && summary.idle > 0)
-        notes_add(report->notes,
-                  "Every thread of %s waits with no timeout, %u of them on something that has no "
-                  "owner, such as a condition variable. It may be waiting for a signal, or a "
-                  "wake-up was lost.",
-                  process, summary.idle);
 }
 
 void blind_spots_note(const struct look *look, struct report *report)
 {
+    unread_note_processes(look, report);
     each_value (const GPtrArray, threads, look->by_process) {
         if (((const struct actor *)threads->pdata[0])->is_target)
             note_process(threads, report);

@@ -11,6 +11,7 @@ static const struct julia_release releases[] = {
     {
         .major = 1,
         .minor = 10,
+        .array_length = 8,
         .parking = "safepoint_cond",
         .offsets =
             {
@@ -22,6 +23,7 @@ static const struct julia_release releases[] = {
                 [JULIA_LIST_ITEMS] = 8,
                 [JULIA_TASK_QUEUE] = 8,
                 [JULIA_TASK_WAITERS] = 24,
+                [JULIA_TASK_RESULT] = 32,
                 [JULIA_TASK_STATE] = 96,
                 [JULIA_TASK_CONTEXT] = 152,
                 [JULIA_INSTANCE_CODE] = 48,
@@ -34,6 +36,7 @@ static const struct julia_release releases[] = {
     {
         .major = 1,
         .minor = 12,
+        .array_length = 16,
         .registers_instances = true,
         .context_is_pointer = true,
         .parking = "safepoint_cond_end",
@@ -48,6 +51,7 @@ static const struct julia_release releases[] = {
                 [JULIA_LIST_ITEMS] = 16,
                 [JULIA_TASK_QUEUE] = 8,
                 [JULIA_TASK_WAITERS] = 24,
+                [JULIA_TASK_RESULT] = 32,
                 [JULIA_TASK_STATE] = 56,
                 [JULIA_TASK_CONTEXT] = 192,
                 [JULIA_INSTANCE_CODE] = 32,
@@ -73,6 +77,7 @@ static const struct {
     {JULIA_LIST_ITEMS, "small_arraylist_t.items"},
     {JULIA_TASK_QUEUE, "_jl_task_t.queue"},
     {JULIA_TASK_WAITERS, "_jl_task_t.donenotify"},
+    {JULIA_TASK_RESULT, "_jl_task_t.result"},
     {JULIA_TASK_STATE, "_jl_task_t._state"},
     {JULIA_TASK_CONTEXT, "_jl_task_t.ctx"},
     {JULIA_INSTANCE_CODE, "_jl_method_instance_t.cache"},
@@ -195,7 +200,7 @@ struct peeked_text julia_symbol_text(const struct julia *julia, uint64_t symbol)
     return peek_text(julia->process, symbol + JULIA_SYMBOL_TEXT);
 }
 
-bool julia_is_a(const struct julia *julia, uint64_t object, const char *type)
+struct peeked_text julia_type_name(const struct julia *julia, uint64_t object)
 {
     const struct process *process = julia->process;
     uint64_t tag = julia_tag(peek_word(process, object - JULIA_HEADER_BYTES));
@@ -204,7 +209,12 @@ bool julia_is_a(const struct julia *julia, uint64_t object, const char *type)
                             : tag;
     uint64_t name = peek_word(process, peek_word(process, datatype));
 
-    return name && strcmp(julia_symbol_text(julia, name).text, type) == 0;
+    return name ? julia_symbol_text(julia, name) : (struct peeked_text){""};
+}
+
+bool julia_is_a(const struct julia *julia, uint64_t object, const char *type)
+{
+    return strcmp(julia_type_name(julia, object).text, type) == 0;
 }
 
 bool julia_is_code_image(struct image *image)

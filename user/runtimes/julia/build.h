@@ -29,6 +29,7 @@ enum julia_field {
     JULIA_LIST_ITEMS,
     JULIA_TASK_QUEUE,
     JULIA_TASK_WAITERS,
+    JULIA_TASK_RESULT,
     JULIA_TASK_STATE,
     JULIA_TASK_CONTEXT,
     JULIA_INSTANCE_CODE,
@@ -44,6 +45,7 @@ struct julia_release {
     int minor;
     bool registers_instances; /* the JIT lists CodeInstances, and not MethodInstances */
     bool context_is_pointer;  /* a task points to its saved registers, and does not contain them */
+    uint32_t array_length;    /* where an array has it; its first word points to its items */
     const char *parking;
     const char *gathering;
     uint32_t offsets[JULIA_FIELDS]; /* for builds without debug information */
@@ -75,6 +77,8 @@ bool julia_variable_covers(const struct julia *julia, enum julia_variable variab
 /* The address of a field. */
 uint64_t julia_field(const struct julia *julia, uint64_t object, enum julia_field field);
 
+/* The name of an object's type, or "". Any address may be asked about. */
+struct peeked_text julia_type_name(const struct julia *julia, uint64_t object);
 /* Whether the address holds an object whose type has this name. Any address may be asked about. */
 bool julia_is_a(const struct julia *julia, uint64_t object, const char *type);
 struct peeked_text julia_symbol_text(const struct julia *julia, uint64_t symbol);

@@ -73,8 +73,8 @@ static struct trace *trace_task(struct look *look, struct task *task)
     return julia_find(waiting->process, &julia) ? julia_task_trace(&julia, &read, NULL) : NULL;
 }
 
-static void describe_wait(const struct julia_tasks *tasks, const struct julia_task *task,
-                          struct wait *wait)
+void julia_describe_wait(const struct julia_tasks *tasks, const struct julia_task *task,
+                         struct wait *wait)
 {
     uint64_t scope = (uint64_t)process_key(tasks->julia.process->id);
 
@@ -125,7 +125,7 @@ static struct waiting_task *create_task(const struct julia_tasks *tasks,
         .progress = waiting->since_ns,
         .is_suspect = is_same_wait && before->task.actor.is_suspect,
     };
-    describe_wait(tasks, task, &waiting->task.actor.wait);
+    julia_describe_wait(tasks, task, &waiting->task.actor.wait);
     return waiting;
 }
 
@@ -188,4 +188,5 @@ static void survey(struct look *look, const GPtrArray *threads)
     check_suspects(first->process, suspects);
 }
 
-const struct wait_family julia_task_family = {.survey = survey};
+const struct wait_family julia_task_family = {.survey = survey,
+                                              .add_to_snapshot = julia_add_to_snapshot};

@@ -68,6 +68,8 @@ static void add_tasks(struct julia_tasks *tasks, struct look *look, const GPtrAr
 {
     g_autoptr(GArray) members = julia_read_threads(look, threads, &tasks->julia);
 
+    if (members->len > 0)
+        tasks->main = g_array_index(members, struct julia_thread, 0).root_task;
     each_element (const struct julia_thread, member, members) {
         if (member->thread)
             add_task(tasks, member->current_task, member->thread, true);
@@ -101,42 +103,58 @@ static bool is_lock_of(const struct julia *julia, uint64_t candidate, uint64_t q
            julia_is_a(julia, candidate, "ReentrantLock");
 }
 
-/* A waiter needs its lock again when it wakes, so it has it in a register or a recent frame. */
-static uint64_t search_frames(const struct julia *julia, const struct registers *registers,
-                              uint64_t queue)
+uint64_t julia_task_search(const struct julia *julia, const struct julia_task *task,
+                           bool (*test)(uint64_t word, void *context), void *context)
 {
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct registers));
+    g_autoptr(Trace) trace = julia_task_trace(julia, task, frames);
+    size_t first = trace ? julia_first_frame(trace) : 0;
+
+    if (first >= frames->len)
+        return 0;
+
+    const struct registers *registers = &g_array_index(frames, struct registers, first);
     uint64_t sp = registers->value[REGISTER_SP];
-    uint64_t lock = 0;
+    uint64_t found = 0;
     struct stack_copy copy;
     uint64_t word;
 
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        if (is_lock_of(julia, registers->value[i], queue))
+        if (test(registers->value[i], context))
             return registers->value[i];
     }
     stack_copy_of_sleeper(&copy, julia->process, registers);
-    for (uint64_t at = sp; !lock && at - sp < SEARCHED_BYTES && stack_copy_read(&copy, at, &word);
+    for (uint64_t at = sp; !found && at - sp < SEARCHED_BYTES && stack_copy_read(&copy, at, &word);
          at += sizeof word) {
-        if (word - sp > SEARCHED_BYTES && is_lock_of(julia, word, queue))
-            lock = word;
+        if (word - sp > SEARCHED_BYTES && test(word, context))
+            found = word;
     }
     stack_copy_clear(&copy);
-    return lock;
+    return found;
 }
 
+struct lock_search {
+    const struct julia *julia;
+    uint64_t queue;
+};
+
+static bool is_sought_lock(uint64_t candidate, void *context)
+{
+    const struct lock_search *search = context;
+
+    return is_lock_of(search->julia, candidate, search->queue);
+}
+
+/* A waiter needs its lock again when it wakes, so it has it in a register or a recent frame. */
 static void search_stack(struct julia_tasks *tasks, const struct julia_task *task,
                          struct queue *queue)
 {
-    g_autoptr(GArray) registers = g_array_new(false, false, sizeof(struct registers));
-    g_autoptr(Trace) trace = julia_task_trace(&tasks->julia, task, registers);
-    size_t first = trace ? julia_first_frame(trace) : 0;
-
     tasks->searches++;
-    if (first >= registers->len)
-        return;
+    if (task->is_current && task->thread->state.run == RUN_STATE_RUNNING)
+        return; /* its stack cannot be read, so this try does not count */
     queue->searches++;
-    queue->lock = search_frames(&tasks->julia, &g_array_index(registers, struct registers, first),
-                                task->queue);
+    queue->lock = julia_task_search(&tasks->julia, task, is_sought_lock,
+                                    &(struct lock_search){&tasks->julia, task->queue});
 }
 
 static gboolean has_lost_its_waiter(void *address, void *queue, void *tasks)
@@ -190,6 +208,12 @@ static bool has_finished(const struct julia *julia, uint64_t task)
     uint8_t state = task_word(julia, task, JULIA_TASK_STATE);
 
     return (state == TASK_DONE || state == TASK_FAILED) && julia_is_a(julia, task, "Task");
+}
+
+bool julia_task_has_failed(const struct julia *julia, uint64_t address)
+{
+    return (uint8_t)task_word(julia, address, JULIA_TASK_STATE) == TASK_FAILED &&
+           julia_is_a(julia, address, "Task");
 }
 
 static void find_holders(struct julia_tasks *tasks)

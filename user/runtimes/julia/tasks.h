@@ -21,6 +21,7 @@ struct julia_tasks {
     struct julia julia;
     GArray *all;         /* of struct julia_task */
     GHashTable *indexes; /* by address, plus one */
+    uint64_t main;       /* the task that runs the program's top level */
     guint searches;      /* how many stacks had to be searched */
 };
 
@@ -32,6 +33,19 @@ void julia_tasks_clear(struct julia_tasks *tasks);
 struct julia_task *julia_task_at(const struct julia_tasks *tasks, uint64_t address);
 /* Reads again whether the task waits for the same holder. */
 bool julia_task_still_waits(const struct julia *julia, const struct julia_task *task);
+bool julia_task_has_failed(const struct julia *julia, uint64_t address);
+/*
+ * Offers `test` each word that the task's innermost frames of Julia have, until it accepts one.
+ * Returns that word, or 0.
+ */
+uint64_t julia_task_search(const struct julia *julia, const struct julia_task *task,
+                           bool (*test)(uint64_t word, void *context), void *context);
 /* NULL if the task is running. `registers` is as for trace_unwind(). The caller owns the trace. */
 struct trace *julia_task_trace(const struct julia *julia, const struct julia_task *task,
                                GArray *registers);
+
+/* task_waits.c. For a task that has a holder. */
+void julia_describe_wait(const struct julia_tasks *tasks, const struct julia_task *task,
+                         struct wait *wait);
+/* snapshot.c */
+void julia_add_to_snapshot(struct look *look, const GPtrArray *threads, struct report *report);

@@ -1,0 +1,147 @@
+#include "waits/snapshot.h"
+
+#include "waits/activity.h"
+#include "waits/family.h"
+#include "waits/leads.h"
+#include "waits/spinning.h"
+#include "waits/unread.h"
+
+/* Most sleepers' stacks are read at once, and one more look shows which of them stood still. */
+static void read_traces(struct look *look)
+{
+    each_item (struct thread, thread, look->threads) {
+        if (!thread->actor.is_target)
+            continue;
+        look_explain(look, thread);
+        look_trace(thread);
+    }
+    look_verify_traces(look);
+    each_item (struct thread, thread, look->threads) {
+        if (thread->actor.is_target && !thread->trace && !(thread->state.flags & THREAD_32_BIT))
+            thread->trace = look_fresh_trace(look, thread);
+    }
+}
+
+static const char *state_of(const struct thread *thread, bool is_spinning)
+{
+    const struct thread_state *state = &thread->state;
+
+    if (state->run == RUN_STATE_STOPPED)
+        return "stopped";
+    if (state->run == RUN_STATE_FROZEN)
+        return "frozen";
+    if (state->run == RUN_STATE_RUNNING && !state->futex_word)
+        return is_spinning ? "spinning" : "running";
+    return state->flags & THREAD_UNINTERRUPTIBLE ? "uninterruptible" : "sleeping";
+}
+
+static name_t describe(struct look *look, struct thread *thread)
+{
+    const struct wait *wait = &thread->actor.wait;
+    bool is_running = thread->state.run == RUN_STATE_RUNNING;
+    name_t activity = is_running ? NULL : activity_describe(look, thread);
+
+    if (!wait->type || (activity && wait->type->class == WAIT_DEPENDENCY))
+        return activity;
+    name_unref(activity);
+    return name_printf("waiting for %s", wait->text);
+}
+
+/* Returns the thread's group. `spun_ns` is 0 unless it spins. */
+static struct snapshot_group *add_thread(struct look *look, struct thread *thread, uint64_t spun_ns,
+                                         struct report *report)
+{
+    struct snapshot_group *group = snapshot_add_group(report->snapshot);
+    const struct actor *actor = &thread->actor;
+    const struct wait *wait = &actor->wait;
+
+    group->state = name_new(state_of(thread, spun_ns > 0));
+    group->doing = describe(look, thread);
+    group->blocked_ns = spun_ns;
+    if (wait->type) {
+        wait_summarise(wait, &group->waits_for);
+        group->blocked_ns = wait->waited_ns;
+        group->is_waiting_for_work = wait->type->class == WAIT_IDLE;
+    } else if (thread->state.run != RUN_STATE_RUNNING) {
+        group->blocked_ns = look_time_waited(look, thread);
+        group->is_waiting_for_work = activity_is_waiting_for_work(thread);
+    }
+    if (thread->trace) {
+        families_annotate(look, thread, thread->trace);
+        group->stack = trace_resolve(thread->trace);
+    }
+    report->lost[LOSS_TRUNCATED_STACKS] += !group->stack;
+
+    struct snapshot_thread entry = {.pid = actor->pid,
+                                    .tid = actor->tid,
+                                    .name = name_ref(actor->name),
+                                    .blocked_ns = group->blocked_ns};
+
+    g_array_append_val(group->threads, entry);
+    return group;
+}
+
+static void add_zombie(const struct thread_state *state, struct report *report)
+{
+    struct snapshot_group *group = snapshot_add_group(report->snapshot);
+    struct snapshot_thread entry = {.pid = state->tid,
+                                    .tid = state->tid,
+                                    .name = name_new(state->name),
+                                    .blocked_ns = state->asleep_ns};
+    g_autofree char *fate = leads_describe_exit(state->exit_status);
+
+    group->state = name_new("zombie");
+    group->doing = name_printf("%s, and not yet collected by its parent", fate);
+    group->blocked_ns = state->asleep_ns;
+    g_array_append_val(group->threads, entry);
+}
+
+/* No other variable is kept, and this one only if it is a number. */
+static void add_rank(struct look *look, struct report_process *process)
+{
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID",
+                                        NULL};
+    const GPtrArray *threads = look_threads_of(look, process->pid);
+    struct system *system = look->system;
+
+    if (!threads || !system->environment_value)
+        return;
+
+    const struct thread *first = threads->pdata[0];
+    g_autofree char *rank = system->environment_value(system, first->actor.tid, names);
+
+    if (rank && g_ascii_string_to_unsigned(rank, 10, 0, G_MAXINT, NULL, NULL))
+        name_set(&process->rank, rank);
+}
+
+void snapshot_take(struct look *look, struct report *report)
+{
+    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+
+    read_traces(look);
+
+    g_autoptr(GHashTable) spinning = spinning_find(look);
+
+    each_item (struct thread, thread, look->threads) {
+        void *tid = GINT_TO_POINTER(thread->actor.tid);
+
+        if (thread->actor.is_target)
+            g_hash_table_insert(
+                groups, tid,
+                add_thread(look, thread, (uint64_t)g_hash_table_lookup(spinning, tid), report));
+    }
+    each_element (const struct thread_state, state, look->exited) {
+        if (!look_threads_of(look, state->tid))
+            add_zombie(state, report);
+    }
+    each_value (const GPtrArray, threads, look->by_process) {
+        each_item (const struct wait_family, family, look->families) {
+            if (family->add_to_snapshot && ((struct actor *)threads->pdata[0])->is_target)
+                family->add_to_snapshot(look, threads, report);
+        }
+    }
+    each_element (struct report_process, process, report->processes)
+        add_rank(look, process);
+    unread_note_frames(report);
+    leads_find(look, groups, report);
+}
