@@ -51,12 +51,28 @@ static bool apply_operation(struct recipe *recipe, const Dwarf_Op *operation)
     }
 }
 
+/* "The value so far, plus or minus a constant", which glibc's old assembly writes out in full. */
+static bool apply_constant(struct recipe *recipe, const Dwarf_Op operations[2])
+{
+    Dwarf_Op add = {.atom = DW_OP_plus_uconst, .number = operations[0].number};
+
+    if (operations[1].atom == DW_OP_minus)
+        add.number = -add.number;
+    else if (operations[1].atom != DW_OP_plus)
+        return false;
+    return apply_operation(recipe, &add);
+}
+
 static bool compile(const Dwarf_Op *operations, size_t count, struct recipe *recipe)
 {
     *recipe = (struct recipe){RECIPE_SAME, .base = 0};
     for (size_t i = 0; i < count; i++) {
-        if (!apply_operation(recipe, &operations[i]))
+        if (operations[i].atom == DW_OP_const4s && i + 1 < count) {
+            if (!apply_constant(recipe, &operations[i++]))
+                return false;
+        } else if (!apply_operation(recipe, &operations[i])) {
             return false;
+        }
     }
     return true;
 }
