@@ -8,14 +8,9 @@
 #include "preemption.h"
 #include "target.h"
 
-/* glibc's layouts. */
-#define MUTEX_RECURSIONS    4
-#define MUTEX_OWNER         8
-#define RWLOCK_READER_SHIFT 3
-#define RWLOCK_WRITER       24
-#define ONCE_RUNNING        1
-#define ONCE_DONE           2
-#define GUARD_RUNNING       0x100
+/* A static's guard. The first of the running bits is libstdc++'s, and the second libc++abi's. */
+#define GUARD_DONE    0x1
+#define GUARD_RUNNING 0x300
 
 #define NOT_HELD MAX_HELD_LOCKS
 
@@ -55,23 +50,37 @@ static __always_inline void held_remove(struct deep_state *deep, __u32 index)
     *held_at(deep, index) = *held_at(deep, --deep->held.count);
 }
 
+static __always_inline __u32 count_readers(__u64 rwlock, __u64 layout_id)
+{
+    barrier_var(layout_id);
+
+    const struct glibc_layout *layout = &glibc_layouts[layout_id % GLIBC_LAYOUTS];
+
+    return read_user_u32(rwlock + layout->rwlock_readers) >> layout->rwlock_reader_shift;
+}
+
+static __always_inline bool is_initialising(__u32 guard)
+{
+    return guard & GUARD_RUNNING && !(guard & GUARD_DONE);
+}
+
 /* False after a failed try, a finished once, or a release by another thread. */
 __noinline int is_still_held(const struct held_lock *lock, const struct traced_thread *state,
-                             __u32 tid)
+                             const struct deep_state *deep)
 {
-    switch (lock && state ? lock->mode : HOLD_MODES) {
+    switch (lock && state && deep ? lock->mode : HOLD_MODES) {
     case HOLD_MUTEX:
-        return read_user_u32(lock->address + MUTEX_OWNER) == tid;
+        return read_user_u32(lock->address + MUTEX_OWNER) == deep->inner_tid;
     case HOLD_READ:
-        return read_user_u32(lock->address) >> RWLOCK_READER_SHIFT > 0;
+        return count_readers(lock->address, deep->layout_id) > 0;
     case HOLD_WRITE:
-        return read_user_u32(lock->address + RWLOCK_WRITER) == tid;
+        return read_user_u32(lock->address + RWLOCK_WRITER) == deep->inner_tid;
     case HOLD_SEMAPHORE:
         return !!(lifetime_flags(&state->process, lock->address) & LIFETIME_BINARY);
     case HOLD_ONCE:
         return read_user_u32(lock->address) & ONCE_RUNNING;
     case HOLD_GUARD:
-        return !!(read_user_u32(lock->address) & GUARD_RUNNING);
+        return is_initialising(read_user_u32(lock->address));
     default:
         return false;
     }
@@ -80,8 +89,7 @@ __noinline int is_still_held(const struct held_lock *lock, const struct traced_t
 __noinline int held_prune(struct deep_state *deep, const struct traced_thread *state)
 {
     for (int i = MAX_HELD_LOCKS - 1; deep && i >= 0; i--) {
-        if ((__u32)i < deep->held.count &&
-            !is_still_held(&deep->held.locks[i], state, deep->inner_tid))
+        if ((__u32)i < deep->held.count && !is_still_held(&deep->held.locks[i], state, deep))
             held_remove(deep, i);
     }
     return 0;
@@ -229,6 +237,8 @@ static __always_inline void follow_call(struct pt_regs *regs, union deep_cookie 
         return;
     }
     deep->attempt_frame = 0;
+    if (cookie.mode == HOLD_READ)
+        deep->layout_id = cookie.layout_id;
     if (cookie.action == DEEP_CONDITION_WAIT) {
         state->taking_through = lock.address;
         lock.address = call_argument1(regs);

@@ -1,6 +1,7 @@
 /* The state of --deep. deep.bpf.c keeps the held locks, and lifetimes.bpf.c their identities. */
 #pragma once
 
+#include "glibc_layout.h"
 #include "records/deep.h"
 #include "shared.h"
 
@@ -12,6 +13,7 @@ struct deep_state {
     __u32 untracked;  /* locks that it holds beyond MAX_HELD_LOCKS */
     __u32 generation; /* rises when its orders so far turn out to be incomplete */
     bool has_orders;
+    __u8 layout_id; /* of the glibc whose rwlocks it reads */
     struct held_lock attempt;
     __u64 attempt_frame; /* the stack pointer at which the attempt will return */
 };

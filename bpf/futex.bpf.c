@@ -8,9 +8,7 @@
 #include "words.h"
 
 /* A wait that follows a timeout or a signal this closely, on the same word, is the same wait. */
-#define RETRY_GAP_NS     20000000ULL
-#define LOCK_WORDS_BYTES 16
-#define CONDVAR_BYTES    48
+#define RETRY_GAP_NS 20000000ULL
 
 /* By process: the words that its runtime waits on again and again, until it is woken. */
 struct {

@@ -6,7 +6,6 @@
 
 #define BITMAP_WORDS    8 /* a bit for each 8 bytes of PAGE_BYTES */
 #define MAX_FREED_PAGES 16384
-#define ARENA_BYTES     (64ULL << 20)
 
 struct page_bitmap {
     __u64 words[BITMAP_WORDS];
@@ -60,22 +59,16 @@ static __always_inline struct lifetime *find_lifetime(const struct process_id *p
     return word && *word & bit_of(address) ? bpf_map_lookup_elem(&deep_lifetimes, &key) : NULL;
 }
 
-/*
- * glibc's main heap is the program break. Every other heap is aligned to ARENA_BYTES, and starts
- * with a pointer to its arena, which lies just past the header of the arena's first heap.
- */
 static __always_inline bool is_on_heap(__u64 address)
 {
     struct mm_struct *memory = bpf_get_current_task_btf()->mm;
-    struct {
-        __u64 arena, previous, size;
-    } heap;
+    struct glibc_heap heap;
 
     if (address >= memory->start_brk && address < memory->brk)
         return true;
-    bpf_probe_read_user(&heap, sizeof heap, (void *)(address & -ARENA_BYTES));
-    return heap.arena % ARENA_BYTES - sizeof heap <= sizeof heap && heap.size <= ARENA_BYTES &&
-           address % ARENA_BYTES < heap.size;
+    bpf_probe_read_user(&heap, sizeof heap, (void *)(address & -HEAP_BYTES));
+    return heap.arena % HEAP_BYTES - sizeof heap <= sizeof heap && heap.size <= HEAP_BYTES &&
+           address % HEAP_BYTES < heap.size;
 }
 
 __noinline int lifetime_begin(const struct process_id *process, __u64 address, __u32 flags)
@@ -150,11 +143,10 @@ __noinline int lifetimes_end_in_block(const struct process_id *process, __u64 st
 {
     __u64 size;
 
-    /* glibc keeps a block's size just before it, with flags in the low bits. */
     if (!process || bpf_probe_read_user(&size, sizeof size, (void *)(start - sizeof size)))
         return 0;
 
-    struct block block = {*process, start, start + (size & ~7ULL) - sizeof size};
+    struct block block = {*process, start, start + (size & ~BLOCK_FLAG_BITS) - sizeof size};
 
     bpf_loop(MAX_FREED_PAGES * BITMAP_WORDS, clear_word, &block, 0);
     return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch.h"
-#include "futex_ops.h"
+#include "glibc_layout.h"
 
 static const struct word_stats no_stats;
 
@@ -41,7 +41,8 @@ static __always_inline struct word_stats *word_get(const struct traced_thread *s
 
 static __always_inline __u64 word_address(__u64 address, __u32 op, __u32 value)
 {
-    return value == 0 && !futex_op_locks(op) ? address | WORD_IDLE : address;
+    /* Here a lock that looks idle only gets fewer samples, so any wait may pass for a timed one. */
+    return futex_wait_looks_idle(op, value, true) ? address | WORD_IDLE : address;
 }
 
 /* Fills in `wait`, and joins the word's queue. */

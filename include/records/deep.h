@@ -22,8 +22,9 @@ union deep_cookie {
     struct {
         __u8 action;
         __u8 mode;
-        __u8 gives_up; /* a try or timed lock, which cannot close a cycle */
-        __u8 result;   /* for DEEP_RESULT: the register that has it, or RESULT_IS_ZERO */
+        __u8 gives_up : 1;  /* a try or timed lock, which cannot close a cycle */
+        __u8 layout_id : 7; /* enum glibc_layout_id */
+        __u8 result;        /* for DEEP_RESULT: the register that has it, or RESULT_IS_ZERO */
         struct probe_place place;
     };
 };

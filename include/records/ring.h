@@ -28,8 +28,8 @@ enum kernel_loss {
 /* ---- Futex words ---- */
 
 /*
- * Set in a word's address when it is waited on with the value 0. Condition variables and
- * semaphores wait so and locks do not, which keeps the two apart when an address is used again.
+ * Set in a word's address when futex_wait_looks_idle(). That keeps a lock and a condition variable
+ * apart when an address is used again.
  */
 #define WORD_IDLE 1ULL
 

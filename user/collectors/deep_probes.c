@@ -4,6 +4,7 @@
 #include "elf/return_points.h"
 #include "records/deep.h"
 #include "util/notes.h"
+#include "waits/glibc.h"
 
 enum {
     GIVES_UP = 1 << 0,
@@ -59,6 +60,9 @@ static bool find_function(struct image *image, size_t row, struct symbol *symbol
     /* The C++ runtime may be linked into any module. */
     if (functions[row].mode != HOLD_GUARD && image_libc(image) != LIBC_GLIBC)
         return false;
+    if (g_str_has_prefix(name, "pthread_rwlock_") &&
+        glibc_layout_id_of(image) == GLIBC_LAYOUT_UNKNOWN)
+        return false;
     if (image_export(image, name, symbol))
         return symbol->size > 0;
     /* The loader has a free() of its own, with other blocks. */
@@ -106,6 +110,7 @@ static void add_function(struct image *image, size_t row, const struct symbol *s
         .action = action,
         .mode = functions[row].mode,
         .gives_up = functions[row].flags & GIVES_UP,
+        .layout_id = glibc_layout_id_of(image),
         .place.pushed = pushed,
     };
 

@@ -1,18 +1,17 @@
-/* Reads who holds glibc's locks. The layouts are those of x86-64, from glibc 2.25 on. */
+/* Reads who holds glibc's locks. */
 #pragma once
 
+#include "glibc_layout.h"
 #include "waits/family.h"
 
 extern const struct wait_kind libc_join;
 extern const struct wait_kind libc_mutex;
 extern const struct wait_kind libc_stdio;
 
-/* Offsets in a pthread_rwlock_t of the words that it is waited on through. */
-#define RWLOCK_PHASE_WORD  8
-#define RWLOCK_WRITER_WORD 12
-/* Offsets of the owner's tid. */
-#define MUTEX_OWNER   8
-#define RWLOCK_WRITER 24
+/* glibc_layout.c */
+enum glibc_layout_id glibc_layout_id_of(struct image *image);
+/* That of the library that a stack ends in, or NULL if it is unknown. */
+const struct glibc_layout *glibc_layout_of(const struct trace *trace);
 
 /* glibc_mutex.c */
 void glibc_find_mutex_holder(struct look *look, struct thread *waiter);
@@ -24,6 +23,7 @@ void glibc_find_unnamed_holder(struct look *look, struct thread *waiter);
 void glibc_find_unnamed_join(struct look *look, struct thread *waiter);
 
 /* glibc_rwlock.c */
+uint64_t glibc_rwlock_address(const struct futex_call *call, const struct trace *trace);
 void glibc_find_rwlock_holders(struct look *look, struct thread *waiter);
 
 /* glibc_internal.c */

@@ -4,16 +4,9 @@
 #include "waits/inference.h"
 #include "waits/siblings.h"
 
-#define FILE_LOCK_POINTER 0x88
-#define MAX_RECURSIONS    (1 << 20)
+#define MAX_RECURSIONS (1 << 20)
 
-struct stream_lock {
-    uint32_t word;
-    uint32_t recursions;
-    uint64_t owner; /* a pthread_t */
-};
-
-static bool read_stream_lock(const struct thread *waiter, struct stream_lock *lock)
+static bool read_stream_lock(const struct thread *waiter, struct glibc_stream_lock *lock)
 {
     return process_read(waiter->process, waiter->actor.wait.address, lock, sizeof *lock) &&
            (lock->word == 1 || lock->word == 2) && lock->recursions < MAX_RECURSIONS && lock->owner;
@@ -22,7 +15,7 @@ static bool read_stream_lock(const struct thread *waiter, struct stream_lock *lo
 bool glibc_find_stream_owner(struct look *look, struct thread *waiter)
 {
     struct wait *wait = &waiter->actor.wait;
-    struct stream_lock lock;
+    struct glibc_stream_lock lock;
 
     if (!read_stream_lock(waiter, &lock))
         return false;
@@ -95,7 +88,7 @@ static void set_absent_owner(struct look *look, struct thread *waiter, uint64_t 
 void glibc_find_stdio_holder(struct look *look, struct thread *waiter)
 {
     struct wait *wait = &waiter->actor.wait;
-    struct stream_lock lock;
+    struct glibc_stream_lock lock;
 
     if (!sleeps_in_glibc(waiter)) {
         glibc_find_mutex_holder(look, waiter); /* it says that the libc is not known */
@@ -125,11 +118,20 @@ static bool is_lock_wait(const struct trace *trace, size_t index)
     return strcmp(libc_function(trace, index), "lll_lock_wait_private") == 0;
 }
 
+/* In old releases, a lock's slow path is called from a stub outside the function that takes it. */
+static bool is_lock_stub(const struct trace *trace, size_t index)
+{
+    return g_str_has_prefix(libc_function(trace, index), "L_lock_");
+}
+
 /* The function that asked for the waiter's lock is on this stack too, and is not waiting. */
 static bool is_inside_locker(const struct trace *trace, size_t index, const struct trace *waiting)
 {
-    return same_function(trace, index, waiting, 1) &&
-           (index == 0 || !is_lock_wait(trace, index - 1));
+    size_t locker = is_lock_stub(waiting, 1) ? 2 : 1;
+    bool is_waiting =
+        index > 0 && (is_lock_wait(trace, index - 1) || is_lock_stub(trace, index - 1));
+
+    return same_function(trace, index, waiting, locker) && !is_waiting;
 }
 
 /* An allocator function that is at work, rather than waiting, or calling another that waits. */

@@ -7,38 +7,27 @@
 #include "waits/owners.h"
 #include "waits/siblings.h"
 
-#define KIND_ROBUST     0x10
-#define KIND_INHERIT    0x20
-#define KIND_PROTECT    0x40
-#define KIND_SHARED     0x80
-#define KIND_VALID_BITS 0x3f3
-
-struct mutex {
-    uint32_t word;
-    uint32_t recursions;
-    uint32_t owner;
-    uint32_t users;
-    uint32_t kind;
-};
-
 /* False unless the memory is a mutex that is held. */
-static bool read_mutex(const struct process *process, uint64_t address, struct mutex *mutex)
+static bool read_mutex(const struct process *process, uint64_t address, struct glibc_mutex *mutex)
 {
-    if (!process_read(process, address, mutex, sizeof *mutex) || mutex->kind & ~KIND_VALID_BITS)
+    if (!process_read(process, address, mutex, sizeof *mutex) ||
+        mutex->kind & ~MUTEX_KIND_VALID_BITS)
         return false;
-    if (mutex->kind & (KIND_ROBUST | KIND_INHERIT)) {
+    if (mutex->kind & (MUTEX_KIND_ROBUST | MUTEX_KIND_INHERIT)) {
         mutex->owner = mutex->word & FUTEX_TID_MASK;
         return mutex->owner != 0;
     }
-    return mutex->word == 1 || mutex->word == 2 || (mutex->kind & KIND_PROTECT && mutex->word & 3);
+    return mutex->word == 1 || mutex->word == 2 ||
+           (mutex->kind & MUTEX_KIND_PROTECT && mutex->word & 3);
 }
 
-static void resolve(struct look *look, struct thread *waiter, const struct mutex *mutex)
+static void resolve(struct look *look, struct thread *waiter, const struct glibc_mutex *mutex)
 {
     struct wait *wait = &waiter->actor.wait;
     bool is_loader = wait->name && g_str_has_prefix(wait->name, "_rtld_");
 
-    owner_resolve(look, waiter, mutex->owner, mutex->kind & (KIND_SHARED | KIND_ROBUST));
+    owner_resolve(look, waiter, mutex->owner,
+                  mutex->kind & (MUTEX_KIND_SHARED | MUTEX_KIND_ROBUST));
     if (is_loader && !wait->gone_holder)
         wait->hint = "constructors and destructors run under the dynamic loader's lock. Take no "
                      "lock in them that is held around dlopen(), dlsym() or a C++ throw.";
@@ -48,7 +37,7 @@ static void resolve(struct look *look, struct thread *waiter, const struct mutex
 void glibc_find_mutex_holder(struct look *look, struct thread *waiter)
 {
     struct wait *wait = &waiter->actor.wait;
-    struct mutex mutex;
+    struct glibc_mutex mutex;
 
     if (!sleeps_in_glibc(waiter)) {
         wait_set_reason(wait, "lockbpf reads owners only from glibc's locks");
@@ -63,13 +52,14 @@ void glibc_find_mutex_holder(struct look *look, struct thread *waiter)
         wait_set_reason(wait, "%s names no valid owner", wait_noun(wait).text);
 }
 
-static bool is_inheriting_mutex(const struct thread *waiter, uint64_t address, struct mutex *mutex)
+static bool is_inheriting_mutex(const struct thread *waiter, uint64_t address,
+                                struct glibc_mutex *mutex)
 {
-    return read_mutex(waiter->process, address, mutex) && mutex->kind & KIND_INHERIT;
+    return read_mutex(waiter->process, address, mutex) && mutex->kind & MUTEX_KIND_INHERIT;
 }
 
 /* The function that was refused has a register of its own on the mutex, or on its kind. */
-static uint64_t find_mutex_in_registers(struct thread *waiter, struct mutex *mutex)
+static uint64_t find_mutex_in_registers(struct thread *waiter, struct glibc_mutex *mutex)
 {
     g_autoptr(GArray) frames = inference_frame_registers(waiter);
     const struct trace *trace = look_trace(waiter);
@@ -85,15 +75,15 @@ static uint64_t find_mutex_in_registers(struct thread *waiter, struct mutex *mut
                 continue;
             if (is_inheriting_mutex(waiter, value, mutex))
                 return value;
-            if (is_inheriting_mutex(waiter, value - offsetof(struct mutex, kind), mutex))
-                return value - offsetof(struct mutex, kind);
+            if (is_inheriting_mutex(waiter, value - offsetof(struct glibc_mutex, kind), mutex))
+                return value - offsetof(struct glibc_mutex, kind);
         }
     }
     return 0;
 }
 
 /* Under --deep, it is the last lock that the thread asked for. */
-static uint64_t find_mutex_asked_for(const struct thread *waiter, struct mutex *mutex)
+static uint64_t find_mutex_asked_for(const struct thread *waiter, struct glibc_mutex *mutex)
 {
     uint32_t count = waiter->held ? MIN(waiter->held->count, MAX_HELD_LOCKS) : 0;
     const struct held_lock *last = count ? &waiter->held->locks[count - 1] : NULL;
@@ -107,7 +97,7 @@ static uint64_t find_mutex_asked_for(const struct thread *waiter, struct mutex *
 void glibc_find_refused_mutex(struct look *look, struct thread *waiter)
 {
     struct wait *wait = &waiter->actor.wait;
-    struct mutex mutex;
+    struct glibc_mutex mutex;
     uint64_t asked_for = find_mutex_asked_for(waiter, &mutex);
     uint64_t address = asked_for ?: find_mutex_in_registers(waiter, &mutex);
 
@@ -160,14 +150,19 @@ void glibc_find_unnamed_join(struct look *look, struct thread *waiter)
 void glibc_find_unnamed_holder(struct look *look, struct thread *waiter)
 {
     struct wait *wait = &waiter->actor.wait;
-    struct mutex mutex;
+    struct glibc_mutex mutex;
 
+    /* Since 2.43 a join waits on the same value as a contended lock. */
+    glibc_find_unnamed_join(look, waiter);
+    if (wait->type == &libc_join.type)
+        return;
     wait_set_reason(wait, "%s is not a lock whose owner lockbpf can read", wait_noun(wait).text);
     if (!sleeps_in_glibc(waiter) || trace_function(look_trace(waiter), 0)[0])
         return;
     /* Without names, only a living owner is evidence enough that this is a mutex. */
     if (read_mutex(waiter->process, wait->address, &mutex) && mutex.users >= 1 &&
-        mutex.users <= 0xffff && (mutex.recursions == 0 || (mutex.kind & 3) == 1) &&
+        mutex.users <= 0xffff &&
+        (mutex.recursions == 0 || (mutex.kind & MUTEX_KIND_TYPE_BITS) == MUTEX_KIND_RECURSIVE) &&
         look_sibling(look, waiter, mutex.owner)) {
         wait->type = &libc_mutex.type;
         resolve(look, waiter, &mutex);

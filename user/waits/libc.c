@@ -2,13 +2,20 @@
  * Names the waits of a C library by the functions on the stack. That works for any libc; owners
  * are read for glibc alone.
  */
+#include <sys/syscall.h>
+
 #include "futex_ops.h"
 #include "process/tail_calls.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 
 #define MAX_LIBC_FRAMES 10
-#define CONDVAR_BYTES   48
+
+#ifdef SYS_pause
+#define SYSCALL_OF_PAUSE SYS_pause
+#else
+#define SYSCALL_OF_PAUSE SYS_ppoll
+#endif
 
 const struct wait_kind libc_join = {{"join", WAIT_DEPENDENCY}, glibc_find_join_target};
 const struct wait_kind libc_mutex = {{"mutex", WAIT_LOCK}, glibc_find_mutex_holder};
@@ -165,40 +172,44 @@ static const struct wait_kind *kind_by_arguments(const struct futex_call *call)
     return NULL;
 }
 
-static uint64_t rwlock_address(const struct futex_call *call, const struct trace *trace)
+/*
+ * A condition wait ends by taking its mutex again. Before 2.33 its other sleeps have the same
+ * arguments, but only this one is two calls deep: in the mutex's function, and in its slow path.
+ */
+static bool retakes_mutex(const struct futex_call *call, const struct trace *trace)
 {
-    bool writes = false;
+    bool is_plain_wait = call->op == FUTEX_WAIT_PRIVATE || call->op == FUTEX_WAIT;
 
-    for (size_t i = 0; i < libc_count_frames(trace); i++)
-        writes |= strstr(libc_function(trace, i), "wrlock") != NULL;
-    if (call->value > 3)
-        return call->word;
-    return call->word - (writes && call->value == 3 ? RWLOCK_WRITER_WORD : RWLOCK_PHASE_WORD);
+    for (size_t i = 0; i < libc_count_frames(trace); i++) {
+        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)))
+            return kind_by_arguments(call) ||
+                   (is_plain_wait && call->value == MUTEX_CONTENDED && i >= 2);
+    }
+    return false;
+}
+
+static uint64_t condvar_address(const struct futex_call *call, const struct trace *trace)
+{
+    const struct glibc_layout *layout = glibc_layout_of(trace);
+
+    /* It is aligned to 8 bytes, and its words share one such unit. */
+    return (call->word & ~7ULL) - (layout ? layout->condvar_word & ~7 : 0);
 }
 
 static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_call *call,
                               const struct trace *trace, struct wait_object *object)
 {
-    bool takes_mutex = call->op == FUTEX_WAIT_PRIVATE || call->op == FUTEX_WAIT;
-
     if (kind == &libc_mutex && call->value == 0 && !futex_op_locks(call->op))
         return identify_as(object, &refused_mutex, call->word);
     if (kind == &rwlock)
-        return identify_as(object, kind, rwlock_address(call, trace));
+        return identify_as(object, kind, glibc_rwlock_address(call, trace));
     if (kind == &barrier)
-        return identify_as(object, kind, call->word - sizeof(uint32_t));
+        return identify_as(object, kind, call->word - BARRIER_WORD);
     if (kind != &condvar)
         return identify_as(object, kind, call->word);
-
-    /* A condition wait ends by taking its mutex again. */
-    for (size_t i = 0; i < libc_count_frames(trace); i++) {
-        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)) &&
-            (kind_by_arguments(call) || (takes_mutex && call->value == 2)))
-            return identify_as(object, &libc_mutex, call->word);
-    }
-    /* Its sleepers use the last two words. */
-    return identify_as(object, kind,
-                       takes_mutex ? call->word : (call->word & ~7ULL) + 8 - CONDVAR_BYTES);
+    if (retakes_mutex(call, trace))
+        return identify_as(object, &libc_mutex, call->word);
+    return identify_as(object, kind, condvar_address(call, trace));
 }
 
 static bool identify_futex(struct process *process, const struct futex_call *call,
@@ -218,4 +229,22 @@ static bool identify_futex(struct process *process, const struct futex_call *cal
     return kind && identify_in_glibc(kind, call, trace, object);
 }
 
-const struct wait_family libc_family = {.identify_futex = identify_futex};
+/* Older releases park a thread that was refused a mutex in pause(), rather than on a futex. */
+static bool explain_syscall(struct look *look, struct thread *waiter)
+{
+    struct wait *wait = &waiter->actor.wait;
+
+    if (waiter->state.syscall != SYSCALL_OF_PAUSE || !sleeps_in_glibc(waiter) ||
+        kind_by_name(look_trace(waiter)) != &libc_mutex)
+        return false;
+    wait_begin(wait, &refused_mutex.type, (uint64_t)process_key(waiter->process->id),
+               waiter->state.registers.value[REGISTER_SP]);
+    wait->waited_ns = look_time_waited(look, waiter);
+    glibc_find_refused_mutex(look, waiter);
+    return true;
+}
+
+const struct wait_family libc_family = {
+    .identify_futex = identify_futex,
+    .explain_syscall = explain_syscall,
+};

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "futex_ops.h"
+#include "glibc_layout.h"
 #include "util/notes.h"
 #include "waits/crowds.h"
 #include "waits/deep.h"
@@ -391,6 +391,12 @@ static gboolean was_not_seen(void *tid G_GNUC_UNUSED, void *thread, void *look)
     return ((struct thread *)thread)->seen_ns != ((struct look *)look)->now_ns;
 }
 
+static bool looks_idle(const struct thread *thread)
+{
+    return futex_wait_looks_idle(thread_argument(thread, 1), thread_argument(thread, 2),
+                                 thread_argument(thread, 3) != 0);
+}
+
 bool look_spares(const struct look *look, const struct thread *thread)
 {
     /* glibc parks the thread that closes a priority-inheritance cycle on a word of its stack. */
@@ -398,16 +404,13 @@ bool look_spares(const struct look *look, const struct thread *thread)
         thread_argument(thread, 0) - thread->state.registers.value[REGISTER_SP] < PAGE_BYTES;
 
     return look->spares_idle && thread->state.syscall == SYS_futex && !is_on_stack &&
-           (thread_argument(thread, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
-           (uint32_t)thread_argument(thread, 2) == 0;
+           (thread_argument(thread, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && looks_idle(thread);
 }
 
 /* Pools of threads that poll a condition variable would cost a stack each at every look. */
 static bool deserves_explaining(const struct look *look, const struct thread *thread)
 {
-    bool polls_idly = (uint32_t)thread_argument(thread, 2) == 0 &&
-                      !futex_op_locks(thread_argument(thread, 1)) &&
-                      thread_argument(thread, 3) != 0;
+    bool polls_idly = looks_idle(thread) && thread_argument(thread, 3) != 0;
 
     return thread->state.syscall != SYS_futex ||
            (!polls_idly && !look_spares(look, thread) &&
