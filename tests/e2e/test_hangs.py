@@ -57,10 +57,7 @@ def check(outcome, name, kind, status_without_alarm=0):
         assert all(members & set(thread["waits_for"]["held_by"]) for thread in threads)
 
 
-@pytest.mark.parametrize("symbols", ["with_debug_symbols", "without"])
-@pytest.mark.parametrize("name", CASES)
-def test_hung_before_we_came(lab, build, name, symbols):
-    lab.prefix = WITHOUT_DEBUG_SYMBOLS if symbols == "without" else []
+def look_at_case(lab, build, name):
     kind = expected_kind(name, deep=False)
     target = lab.start(*command(build, name))
     if kind == "none":
@@ -71,6 +68,13 @@ def test_hung_before_we_came(lab, build, name, symbols):
             target.pid, lambda seen: kind in seen.kinds and names_everybody(seen, name),
             "--stall", "400ms")
     check(outcome, name, kind)
+
+
+@pytest.mark.parametrize("symbols", ["with_debug_symbols", "without"])
+@pytest.mark.parametrize("name", CASES)
+def test_hung_before_we_came(lab, build, name, symbols):
+    lab.prefix = WITHOUT_DEBUG_SYMBOLS if symbols == "without" else []
+    look_at_case(lab, build, name)
 
 
 def watch_case(lab, build, name, *options):
