@@ -62,6 +62,8 @@ static const struct option_spec output_specs[] = {
      .help = "the wait-for graph of the findings, for Graphviz"},
     {0, "view", "VIEW", parse_view, OUTPUT(options.view),
      .help = "stacks of waiters, holders or all", .initial = "waiters"},
+    {0, "threads", NULL, option_flag, OUTPUT(options.threads),
+     .help = "show every thread, even idle ones; with -d, at the end"},
     {0, "full-stacks", NULL, option_flag, OUTPUT(options.full_stacks),
      .help = "hide no frame in the text or the flame graph"},
     {0},

@@ -1,4 +1,5 @@
 /* `lockbpf report FILE...`: saved reports, merged or compared, in any output form. */
+#include "analysis/snapshot.h"
 #include "commands/command.h"
 #include "commands/outputs.h"
 #include "report/load.h"
@@ -67,6 +68,7 @@ static int run_report(void *arguments, const struct operands *operands, GError *
     report = load_all(paths, error);
     if (!report)
         return STATUS_ERROR;
+    snapshot_conclude(report);
     if (replay->baselines) {
         outputs->options.baseline = baseline = load_all(replay->baselines, error);
         if (!baseline || !check_comparable(baseline, report, error))

@@ -1,11 +1,24 @@
 #include "model/snapshot.h"
 
+const char *const lead_kind_names[LEAD_KINDS] = {
+    [LEAD_FORKED_CHILD] = "forked-child",
+    [LEAD_FAILED_TASK] = "failed-task",
+    [LEAD_UNINTERRUPTIBLE] = "uninterruptible",
+    [LEAD_SUSPENDED] = "suspended",
+    [LEAD_ODD_ONE_OUT] = "odd-one-out",
+    [LEAD_POSSIBLE_CYCLE] = "possible-cycle",
+    [LEAD_SPINNING] = "spinning",
+    [LEAD_STARVED_POOL] = "starved-pool",
+    [LEAD_UNKNOWN_HOLDER] = "unknown-holder",
+};
+
 static void clear_thread(void *data)
 {
     struct snapshot_thread *thread = data;
 
     name_unref(thread->host);
     name_unref(thread->name);
+    name_unref(thread->doing);
 }
 
 static void destroy_group(void *data)
@@ -34,6 +47,50 @@ struct snapshot_group *snapshot_add_group(GPtrArray *snapshot)
     group->waits_for.held_by = g_array_new(false, false, sizeof(int));
     g_ptr_array_add(snapshot, group);
     return group;
+}
+
+struct snapshot_group *snapshot_add_like(GPtrArray *snapshot, const struct snapshot_group *model)
+{
+    struct snapshot_group *group = snapshot_add_group(snapshot);
+    GArray *threads = group->threads;
+    GArray *held_by = group->waits_for.held_by;
+
+    *group = *model;
+    group->threads = threads;
+    group->waits_for.held_by =
+        g_array_append_vals(held_by, model->waits_for.held_by->data, model->waits_for.held_by->len);
+    name_ref(group->state);
+    name_ref(group->doing);
+    name_ref(group->waits_for.type);
+    name_ref(group->waits_for.name);
+    name_ref(group->waits_for.text);
+    stack_ref(group->stack);
+    return group;
+}
+
+struct snapshot_thread *snapshot_add_thread(struct snapshot_group *group,
+                                            const struct snapshot_thread *thread)
+{
+    name_ref(thread->host);
+    name_ref(thread->name);
+    name_ref(thread->doing);
+    g_array_append_vals(group->threads, thread, 1);
+    return &g_array_index(group->threads, struct snapshot_thread, group->threads->len - 1);
+}
+
+bool snapshot_state_is(const struct snapshot_group *group, const char *state)
+{
+    return g_strcmp0(group->state, state) == 0;
+}
+
+bool snapshot_is_on_processor(const struct snapshot_group *group)
+{
+    return snapshot_state_is(group, "running") || snapshot_state_is(group, "spinning");
+}
+
+bool snapshot_thread_is_main(const struct snapshot_thread *thread)
+{
+    return thread->tid == thread->pid && !thread->task;
 }
 
 static void destroy_lead(void *data)

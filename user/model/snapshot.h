@@ -10,6 +10,7 @@ struct snapshot_thread {
     uint64_t task; /* as in struct finding_thread */
     name_t name;
     uint64_t blocked_ns; /* for at least this long it has been as its group says */
+    name_t doing;        /* its own words, if its group's have a * for a number that differs */
 };
 
 /* Threads in a like state, with like stacks. A source gives each thread a group of its own. */
@@ -22,6 +23,7 @@ struct snapshot_group {
     uint64_t blocked_ns;       /* the shortest of its threads' */
     const struct stack *stack; /* NULL if it could not be read */
     bool is_waiting_for_work;  /* its wait is of a kind that an idle thread has */
+    bool is_idle;              /* the text folds it away; set by snapshot_conclude() */
 };
 
 /* Best first. */
@@ -39,8 +41,10 @@ enum lead_kind {
     LEAD_KINDS
 };
 
-/* Something unusual, to be looked at first. It may be wrong, and its text says no more than is so.
- */
+/* The words that reports use: "odd-one-out". */
+extern const char *const lead_kind_names[LEAD_KINDS];
+
+/* Something unusual, to be looked at first. It may be wrong, so its text claims no cause. */
 struct lead {
     enum lead_kind kind;
     name_t text; /* whole sentences, with the reason */
@@ -54,6 +58,16 @@ GPtrArray *leads_create(void);
 
 /* Appends a group that has no threads yet. */
 struct snapshot_group *snapshot_add_group(GPtrArray *snapshot);
+/* Appends a group that is like `model` and has no threads yet. */
+struct snapshot_group *snapshot_add_like(GPtrArray *snapshot, const struct snapshot_group *model);
+/* Appends a copy of `thread`, and returns it. */
+struct snapshot_thread *snapshot_add_thread(struct snapshot_group *group,
+                                            const struct snapshot_thread *thread);
+bool snapshot_state_is(const struct snapshot_group *group, const char *state);
+/* Running or spinning. */
+bool snapshot_is_on_processor(const struct snapshot_group *group);
+bool snapshot_thread_is_main(const struct snapshot_thread *thread);
+
 /* Appends a lead that has no tids yet. */
 struct lead *leads_add(GPtrArray *leads, enum lead_kind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

@@ -84,6 +84,26 @@ size_t stack_first_own(const struct stack *stack)
     return 0;
 }
 
+bool frame_is_programs(const struct frame *frame)
+{
+    if (frame->flags & FRAME_SYSTEM || g_strcmp0(frame->function, "_start") == 0)
+        return false;
+    if (frame->file)
+        return true;
+    if (!frame->module)
+        return frame->function != NULL;
+    return !g_str_has_suffix(frame->module, ".so") && !strstr(frame->module, ".so.");
+}
+
+const struct frame *stack_innermost_programs(const struct stack *stack)
+{
+    for (size_t i = 0; stack && i < stack->depth; i++) {
+        if (frame_is_programs(&stack->frames[i]))
+            return &stack->frames[i];
+    }
+    return NULL;
+}
+
 char *frame_label(const struct frame *frame)
 {
     if (frame->function)

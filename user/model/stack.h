@@ -38,6 +38,14 @@ gboolean stack_equal(const void *left, const void *right);
 /* The index of the innermost frame of the program's own code, or 0 if all are FRAME_SYSTEM. */
 size_t stack_first_own(const struct stack *stack);
 
+/*
+ * Whether a frame is of the code that the person wrote. This is stricter than not FRAME_SYSTEM: a
+ * shared library without source lines, such as MPI's, is taken to be somebody else's.
+ */
+bool frame_is_programs(const struct frame *frame);
+/* The innermost such frame, or NULL. `stack` may be NULL. */
+const struct frame *stack_innermost_programs(const struct stack *stack);
+
 /* The function, else "module+0x1f0", else the address. Not escaped; the caller frees it. */
 char *frame_label(const struct frame *frame);
 void frame_clear(struct frame *frame);

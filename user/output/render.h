@@ -23,6 +23,7 @@ struct render_options {
     bool colour;
     bool terminal;    /* a person reads it, so JSON is indented */
     bool full_stacks; /* the text and the flame graph hide no frame */
+    bool threads;     /* the text shows the whole snapshot, also beside a finding */
     /* If set, the text, folded stacks and the flame graph show the change since this report. */
     const struct report *baseline;
     /* If set, JSON is handed over in parts as it grows, and the buffer keeps only the last. */

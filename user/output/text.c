@@ -26,27 +26,122 @@ void text_caveats(struct pen *pen, const struct report *report)
 /* Whether something may have hidden a finding. */
 static bool has_blind_spots(const struct report *report)
 {
-    return report->notes->len > 0 || report->lost[LOSS_THREADS] > 0 ||
+    return report->notes->len > 0 || report->unread->len > 0 || report->lost[LOSS_THREADS] > 0 ||
            report->lost[LOSS_FINDINGS] > 0;
 }
 
-static void print_no_findings(struct pen *pen, const struct report *report)
+/* A snapshot's threads, by how much a search for cycles can say of them. */
+struct census {
+    guint threads;
+    guint tasks;
+    guint followed; /* their waits lead to a thread that is named */
+    guint running;
+};
+
+static struct census take_census(const struct report *report)
+{
+    struct census census = {0};
+
+    each_item (const struct snapshot_group, group, report->snapshot) {
+        each_element (const struct snapshot_thread, thread, group->threads) {
+            census.tasks += thread->task != 0;
+            census.threads += thread->task == 0;
+        }
+        if (snapshot_is_on_processor(group))
+            census.running += group->threads->len;
+        else if (group->waits_for.held_by->len > 0)
+            census.followed += group->threads->len;
+    }
+    return census;
+}
+
+/* "python (64 processes, 448 threads)". */
+static char *describe_target(const struct report *report, struct census census)
+{
+    const struct report_process *first = (struct report_process *)report->processes->data;
+    guint processes = report->processes->len;
+    GString *text = g_string_new(processes > 0 && first->command ? first->command : "the target");
+
+    if (processes == 1)
+        g_string_append_printf(text, " (pid %d", first->pid);
+    else
+        g_string_append_printf(text, " (%u processes", processes);
+    g_string_append_printf(text, ", %u thread%s", census.threads, plural(census.threads));
+    if (census.tasks > 0)
+        g_string_append_printf(text, ", %u task%s", census.tasks, plural(census.tasks));
+    g_string_append_c(text, ')');
+    return g_string_free(text, false);
+}
+
+static void print_snapshot_verdict(struct pen *pen, const struct report *report)
+{
+    struct census census = take_census(report);
+    g_autofree char *target = describe_target(report, census);
+    guint unnamed = census.threads + census.tasks - census.followed - census.running;
+
+    pen_line(pen, STYLE_STRONG, "NO DEADLOCK FOUND in %s, which does not rule out a hang.", target);
+    pen_print(pen, STYLE_PLAIN, "Checked for cycles: %u wait%s on a known thread.", census.followed,
+              plural(census.followed));
+    if (unnamed + census.running > 0)
+        pen_print(pen, STYLE_PLAIN, " Only read:");
+    if (unnamed > 0)
+        pen_print(pen, STYLE_PLAIN, " %u wait%s with no known holder%c", unnamed, plural(unnamed),
+                  census.running > 0 ? ',' : '.');
+    if (census.running > 0)
+        pen_print(pen, STYLE_PLAIN, " %u running thread%s.", census.running,
+                  plural(census.running));
+    pen_newline(pen);
+}
+
+static void print_verdict(struct pen *pen, const struct report *report)
 {
     g_autofree char *target = label_target(report);
 
     pen_paragraph(pen);
-    if (has_blind_spots(report))
-        pen_line(pen, STYLE_STRONG, "No findings in %s, as far as lockbpf could see:", target);
-    else
-        pen_line(pen, STYLE_GOOD,
-                 "No findings in %s: no deadlock, abandoned lock or stall was seen.", target);
+    if (report->snapshot->len > 0) {
+        print_snapshot_verdict(pen, report);
+        return;
+    }
+    pen_line(pen, has_blind_spots(report) ? STYLE_STRONG : STYLE_GOOD,
+             "NO DEADLOCK FOUND in %s: no cycle, abandoned lock or stall among the waits that "
+             "lockbpf could follow.",
+             target);
+    pen_line(pen, STYLE_PLAIN,
+             "Not checked: threads that spin, or wait for a condition, an event or I/O. A run "
+             "with --threads shows them.");
+}
+
+static void print_unread(struct pen *pen, const struct report *report)
+{
+    each_item (const char, sentence, report->unread) {
+        pen_print(pen, STYLE_WARNING, "Not read");
+        pen_line(pen, STYLE_PLAIN, ": %s", sentence);
+    }
+}
+
+/* A stall with no holder, or a finding that is over, leaves open why the target is stuck now. */
+static bool is_explained(const struct report *report)
+{
+    each_item (const struct finding, finding, report->findings) {
+        bool names_holder = finding->kind == FINDING_STALL && finding->evidence != EVIDENCE_NONE;
+
+        if (finding_is_fatal(finding) || (finding->active && names_holder))
+            return true;
+    }
+    return false;
 }
 
 void text_summary(struct pen *pen, const struct report *report)
 {
     text_contention(pen, report);
     if (report->findings->len == 0)
-        print_no_findings(pen, report);
+        print_verdict(pen, report);
+    else if (report->unread->len > 0)
+        pen_paragraph(pen);
+    print_unread(pen, report);
+    text_leads(pen, report);
+    if (pen->options->threads || !is_explained(report))
+        text_snapshot(pen, report);
     text_caveats(pen, report);
 }
 

@@ -5,6 +5,8 @@
 
 /* A stack cut down to what explains the wait, with `>` at the program's own innermost frame. */
 void text_stack(struct pen *pen, const struct stack *stack, size_t indent);
+/* As text_stack(), but however deep it is, no frame of the program's own is left out. */
+void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent);
 /* Where a stack leaves the program's own code, on one line: "pay (bank.c:17) < worker". */
 char *text_site(const struct stack *stack);
 
@@ -15,11 +17,16 @@ void text_headline(struct pen *pen, const struct finding *finding);
 /* Two lines that recall a finding which was printed in full before. */
 void text_recap(struct pen *pen, const struct finding *finding);
 
+/* The leads, but for those about threads that a finding shows. */
+void text_leads(struct pen *pen, const struct report *report);
+/* The groups of the snapshot, and a line for the idle ones. */
+void text_snapshot(struct pen *pen, const struct report *report);
+
 /* The ranking of locks, then idle waits, hold times and calls. */
 void text_contention(struct pen *pen, const struct report *report);
 /* What lockbpf could not see or had to drop. */
 void text_caveats(struct pen *pen, const struct report *report);
-/* All that follows the findings: the two above and, if there were no findings, the verdict. */
+/* All that follows the findings: contention, the verdict, leads, the snapshot and caveats. */
 void text_summary(struct pen *pen, const struct report *report);
 
 /* Which locks and sites got better or worse. */

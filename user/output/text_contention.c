@@ -144,8 +144,10 @@ static void print_contention(struct pen *pen, const struct report *report)
 
     pen_paragraph(pen);
     if (count == 0) {
-        pen_line(pen, STYLE_STRONG, "No lock contention seen in %s over %s.", target,
+        pen_line(pen, STYLE_STRONG, "No thread slept on a contended lock in %s over %s.", target,
                  duration_format(report->duration_ns).text);
+        pen_line(pen, STYLE_PLAIN,
+                 "Not measured: spinning, and locks that do not sleep on a futex.");
         return;
     }
     pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s for %u lock%s", target,

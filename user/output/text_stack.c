@@ -205,7 +205,8 @@ static void print_frame(struct pen *pen, const struct frame *frame, bool marked,
     pen_newline(pen);
 }
 
-void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
+/* A stack is cut short only if it has no frame of the program's, or `may_elide` is set. */
+static void print_stack(struct pen *pen, const struct stack *stack, size_t indent, bool may_elide)
 {
     if (!stack || stack->depth == 0) {
         pen_line(pen, STYLE_FAINT, "%*s  (no stack)", (int)indent, "");
@@ -213,11 +214,13 @@ void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
     }
 
     g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks);
-    const struct frame *marked = first_own(stack);
+    const struct frame *programs = may_elide ? NULL : stack_innermost_programs(stack);
+    const struct frame *marked = programs ?: first_own(stack);
 
     if (!pen->options->full_stacks) {
         fold_recursion(rows);
-        elide_middle(rows);
+        if (!programs)
+            elide_middle(rows);
     }
 
     size_t width = function_column(pen, rows);
@@ -231,6 +234,16 @@ void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
     }
     if (stack->truncated)
         pen_line(pen, STYLE_FAINT, "%*s  ... the outer frames could not be read", (int)indent, "");
+}
+
+void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
+{
+    print_stack(pen, stack, indent, true);
+}
+
+void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent)
+{
+    print_stack(pen, stack, indent, false);
 }
 
 char *text_site(const struct stack *stack)

@@ -233,6 +233,70 @@ static void merge_event(struct merger *merger, struct report_event event)
     g_array_append_val(merger->into->events, event);
 }
 
+/* Whether this report has the snapshot of the process that is kept. The first to ask has. */
+static bool claims_process(struct merger *merger, const struct report *report, name_t host, int pid)
+{
+    size_t *owner = slot_for(merger, "snapshot %p %d", host, pid);
+
+    if (!*owner)
+        *owner = GPOINTER_TO_SIZE(report);
+    return *owner == GPOINTER_TO_SIZE(report);
+}
+
+/* Returns whether all of its threads were kept. */
+static bool merge_group(struct merger *merger, const struct report *report,
+                        const struct snapshot_group *group)
+{
+    struct snapshot_group *copy = snapshot_add_like(merger->into->snapshot, group);
+
+    each_element (const struct snapshot_thread, thread, group->threads) {
+        name_t host = thread->host ?: merger->host;
+
+        if (claims_process(merger, report, host, thread->pid)) {
+            name_set(&snapshot_add_thread(copy, thread)->host, host);
+            *slot_for(merger, "thread %p %p %d", report, host, thread->tid) = true;
+        }
+    }
+    return copy->threads->len == group->threads->len;
+}
+
+static void merge_lead(struct merger *merger, const struct report *report, const struct lead *lead,
+                       bool is_whole)
+{
+    name_t host = lead->host ?: merger->host;
+    bool is_current = is_whole;
+
+    each_element (const int, tid, lead->tids)
+        is_current |= *slot_for(merger, "thread %p %p %d", report, host, *tid);
+    if (!is_current)
+        return;
+
+    struct lead *copy = leads_add(merger->into->leads, lead->kind, "%s", lead->text);
+
+    copy->host = name_ref(host);
+    g_array_append_vals(copy->tids, lead->tids->data, lead->tids->len);
+}
+
+/* Call it for the last report first. */
+static void merge_snapshot(struct merger *merger, const struct report *report)
+{
+    struct report *into = merger->into;
+    bool is_whole = true;
+
+    merger->host = into->host ? NULL : report->host;
+    each_item (const struct snapshot_group, group, report->snapshot)
+        is_whole &= merge_group(merger, report, group);
+    each_item (const struct lead, lead, report->leads)
+        merge_lead(merger, report, lead, is_whole);
+    each_item (const char, sentence, report->unread) {
+        if ((*slot_for(merger, "unread %p", sentence))++ == 0)
+            g_ptr_array_add(into->unread, (void *)name_ref(sentence));
+    }
+    if (!is_whole)
+        report_add_note(into, "Some processes are in several snapshots; each is shown as the last "
+                              "of those reports has it.");
+}
+
 static void merge_report(struct merger *merger, const struct report *report)
 {
     struct report *into = merger->into;
@@ -281,6 +345,8 @@ struct report *report_merge(const struct report *const *reports, size_t count)
     }
     for (size_t i = 0; i < count; i++)
         merge_report(&merger, reports[i]);
+    for (size_t i = count; i-- > 0;)
+        merge_snapshot(&merger, reports[i]);
     report_sort(into);
     return into;
 }

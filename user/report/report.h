@@ -17,6 +17,7 @@ struct report_process {
     name_t container;
     name_t pod;
     name_t rank; /* the digits that a job launcher gave it, or NULL */
+    int parent;  /* its pid; 0 unless a snapshot was taken */
 };
 
 /* The same entry, with references of its own. */
@@ -126,14 +127,13 @@ struct report {
     GPtrArray *findings; /* of struct finding, gravest first */
     GPtrArray *snapshot; /* of struct snapshot_group, most telling first; empty if none was taken */
     GPtrArray *leads;    /* of struct lead, best first */
-    GPtrArray
-        *unread; /* of name_t: sentences on kinds of waiting in the target that we do not read */
-    GPtrArray *locks; /* of struct report_lock, by wait_ns */
-    GPtrArray *idle;  /* of struct report_lock, by wait_ns */
-    GArray *holds;    /* of struct report_hold, by hold_ns */
-    GArray *calls;    /* of struct report_call, by time_ns */
-    GArray *events;   /* of struct report_event, by start_ns */
-    GPtrArray *notes; /* of name_t: sentences on what lockbpf could not see */
+    GPtrArray *unread;   /* of name_t: sentences on kinds of waiting that we do not read */
+    GPtrArray *locks;    /* of struct report_lock, by wait_ns */
+    GPtrArray *idle;     /* of struct report_lock, by wait_ns */
+    GArray *holds;       /* of struct report_hold, by hold_ns */
+    GArray *calls;       /* of struct report_call, by time_ns */
+    GArray *events;      /* of struct report_event, by start_ns */
+    GPtrArray *notes;    /* of name_t: sentences on what lockbpf could not see */
     uint64_t lost[LOSS_KINDS];
 };
 

@@ -26,6 +26,16 @@ static void *append_lock(GPtrArray *list)
     return report_add_lock(list);
 }
 
+static void *append_group(GPtrArray *list)
+{
+    return snapshot_add_group(list);
+}
+
+static void *append_lead(GPtrArray *list)
+{
+    return leads_add(list, LEAD_UNKNOWN_HOLDER, "%s", "");
+}
+
 #define RECORD struct frame
 static const struct field frame_fields[] = {
     FIELD(function, FIELD_NAME),
@@ -106,6 +116,46 @@ static const struct field finding_fields[] = {
     {0},
 };
 const struct record finding_record = {finding_fields, append_finding};
+#undef RECORD
+
+#define RECORD struct snapshot_thread
+static const struct field member_fields[] = {
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(pid, FIELD_ID),
+    FIELD(tid, FIELD_ID),
+    FIELD(task, FIELD_ADDRESS, FIELD_SPARSE),
+    FIELD(name, FIELD_NAME),
+    FIELD(blocked_ns, FIELD_U64),
+    FIELD(doing, FIELD_NAME, FIELD_SPARSE),
+    {0},
+};
+static const struct record member_record = {.fields = member_fields};
+#undef RECORD
+
+#define RECORD struct snapshot_group
+static const struct field group_fields[] = {
+    FIELD(threads, FIELD_LIST, FIELD_REQUIRED, .record = &member_record),
+    FIELD(state, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(doing, FIELD_NAME),
+    FIELD(waits_for, FIELD_AWAITED),
+    FIELD(blocked_ns, FIELD_U64),
+    KEYED("waiting_for_work", is_waiting_for_work, FIELD_BOOL),
+    KEYED("idle", is_idle, FIELD_BOOL),
+    FIELD(stack, FIELD_STACK),
+    {0},
+};
+static const struct record group_record = {group_fields, append_group};
+#undef RECORD
+
+#define RECORD struct lead
+static const struct field lead_fields[] = {
+    FIELD(kind, FIELD_WORD, WORDS(lead_kind_names)),
+    FIELD(text, FIELD_NAME, FIELD_REQUIRED),
+    FIELD(host, FIELD_NAME, FIELD_SPARSE),
+    FIELD(tids, FIELD_IDS),
+    {0},
+};
+static const struct record lead_record = {lead_fields, append_lead};
 #undef RECORD
 
 #define RECORD struct bucket
@@ -200,6 +250,8 @@ static const struct field process_fields[] = {
     FIELD(cgroup, FIELD_NAME),
     FIELD(container, FIELD_NAME),
     FIELD(pod, FIELD_NAME),
+    FIELD(rank, FIELD_NAME, FIELD_SPARSE),
+    FIELD(parent, FIELD_ID, FIELD_SPARSE),
     {0},
 };
 static const struct record process_record = {.fields = process_fields};
@@ -215,6 +267,9 @@ static const struct field report_fields[] = {
     FIELD(cpu_ns, FIELD_U64),
     FIELD(processes, FIELD_LIST, .record = &process_record),
     FIELD(findings, FIELD_LIST, FIELD_REQUIRED, .record = &finding_record),
+    FIELD(leads, FIELD_LIST, .record = &lead_record),
+    FIELD(snapshot, FIELD_LIST, .record = &group_record),
+    FIELD(unread, FIELD_NAMES),
     FIELD(locks, FIELD_LIST, FIELD_REQUIRED, .record = &lock_record),
     FIELD(idle, FIELD_LIST, .record = &lock_record),
     FIELD(holds, FIELD_LIST, .record = &hold_record),

@@ -1,0 +1,386 @@
+/*
+ * Finds the few among peers that are somewhere else than the rest.
+ *
+ * Peers are the ranks of a job, or processes of one program that are equally far from its first
+ * one, or threads of a process that began in the same function. So a master is no peer of its
+ * workers, nor a main thread of its pool. Peers are compared by their place: the frames of the
+ * program's own code.
+ *
+ * Peers that work in step, such as ranks, should all be in one place when any has waited for long.
+ * A server's workers are in different places all day, so there the rule is much stricter.
+ */
+#include "analysis/snapshot_parts.h"
+#include "report/roster.h"
+
+#define MAX_LEADS       3 /* among processes, and as many among threads */
+#define FEWEST_IN_CROWD 3
+#define MAX_GENERATIONS 64
+
+/* Calls that wait for every peer to make them. */
+static const struct frame_pattern collective_frames[] = {
+    {"*[Bb]arrier*", NULL}, {"*[Aa]ll[Rr]educe*", NULL},
+    {"*all_reduce*", NULL}, {"*all_gather*", NULL},
+    {"MPI_*", NULL},        {"PMPI_*", NULL},
+    {"c10d::*", NULL},      {"gloo::*", NULL},
+    {"nccl*", NULL},        {NULL, NULL},
+};
+
+/* Calls in which a server waits for its next request. */
+static const struct frame_pattern serving_frames[] = {
+    {"*epoll_*wait*", NULL},
+    {"*accept", NULL},
+    {"*accept4", NULL},
+    {"*poll", NULL},
+    {"*select", NULL},
+    {"*sigsuspend", NULL},
+    {"*get", "*queue.py"},
+    {"*get", "*queues.py"},
+    {"*worker", "*pool.py"},
+    {"*_process_worker", "*process.py"},
+    {"*_worker", "*thread.py"},
+    {"*Queue.take*", NULL},
+    {"*ThreadPoolExecutor.runWorker*", NULL},
+    {NULL, NULL},
+};
+
+struct comparison {
+    struct report *report;
+    GHashTable *roster;
+    GHashTable *launchers; /* processes with a rank whose children have other ranks */
+    bool of_threads;
+    guint leads_left;
+};
+
+static const struct report_process *process_of(const struct comparison *comparison,
+                                               const struct member *member)
+{
+    return roster_find(comparison->roster, member->thread->host, member->thread->pid);
+}
+
+static const struct report_process *parent_of(const struct comparison *comparison,
+                                              const struct report_process *process)
+{
+    return roster_find(comparison->roster, process->host, process->parent);
+}
+
+/* A rank's children, such as data loaders, inherit its variable. So may the launcher, from srun. */
+static bool is_rank(const struct comparison *comparison, const struct report_process *process)
+{
+    if (!process || !process->rank || g_hash_table_contains(comparison->launchers, process))
+        return false;
+
+    const struct report_process *parent = parent_of(comparison, process);
+
+    return !parent || parent->rank != process->rank || parent->command != process->command ||
+           g_hash_table_contains(comparison->launchers, parent);
+}
+
+static guint generation_of(const struct comparison *comparison,
+                           const struct report_process *process)
+{
+    guint generation = 0;
+
+    while ((process = parent_of(comparison, process)) && generation < MAX_GENERATIONS)
+        generation++;
+    return generation;
+}
+
+static const struct frame *outermost_programs(const struct stack *stack)
+{
+    for (size_t i = stack ? stack->depth : 0; i-- > 0;) {
+        if (frame_is_programs(&stack->frames[i]))
+            return &stack->frames[i];
+    }
+    return NULL;
+}
+
+/* Equal for peers; NULL for a thread that has none in this comparison. */
+static char *peer_key(const struct comparison *comparison, const struct member *member)
+{
+    const struct snapshot_thread *thread = member->thread;
+    const struct report_process *process = process_of(comparison, member);
+    const struct frame *origin = outermost_programs(member->group->stack);
+
+    if (!process || snapshot_thread_is_main(thread) == comparison->of_threads)
+        return NULL;
+    if (!comparison->of_threads && is_rank(comparison, process))
+        return g_strdup_printf("ranks of %p", process->command);
+    if (!origin)
+        return NULL;
+    if (!comparison->of_threads)
+        return g_strdup_printf("%p %p %p %u", process->command, origin->function, origin->file,
+                               generation_of(comparison, process));
+    if (!origin->function)
+        return NULL;
+    return g_strdup_printf("%p %p %p", process, origin->function, origin->file);
+}
+
+static char *place_key(const struct snapshot_group *group)
+{
+    const struct stack *stack = group->stack;
+    bool has_programs = stack_innermost_programs(stack);
+    bool is_moving = snapshot_is_on_processor(group);
+    GString *key = g_string_new(NULL);
+
+    for (size_t i = 0; stack && i < stack->depth; i++) {
+        if (frame_is_programs(&stack->frames[i]) || (!has_programs && !is_moving))
+            key_add_frame(key, &stack->frames[i], i > 0 || !is_moving);
+    }
+    return g_string_free(key, false);
+}
+
+static bool is_in_collective(const GArray *place)
+{
+    return find_frame(first_member(place)->group->stack, collective_frames);
+}
+
+static bool is_serving(const GArray *place)
+{
+    return find_frame(first_member(place)->group->stack, serving_frames);
+}
+
+/* Whether most have stayed there. MPI polls while it waits, so spinning counts. */
+static bool is_stuck(const GArray *place)
+{
+    guint stuck = 0;
+
+    each_element (const struct member, member, place) {
+        stuck += member->thread->blocked_ns >= LONG_WAIT_NS ||
+                 snapshot_state_is(member->group, "spinning");
+    }
+    return 2 * stuck > place->len;
+}
+
+/* The largest first; of two as large, the one that waits for the other. */
+static int compare_places(const void *left, const void *right)
+{
+    const GArray *a = *(GArray *const *)left;
+    const GArray *b = *(GArray *const *)right;
+
+    if (a->len != b->len)
+        return COMPARE(b->len, a->len);
+    if (is_in_collective(a) != is_in_collective(b))
+        return is_in_collective(a) ? -1 : 1;
+    if (is_stuck(a) != is_stuck(b))
+        return is_stuck(a) ? -1 : 1;
+    return COMPARE(first_member(a)->thread->tid, first_member(b)->thread->tid);
+}
+
+/*
+ * Of peers that may be a server's workers. One that took a job while the rest were idle already is
+ * only working. One that the rest have come to wait for since is a straggler.
+ */
+static bool is_lone_straggler(const GPtrArray *places)
+{
+    const GArray *crowd = places->pdata[0];
+    const GArray *odd = places->pdata[1];
+    uint64_t odd_ns = first_member(odd)->thread->blocked_ns;
+
+    if (places->len > 2 || odd->len > 1 || crowd->len < FEWEST_IN_CROWD || !is_stuck(odd) ||
+        is_serving(crowd) || is_serving(odd))
+        return false;
+    each_element (const struct member, member, crowd) {
+        if (member->thread->blocked_ns <= odd_ns + odd_ns / 10)
+            return true;
+    }
+    return false;
+}
+
+static bool deserves_lead(const GPtrArray *places, bool are_ranks)
+{
+    const GArray *crowd = places->pdata[0];
+
+    if (!is_stuck(crowd))
+        return false;
+    if (is_in_collective(crowd))
+        return true;
+    if (!are_ranks)
+        return is_lone_straggler(places);
+    if (is_serving(crowd) && is_serving(places->pdata[1]))
+        return false;
+    return crowd->len > 1 || is_stuck(places->pdata[1]);
+}
+
+static const struct frame *naming_frame(const GArray *place)
+{
+    const struct stack *stack = first_member(place)->group->stack;
+
+    if (!stack || stack->depth == 0)
+        return NULL;
+    return stack_innermost_programs(stack) ?: &stack->frames[stack_first_own(stack)];
+}
+
+/* The innermost frame of the program's at which the way to `place` differs from that to `other`. */
+static const struct frame *parting_frame(const GArray *place, const GArray *other)
+{
+    const struct stack *a = first_member(place)->group->stack;
+    const struct stack *b = first_member(other)->group->stack;
+    const struct frame *own = naming_frame(place);
+
+    for (const struct frame *mine = own, *theirs = naming_frame(other);
+         mine < a->frames + a->depth && theirs < b->frames + b->depth; mine++, theirs++) {
+        if (frame_is_programs(mine) &&
+            (mine->function != theirs->function || mine->line != theirs->line))
+            return mine;
+    }
+    return own;
+}
+
+/* "in read_shard", with what it takes to tell it from `other`: "in main (ring.c:12)". */
+static char *describe_place(const GArray *place, const GArray *other)
+{
+    const struct snapshot_group *group = first_member(place)->group;
+    const struct frame *frame = naming_frame(place);
+    const struct frame *others = naming_frame(other);
+
+    if (!frame)
+        return g_strdup_printf("%s with no stack to read", group->state);
+
+    g_autofree char *function = frame_label(frame);
+    GString *text = g_string_new("in ");
+
+    if (!others || others->function != frame->function)
+        return g_string_free(g_string_append(text, function), false);
+
+    const struct frame *parting = parting_frame(place, other);
+    const struct frame *callee = parting > group->stack->frames ? parting - 1 : NULL;
+    g_autofree char *caller = frame_label(parting);
+
+    if (callee && callee->function)
+        g_string_append_printf(text, "%s from ", callee->function);
+    g_string_append(text, caller);
+    if (parting->file) {
+        g_autofree char *file = g_path_get_basename(parting->file);
+
+        g_string_append_printf(text, " (%s:%u)", file, parting->line);
+    }
+    return g_string_free(text, false);
+}
+
+/* "rank 41 (pid 9041) is", "ranks 3,7 are", "thread 43 of bank (pid 41) is". */
+static char *describe_peers(const struct comparison *comparison, const GArray *place,
+                            bool are_ranks)
+{
+    const struct snapshot_thread *first = first_member(place)->thread;
+    g_autofree char *process = roster_name(comparison->roster, first);
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(int64_t));
+    guint count;
+
+    if (place->len == 1 && first->task)
+        return g_strdup_printf("task 0x%" PRIx64 " of %s is", first->task, process);
+    if (place->len == 1 && comparison->of_threads)
+        return g_strdup_printf("thread %d of %s is", first->tid, process);
+    if (place->len == 1)
+        return g_strdup_printf("%s is", process);
+    each_element (const struct member, member, place) {
+        int64_t number = member->thread->tid;
+
+        if (are_ranks)
+            number = rank_number(process_of(comparison, member));
+        g_array_append_val(numbers, number);
+    }
+
+    g_autofree char *ranges = format_ranges(numbers, &count);
+
+    if (comparison->of_threads)
+        return g_strdup_printf("threads %s of %s are", ranges, process);
+    return g_strdup_printf("%s %s are", are_ranks ? "ranks" : "pids", ranges);
+}
+
+static char *describe_crowd(const struct comparison *comparison, const GArray *crowd, guint others,
+                            bool are_ranks)
+{
+    const char *noun = comparison->of_threads ? "threads of its kind" : "processes of its kind";
+
+    if (crowd->len == 1)
+        return describe_peers(comparison, crowd, are_ranks);
+    if (are_ranks)
+        noun = "ranks";
+    if (crowd->len == others)
+        return g_strdup_printf("the other %u %s are", others, noun);
+    return g_strdup_printf("%u of the other %u %s are", crowd->len, others, noun);
+}
+
+static void point_at(struct lead *lead, const GArray *place)
+{
+    each_element (const struct member, member, place) {
+        if (member->thread->host == lead->host)
+            g_array_append_val(lead->tids, member->thread->tid);
+    }
+}
+
+static void add_lead(struct comparison *comparison, const GArray *odd, const GArray *crowd,
+                     guint peers, bool are_ranks)
+{
+    g_autofree char *who = describe_peers(comparison, odd, are_ranks);
+    g_autofree char *where = describe_place(odd, crowd);
+    g_autofree char *rest = describe_crowd(comparison, crowd, peers - odd->len, are_ranks);
+    g_autofree char *elsewhere = describe_place(crowd, odd);
+    struct lead *lead = leads_add(comparison->report->leads, LEAD_ODD_ONE_OUT,
+                                  "%s %s, while %s %s.", who, where, rest, elsewhere);
+
+    lead->host = name_ref(first_member(odd)->thread->host);
+    point_at(lead, odd);
+    /* With no majority, either side may be the wrong one. */
+    if (odd->len == crowd->len)
+        point_at(lead, crowd);
+    comparison->leads_left--;
+}
+
+static void compare_peers(struct comparison *comparison, const GArray *peers)
+{
+    bool are_ranks =
+        !comparison->of_threads && is_rank(comparison, process_of(comparison, first_member(peers)));
+    struct partition places;
+
+    partition_init(&places);
+    each_element (const struct member, member, peers) {
+        g_autofree char *key = place_key(member->group);
+
+        partition_add(&places, key, *member);
+    }
+    g_ptr_array_sort(places.parts, compare_places);
+    if (places.parts->len > 1 && deserves_lead(places.parts, are_ranks)) {
+        for (guint i = places.parts->len; i-- > 1 && comparison->leads_left > 0;)
+            add_lead(comparison, places.parts->pdata[i], places.parts->pdata[0], peers->len,
+                     are_ranks);
+    }
+    partition_deinit(&places);
+}
+
+static void compare_all(struct comparison *comparison, bool of_threads)
+{
+    struct partition peers;
+
+    comparison->of_threads = of_threads;
+    comparison->leads_left = MAX_LEADS;
+    partition_init(&peers);
+    each_item (const struct snapshot_group, group, comparison->report->snapshot) {
+        each_element (const struct snapshot_thread, thread, group->threads) {
+            struct member member = {group, thread};
+            g_autofree char *key = peer_key(comparison, &member);
+
+            if (key)
+                partition_add(&peers, key, member);
+        }
+    }
+    each_item (const GArray, part, peers.parts)
+        compare_peers(comparison, part);
+    partition_deinit(&peers);
+}
+
+void add_odd_ones_out(struct report *report)
+{
+    g_autoptr(GHashTable) roster = roster_create(report);
+    g_autoptr(GHashTable) launchers = g_hash_table_new(NULL, NULL);
+    struct comparison comparison = {.report = report, .roster = roster, .launchers = launchers};
+
+    each_element (const struct report_process, process, report->processes) {
+        const struct report_process *parent = parent_of(&comparison, process);
+
+        if (parent && process->rank && parent->rank != process->rank)
+            g_hash_table_add(launchers, (void *)parent);
+    }
+    compare_all(&comparison, false);
+    compare_all(&comparison, true);
+}

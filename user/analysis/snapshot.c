@@ -1,0 +1,151 @@
+#include "analysis/snapshot.h"
+
+#include "analysis/snapshot_parts.h"
+
+#define NO_LEAD UINT_MAX
+
+/* How much a group tells about a hang, most first. */
+enum interest {
+    INTEREST_HELD_BY_KERNEL, /* uninterruptible, stopped, frozen or a zombie */
+    INTEREST_SPINNING,
+    INTEREST_BLOCKED_IN_PROGRAM, /* for long, and not as an idle thread is */
+    INTEREST_MAIN,
+    INTEREST_IN_PROGRAM,
+    INTEREST_IN_LIBRARY,
+    INTEREST_IDLE,
+};
+
+struct ranked_group {
+    struct snapshot_group *group;
+    guint lead; /* the index of the best lead that points at it */
+    enum interest interest;
+};
+
+static void remove_comparing_leads(GPtrArray *leads)
+{
+    for (guint i = leads->len; i-- > 0;) {
+        const struct lead *lead = leads->pdata[i];
+
+        if (lead->kind == LEAD_ODD_ONE_OUT || lead->kind == LEAD_STARVED_POOL)
+            g_ptr_array_remove_index(leads, i);
+    }
+}
+
+static int compare_leads(const void *left, const void *right)
+{
+    const struct lead *a = *(struct lead *const *)left;
+    const struct lead *b = *(struct lead *const *)right;
+
+    return COMPARE(a->kind, b->kind) ?: g_strcmp0(a->host, b->host);
+}
+
+static char *thread_key(name_t host, int tid)
+{
+    return g_strdup_printf("%p %d", host, tid);
+}
+
+/* From thread_key() to the index of the best lead about that thread. */
+static GHashTable *index_leads(const GPtrArray *leads)
+{
+    GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = leads->len; i-- > 0;) {
+        const struct lead *lead = leads->pdata[i];
+
+        each_element (const int, tid, lead->tids)
+            g_hash_table_insert(index, thread_key(lead->host, *tid), GUINT_TO_POINTER(i));
+    }
+    return index;
+}
+
+static guint best_lead(GHashTable *index, const struct snapshot_group *group)
+{
+    guint best = NO_LEAD;
+
+    each_element (const struct snapshot_thread, thread, group->threads) {
+        g_autofree char *key = thread_key(thread->host, thread->tid);
+        void *lead;
+
+        if (g_hash_table_lookup_extended(index, key, NULL, &lead))
+            best = MIN(best, GPOINTER_TO_UINT(lead));
+    }
+    return best;
+}
+
+static bool has_main_thread(const struct snapshot_group *group)
+{
+    each_element (const struct snapshot_thread, thread, group->threads) {
+        if (snapshot_thread_is_main(thread))
+            return true;
+    }
+    return false;
+}
+
+/* A shared library may be the person's own after all, so a lone thread in one is not idle. */
+static bool looks_idle(const struct snapshot_group *group)
+{
+    const struct stack *stack = group->stack;
+
+    if (!group->is_waiting_for_work || !stack || stack->depth == 0)
+        return false;
+    return group->threads->len > 1 || stack->frames[stack_first_own(stack)].flags & FRAME_SYSTEM;
+}
+
+static enum interest interest_of(const struct snapshot_group *group)
+{
+    bool is_sleeping = snapshot_state_is(group, "sleeping");
+    bool is_in_program = stack_innermost_programs(group->stack);
+
+    if (snapshot_state_is(group, "spinning"))
+        return INTEREST_SPINNING;
+    if (!is_sleeping && !snapshot_is_on_processor(group))
+        return INTEREST_HELD_BY_KERNEL;
+    if (is_in_program && !group->is_waiting_for_work && group->blocked_ns >= LONG_WAIT_NS)
+        return INTEREST_BLOCKED_IN_PROGRAM;
+    if (has_main_thread(group))
+        return INTEREST_MAIN;
+    if (is_in_program)
+        return INTEREST_IN_PROGRAM;
+    return is_sleeping && looks_idle(group) ? INTEREST_IDLE : INTEREST_IN_LIBRARY;
+}
+
+/* Among equals, the few say more than the many. */
+static int compare_groups(const void *left, const void *right)
+{
+    const struct ranked_group *a = left;
+    const struct ranked_group *b = right;
+
+    if (a->lead != b->lead)
+        return COMPARE(a->lead, b->lead);
+    if (a->interest != b->interest)
+        return COMPARE(a->interest, b->interest);
+    return COMPARE(a->group->threads->len, b->group->threads->len);
+}
+
+static void order_groups(struct report *report)
+{
+    g_autoptr(GHashTable) leads = index_leads(report->leads);
+    g_autoptr(GArray) ranking = g_array_new(false, false, sizeof(struct ranked_group));
+
+    each_item (struct snapshot_group, group, report->snapshot) {
+        struct ranked_group ranked = {group, best_lead(leads, group), interest_of(group)};
+
+        group->is_idle = ranked.interest == INTEREST_IDLE && ranked.lead == NO_LEAD;
+        g_array_append_val(ranking, ranked);
+    }
+    g_array_sort(ranking, compare_groups);
+    for (guint i = 0; i < ranking->len; i++)
+        report->snapshot->pdata[i] = g_array_index(ranking, struct ranked_group, i).group;
+}
+
+void snapshot_conclude(struct report *report)
+{
+    g_autoptr(GPtrArray) ungrouped = report->snapshot;
+
+    report->snapshot = group_like_threads(ungrouped);
+    remove_comparing_leads(report->leads);
+    add_odd_ones_out(report);
+    add_starved_pools(report);
+    g_ptr_array_sort(report->leads, compare_leads);
+    order_groups(report);
+}

@@ -1,0 +1,45 @@
+/* The steps of snapshot_conclude(). */
+#pragma once
+
+#include "report/report.h"
+
+/* A wait of this long is worth a lead, whatever --stall is. */
+#define LONG_WAIT_NS NS_PER_S
+
+/* A thread, and the group that says what it is doing. */
+struct member {
+    const struct snapshot_group *group;
+    const struct snapshot_thread *thread;
+};
+
+/* Lists of members, one for each key, in the order in which their keys first came. */
+struct partition {
+    GPtrArray *parts; /* of GArray of struct member */
+    GHashTable *by_key;
+};
+
+void partition_init(struct partition *partition);
+void partition_deinit(struct partition *partition);
+void partition_add(struct partition *partition, const char *key, struct member member);
+
+static inline const struct member *first_member(const GArray *members)
+{
+    return (const struct member *)members->data;
+}
+
+/* Appends text that is equal for two frames of one call, in any process of the same program. */
+void key_add_frame(GString *key, const struct frame *frame, bool with_position);
+
+/* A frame that means something. Both are glob patterns; a NULL `file` matches any frame. */
+struct frame_pattern {
+    const char *function;
+    const char *file;
+};
+
+/* The innermost frame that matches one of `patterns`, which end with a NULL function; or NULL. */
+const struct frame *find_frame(const struct stack *stack, const struct frame_pattern *patterns);
+
+/* A new snapshot, in which threads in a like state with like stacks share a group. */
+GPtrArray *group_like_threads(const GPtrArray *snapshot);
+void add_odd_ones_out(struct report *report);
+void add_starved_pools(struct report *report);
