@@ -140,7 +140,8 @@ def test_graphviz_closes_a_lock_order_through_the_held_locks(tmp_path):
 
 
 def test_graphviz_reads_a_report_without_findings():
-    assert [drawn_text(node) for node in graphviz(CONVOY)["objects"]] == [["No findings"]]
+    assert [drawn_text(node) for node in graphviz(CONVOY)["objects"]] == [
+        ["No deadlock, abandoned lock or stall was found"]]
 
 
 @pytest.mark.parametrize("options", [[], ["--full-stacks"], ["--diff", CONVOY]], ids=len)

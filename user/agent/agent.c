@@ -9,9 +9,10 @@
 #define MAX_QUERIES   16
 
 /* A window stays fresh for this many times its cost, so frequent requests cost little. */
-#define WINDOW_COST_FACTOR 200
-#define MIN_FRESH_NS       (500 * NS_PER_MS)
-#define MAX_FRESH_NS       (10 * NS_PER_S)
+#define WINDOW_COST_FACTOR   200
+#define MIN_FRESH_NS         (500 * NS_PER_MS)
+#define MAX_FRESH_NS         (10 * NS_PER_S)
+#define SNAPSHOT_COST_FACTOR 20 /* likewise; tracing waits while one is taken */
 
 static void take_window(struct agent *agent, struct report *window)
 {
@@ -40,6 +41,23 @@ void agent_refresh(struct agent *agent)
 {
     if (now_ns() >= agent->fresh_until_ns)
         end_window(agent);
+}
+
+const struct report *agent_snapshot(struct agent *agent)
+{
+    uint64_t began_ns = now_ns();
+
+    if (began_ns < agent->snapshot_fresh_until_ns)
+        return agent->snapshot;
+    report_destroy(agent->snapshot);
+    agent->snapshot = session_report(agent->session);
+    session_add_snapshot(agent->session, agent->snapshot);
+
+    uint64_t cost_ns = now_ns() - began_ns;
+
+    agent->snapshot_fresh_until_ns =
+        now_ns() + CLAMP(cost_ns * SNAPSHOT_COST_FACTOR, MIN_FRESH_NS, MAX_FRESH_NS);
+    return agent->snapshot;
 }
 
 void agent_record(struct agent *agent, struct query query, uint64_t duration_ns)
@@ -202,6 +220,7 @@ int agent_run(const struct agent_settings *settings, const struct settings *trac
 
     server_stop(agent.server);
     g_clear_pointer(&agent.session, session_destroy);
+    report_destroy(agent.snapshot);
     history_deinit(&agent.history);
     journal_destroy(agent.journal);
     g_array_unref(agent.queries);

@@ -29,6 +29,9 @@ struct agent {
     struct history history;
     GArray *queries; /* of struct query: those that are still recording */
 
+    struct report *snapshot; /* the latest, or NULL */
+    uint64_t snapshot_fresh_until_ns;
+
     uint64_t window_due_ns;
     uint64_t fresh_until_ns;
     uint64_t period_due_ns;
@@ -37,6 +40,8 @@ struct agent {
 /* agent.c */
 /* Ends the window, unless the last one ended a moment ago. */
 void agent_refresh(struct agent *agent);
+/* A report with a snapshot, which is the last one again if that was taken a moment ago. */
+const struct report *agent_snapshot(struct agent *agent);
 /* Answers the query with what happens in the next `duration_ns`. */
 void agent_record(struct agent *agent, struct query query, uint64_t duration_ns);
 

@@ -38,12 +38,25 @@ static void write_findings(GString *out, struct agent *agent)
     journal_write(out, agent->journal);
 }
 
+static void write_snapshot_text(GString *out, struct agent *agent)
+{
+    render_text(out, agent_snapshot(agent), &(struct render_options){.threads = true});
+}
+
+static void write_snapshot(GString *out, struct agent *agent)
+{
+    render_json(out, agent_snapshot(agent), &(struct render_options){0});
+}
+
 static const struct page pages[] = {
     {"/", NULL, CONTENT_HTML, .write = write_index},
     {"/findings", "current and recent findings, with stacks", CONTENT_JSON,
      .write = write_findings},
     {"/report.txt", "the last few minutes, to read", CONTENT_TEXT, .render = render_text},
     {"/report", "the same, for lockbpf report", CONTENT_JSON, .render = render_json},
+    {"/snapshot.txt", "what every thread is doing now, and leads", CONTENT_TEXT,
+     .write = write_snapshot_text},
+    {"/snapshot", "the same, for lockbpf report", CONTENT_JSON, .write = write_snapshot},
     {"/flamegraph.svg", "who waited; with ?view=holders, who made them wait", CONTENT_SVG,
      .render = render_flamegraph},
     {"/debug/pprof/mutex", "holders, for pprof", CONTENT_PPROF, .render = render_pprof,

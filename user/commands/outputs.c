@@ -11,15 +11,17 @@
 static const struct {
     const char *option;
     renderer *render;
-    bool needs_profile; /* it is empty after --once */
-    bool compares;      /* it can show the change since a baseline */
+    bool needs_profile;  /* it is empty after --once */
+    bool draws_snapshot; /* except that it shows the snapshot then */
+    bool compares;       /* it can show the change since a baseline */
     bool binary;
 } formats[FORMATS] = {
     [FORMAT_JSON] = {"--json", .render = render_json},
     [FORMAT_SAVED] = {"-o", .render = render_json},
     [FORMAT_FLAMEGRAPH] = {"--flamegraph", render_flamegraph, .needs_profile = true,
-                           .compares = true},
-    [FORMAT_FOLDED] = {"--folded", render_folded, .needs_profile = true, .compares = true},
+                           .draws_snapshot = true, .compares = true},
+    [FORMAT_FOLDED] = {"--folded", render_folded, .needs_profile = true, .draws_snapshot = true,
+                       .compares = true},
     [FORMAT_PPROF] = {"--pprof", render_pprof, .needs_profile = true, .binary = true},
     [FORMAT_TIMELINE] = {"--timeline", render_timeline, .needs_profile = true},
     [FORMAT_DOT] = {"--dot", .render = render_dot},
@@ -51,7 +53,7 @@ static const struct option_spec output_specs[] = {
     {'o', "output", "FILE", option_text, OUTPUT(paths[FORMAT_SAVED]),
      .help = "save the report as JSON, for `lockbpf report`"},
     {0, "flamegraph", "FILE", option_text, OUTPUT(paths[FORMAT_FLAMEGRAPH]),
-     .help = "a flame graph of blocked time, as interactive SVG"},
+     .help = "an SVG flame graph of blocked time; --once: of threads"},
     {0, "folded", "FILE", option_text, OUTPUT(paths[FORMAT_FOLDED]),
      .help = "folded stacks, in microseconds"},
     {0, "pprof", "FILE", option_text, OUTPUT(paths[FORMAT_PPROF]),
@@ -131,8 +133,9 @@ static bool write_format(struct outputs *outputs, enum format format, const stru
 {
     struct render_options options = outputs->options;
     g_autoptr(GString) data = g_string_new(NULL);
+    bool draws_snapshot = formats[format].draws_snapshot && report->snapshot->len > 0;
 
-    if (formats[format].needs_profile && !report->profiled)
+    if (formats[format].needs_profile && !report->profiled && !draws_snapshot)
         say("%s has nothing to show, as --once measures no waiting; use -d instead",
             formats[format].option);
     options.terminal = isatty(destination_stream(outputs->files[format]));

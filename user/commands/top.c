@@ -44,6 +44,10 @@ static void show(struct top *top, struct screen *screen, struct session *session
             due_ns = now_ns() + top->interval_ns;
             top->stale = true;
         }
+        if (top->view.page == PAGE_THREADS && !top->view.snapshot) {
+            top->view.snapshot = session_report(session);
+            session_add_snapshot(session, top->view.snapshot);
+        }
         if (top->stale)
             screen_draw(screen, &top->view);
         top->stale = false;
@@ -77,13 +81,17 @@ static int run_top(void *arguments, const struct operands *operands, GError **er
         !outputs_open(&top->outputs, error))
         return status;
 
+    top->settings.ends_with_snapshot = top->outputs.options.threads;
+
     struct screen *screen = screen_open(error);
 
     if (!screen)
         return status;
     /* Always ask for colour codes: screen.c maps them to attributes and applies NO_COLOR. */
-    top_view_init(&top->view, &(struct render_options){
-                                  .colour = true, .full_stacks = top->outputs.options.full_stacks});
+    top_view_init(&top->view,
+                  &(struct render_options){.colour = true,
+                                           .threads = true,
+                                           .full_stacks = top->outputs.options.full_stacks});
 
     g_autoptr(Report) report = trace(top, screen, &status, error);
 

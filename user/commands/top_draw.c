@@ -25,6 +25,7 @@ static const char *const help[][2] = {
     {"/", "filter by a lock's name or type, or a function in its stacks"},
     {"i", "switch between locks and idle waits"},
     {"f", "findings, and what lockbpf could not see"},
+    {"t", "a snapshot of what every thread is doing, and leads"},
     {"p", "pause the display; tracing goes on"},
     {"q", "quit and print the report"},
     {"", ""},
@@ -200,8 +201,21 @@ static void draw_findings(const struct top_view *view, struct pen *pen)
             text_finding(pen, finding);
     }
     if (pen->out->len == 0)
-        pen_line(pen, STYLE_PLAIN, "No findings so far.");
+        pen_line(pen, STYLE_PLAIN,
+                 "No deadlock, abandoned lock or stall so far. Other waits are not checked; t "
+                 "shows them.");
     text_caveats(pen, view->report);
+}
+
+static void draw_threads(const struct top_view *view, struct pen *pen)
+{
+    if (!view->snapshot)
+        return;
+    pen_line(pen, STYLE_STRONG, "Threads as they were %s into the run",
+             duration_format(view->snapshot->duration_ns).text);
+    text_unread(pen, view->snapshot);
+    text_leads(pen, view->snapshot);
+    text_snapshot(pen, view->snapshot);
 }
 
 static void draw_help(struct pen *pen)
@@ -220,7 +234,7 @@ static void draw_footer(const struct top_view *view, struct pen *pen, bool more)
         pen_line(pen, STYLE_FAINT, "Enter keep  Esc clear");
     else if (view->page == PAGE_LOCKS)
         pen_line(pen, STYLE_FAINT,
-                 "Enter stacks  s sort  / filter  i idle  f findings  p pause  ? help  q quit");
+                 "Enter stacks  s sort  / filter  i idle  f findings  t threads  ? help  q quit");
     else
         pen_line(pen, STYLE_FAINT, "Esc back  p pause  q quit%s", more ? "  Down more" : "");
 }
@@ -250,6 +264,8 @@ void top_view_draw(struct top_view *view, GString *out, int width, int height)
         draw_stacks(view, &page_pen);
     else if (view->page == PAGE_FINDINGS)
         draw_findings(view, &page_pen);
+    else if (view->page == PAGE_THREADS)
+        draw_threads(view, &page_pen);
     else
         draw_help(&page_pen);
 

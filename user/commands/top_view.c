@@ -28,6 +28,7 @@ void top_view_deinit(struct top_view *view)
     g_ptr_array_unref(view->rows);
     report_destroy(view->report);
     report_destroy(view->previous);
+    report_destroy(view->snapshot);
     finding_unref(view->banner);
     g_free(view->selected);
     g_string_free(view->filter, true);
@@ -234,6 +235,10 @@ static void handle_key(struct top_view *view, gunichar key)
         break;
     case 'f':
         toggle_page(view, PAGE_FINDINGS);
+        break;
+    case 't':
+        g_clear_pointer(&view->snapshot, report_destroy);
+        toggle_page(view, PAGE_THREADS);
         break;
     case '?':
     case 'h':

@@ -7,6 +7,7 @@ enum top_page {
     PAGE_LOCKS,
     PAGE_STACKS,
     PAGE_FINDINGS,
+    PAGE_THREADS,
     PAGE_HELP,
 };
 
@@ -45,9 +46,10 @@ struct top_view {
     struct render_options options;
     struct report *report; /* NULL until the first comes */
     struct report *previous;
-    struct finding *banner; /* the gravest active finding, or NULL */
-    GPtrArray *rows;        /* of struct top_row: those that pass the filter, in order */
-    char *selected;         /* a row's identity; NULL follows the first row */
+    struct report *snapshot; /* NULL on PAGE_THREADS asks the caller for a new one */
+    struct finding *banner;  /* the gravest active finding, or NULL */
+    GPtrArray *rows;         /* of struct top_row: those that pass the filter, in order */
+    char *selected;          /* a row's identity; NULL follows the first row */
     GString *filter;
     enum top_page page;
     enum top_order order;

@@ -75,6 +75,8 @@ static bool check_once(const struct settings *settings, GError **error)
         conflict = "a COMMAND, which has not begun to wait";
     else if (settings->duration_ns)
         conflict = "--duration";
+    else if (settings->timeout_ns)
+        conflict = "--timeout";
     else if (settings->deep)
         conflict = "--deep, which must watch locks being taken";
     if (settings->once && conflict)
@@ -90,6 +92,8 @@ static int run_watch(void *arguments, const struct operands *operands, GError **
     if (!tracing_choose_target(&watch->settings, operands, error) ||
         !check_once(&watch->settings, error) || !outputs_open(&watch->outputs, error))
         return STATUS_ERROR;
+    watch->settings.ends_with_snapshot =
+        watch->settings.once || watch->settings.timeout_ns || watch->outputs.options.threads;
     commentary_init(&watch->commentary, &watch->outputs.options);
 
     int status = trace(watch, error);
@@ -101,7 +105,9 @@ static int run_watch(void *arguments, const struct operands *operands, GError **
 
 static const struct option_spec watch_specs[] = {
     {0, "once", NULL, option_flag, offsetof(struct settings, once),
-     .help = "look at what is blocked now, report and exit"},
+     .help = "look at what every thread is doing now, and exit"},
+    {0, "timeout", "T", option_duration, offsetof(struct settings, timeout_ns),
+     .help = "after T, show the threads, end a COMMAND and exit 124"},
     {0, "exit-on-deadlock", NULL, option_flag, offsetof(struct settings, exit_on_deadlock),
      .help = "stop at the first deadlock or abandoned lock"},
     {0},
@@ -124,10 +130,11 @@ const struct command watch_command = {
                 "  sudo lockbpf -p 4242 --once                  why is it stuck?\n"
                 "  sudo lockbpf -p 4242 -d 10                   which locks cost it time?\n"
                 "  sudo lockbpf --exit-on-deadlock -- ./tests   fail at once instead of hanging\n"
+                "  sudo lockbpf --timeout 10m -- make check     if it hangs, show where\n"
                 "\n"
                 "Exit status: 0 fine, 1 error, 2 usage, 3 a deadlock or an abandoned lock.\n"
-                "Otherwise a COMMAND passes on its own status. One that is cut short gives\n"
-                "128 + the signal (130 for Ctrl-C), or 0 if -d ended it.\n",
+                "Otherwise --timeout gives 124, and a COMMAND passes on its own status. One that\n"
+                "is cut short gives 128 + the signal (130 for Ctrl-C), or 0 if -d ended it.\n",
     .options = watch_uses,
     .size = sizeof(struct watch),
     .run = run_watch,

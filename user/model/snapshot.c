@@ -10,6 +10,7 @@ const char *const lead_kind_names[LEAD_KINDS] = {
     [LEAD_SPINNING] = "spinning",
     [LEAD_STARVED_POOL] = "starved-pool",
     [LEAD_UNKNOWN_HOLDER] = "unknown-holder",
+    [LEAD_ALL_WAITING] = "all-waiting",
 };
 
 static void clear_thread(void *data)

@@ -1,6 +1,7 @@
 #include "output/calltree.h"
 
 #include "output/samples.h"
+#include "report/roster.h"
 #include "util/escape.h"
 
 static struct node *create_node(const char *label, enum node_kind kind)
@@ -54,14 +55,10 @@ static const char *process_of(const struct report_lock *lock)
     return lock->command && *lock->command ? lock->command : "[process]";
 }
 
-static struct node *find_leaf(const struct builder *builder, const struct sample *sample)
+/* The node of the stack's innermost frame, below `node`. */
+static struct node *descend(const struct builder *builder, struct node *node,
+                            const struct stack *stack)
 {
-    const struct stack *stack = sample->blame->stack;
-    g_autofree char *leaf = sample_leaf(sample, builder->with_addresses);
-    struct node *node = find_child(builder->root, process_of(sample->lock), NODE_PROCESS);
-
-    if (sample_gap(sample))
-        node = find_child(node, sample_gap(sample), NODE_MISSING);
     for (size_t i = stack->depth; i-- > 0;) {
         const struct frame *frame = &stack->frames[i];
         bool recursive =
@@ -71,7 +68,61 @@ static struct node *find_leaf(const struct builder *builder, const struct sample
         if (!(recursive && builder->fold_recursion))
             node = find_child(node, label, frame->flags & FRAME_SYSTEM ? NODE_LIBRARY : NODE_FRAME);
     }
+    return node;
+}
+
+static struct node *find_leaf(const struct builder *builder, const struct sample *sample)
+{
+    g_autofree char *leaf = sample_leaf(sample, builder->with_addresses);
+    struct node *node = find_child(builder->root, process_of(sample->lock), NODE_PROCESS);
+
+    if (sample_gap(sample))
+        node = find_child(node, sample_gap(sample), NODE_MISSING);
+    node = descend(builder, node, sample->blame->stack);
     return find_child(node, leaf, sample->idle ? NODE_IDLE : NODE_LOCK);
+}
+
+static struct node *find_state(const struct builder *builder, const struct snapshot_group *group,
+                               name_t command)
+{
+    struct node *node = find_child(builder->root, command ?: "[process]", NODE_PROCESS);
+    g_autofree char *leaf =
+        g_strdup_printf("%s%s[%s]", group->doing ?: "", group->doing ? " " : "", group->state);
+
+    if (!group->stack)
+        node = find_child(node, "[no stack]", NODE_MISSING);
+    else if (group->stack->truncated)
+        node = find_child(node, "[truncated]", NODE_MISSING);
+    if (group->stack)
+        node = descend(builder, node, group->stack);
+    node = find_child(node, leaf, group->is_idle ? NODE_IDLE : NODE_LOCK);
+    node->type = group->state;
+    return node;
+}
+
+static void add_threads(const struct builder *builder, const struct report *report)
+{
+    g_autoptr(GHashTable) roster = roster_create(report);
+
+    each_item (const struct snapshot_group, group, report->snapshot) {
+        struct node *leaf = NULL;
+        name_t last_command = NULL;
+
+        each_element (const struct snapshot_thread, thread, group->threads) {
+            const struct report_process *process = roster_find(roster, thread->host, thread->pid);
+            name_t command = process ? process->command : NULL;
+
+            if (!leaf || command != last_command)
+                leaf = find_state(builder, group, command);
+            last_command = command;
+            leaf->wait_ns[AFTER] += THREAD_WEIGHT;
+        }
+    }
+}
+
+bool calltree_is_of_threads(const struct report *report)
+{
+    return !report->profiled && report->snapshot->len > 0;
 }
 
 static void add_samples(const struct builder *builder, const struct report *report, enum view view,
@@ -110,7 +161,10 @@ struct node *calltree_build(const struct report *report, const struct render_opt
         .fold_recursion = fold_recursion,
     };
 
-    add_samples(&builder, report, options->view, 1);
+    if (calltree_is_of_threads(report))
+        add_threads(&builder, report);
+    else
+        add_samples(&builder, report, options->view, 1);
     if (baseline) {
         builder.side = BEFORE;
         add_samples(&builder, baseline, options->view,

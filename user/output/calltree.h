@@ -23,6 +23,12 @@ struct node {
     GPtrArray *children; /* of struct node, by label */
 };
 
+/* What a thread of a snapshot weighs, so that folded stacks, in microseconds, count threads. */
+#define THREAD_WEIGHT NS_PER_US
+
+/* A report that measured no time is drawn from its snapshot. The leaves are then threads' states.
+ */
+bool calltree_is_of_threads(const struct report *report);
 /* With `fold_recursion`, a function that calls itself is one node. */
 struct node *calltree_build(const struct report *report, const struct render_options *options,
                             bool fold_recursion);

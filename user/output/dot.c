@@ -176,7 +176,8 @@ void render_dot(GString *out, const struct report *report,
                          "  node [fontname=Helvetica, fontsize=11];\n"
                          "  edge [fontname=Helvetica, fontsize=9];\n");
     if (report->findings->len == 0)
-        g_string_append(out, "  none [shape=plaintext, label=\"No findings\"];\n");
+        g_string_append(out, "  none [shape=plaintext, label=\"No deadlock, abandoned lock or "
+                             "stall was found\"];\n");
     for (guint i = 0; i < report->findings->len; i++)
         draw_finding(out, report->findings->pdata[i], i);
     g_string_append(out, "}\n");

@@ -6,6 +6,7 @@
 
 #include "output/calltree.h"
 #include "output/label.h"
+#include "output/pen.h"
 #include "util/duration.h"
 #include "util/escape.h"
 
@@ -53,6 +54,9 @@ static const struct swatch lock_swatches[] = {
     {"mutex", "#6cb6ff"},
     {"rwlock", "#5fd4b1"},
     {"futex", "#b7a4f7"},
+    /* The states of a snapshot. */
+    {"sleeping", "#6cb6ff"},
+    {"running", "#5fd4b1"},
 };
 static const char *const spare_colours[] = {"#7fdbe8", "#9bd870", "#dba6f0",
                                             "#93a8e8", "#4fb8b8", "#c3d95b"};
@@ -68,6 +72,7 @@ struct canvas {
     GString *out; /* the frames, at negative heights above the root's row */
     const struct node *root;
     bool differential;
+    bool of_threads;
     double smallest_share;
     size_t rows;
     size_t omitted;
@@ -169,6 +174,10 @@ static char *describe(const struct canvas *canvas, const struct node *node)
 {
     const uint64_t *ns = node->wait_ns;
 
+    if (canvas->of_threads)
+        return g_strdup_printf("%llu thread%s, %.1f%%", ns[AFTER] / THREAD_WEIGHT,
+                               plural(ns[AFTER] / THREAD_WEIGHT),
+                               percent_of(ns[AFTER], canvas->root->wait_ns[AFTER]));
     if (canvas->differential)
         return g_strdup_printf("%s before, %s after", duration_format(ns[BEFORE]).text,
                                duration_format(ns[AFTER]).text);
@@ -255,7 +264,9 @@ static char *subtitle_of(const struct canvas *canvas, const struct report *repor
     g_autoptr(GString) text = g_string_new(NULL);
 
     g_string_printf(text, "%s over %s: ", target, duration_format(report->duration_ns).text);
-    if (canvas->rows == 0)
+    if (canvas->of_threads)
+        g_string_printf(text, "%s: %s. Width is threads.", target, figures);
+    else if (canvas->rows == 0)
         g_string_append(text, "no waiting was measured.");
     else if (canvas->differential)
         g_string_append_printf(text, "%s, scaled to that time. Widths are before plus after.",
@@ -281,8 +292,9 @@ static void draw_header(GString *out, const struct canvas *canvas, const struct 
         [VIEW_ALL] = "All blocked time, idle waits included",
     };
     g_autofree char *subtitle = subtitle_of(canvas, report);
+    const char *title = canvas->of_threads ? "What every thread is doing" : titles[view];
 
-    markup(out, "<text id=\"title\" x=\"%d\" y=\"26\">%s%s</text>\n", MARGIN, titles[view],
+    markup(out, "<text id=\"title\" x=\"%d\" y=\"26\">%s%s</text>\n", MARGIN, title,
            canvas->differential ? ": the change" : "");
     markup(out, "<text id=\"subtitle\" class=\"quiet\" x=\"%d\" y=\"46\">%s</text>\n", MARGIN,
            subtitle);
@@ -303,6 +315,7 @@ void render_flamegraph(GString *out, const struct report *report,
         .out = frames,
         .root = root,
         .differential = options->baseline != NULL,
+        .of_threads = calltree_is_of_threads(report),
         .smallest_share = choose_smallest_share(root),
         .types = types,
     };

@@ -111,7 +111,7 @@ static void print_verdict(struct pen *pen, const struct report *report)
              "with --threads shows them.");
 }
 
-static void print_unread(struct pen *pen, const struct report *report)
+void text_unread(struct pen *pen, const struct report *report)
 {
     each_item (const char, sentence, report->unread) {
         pen_print(pen, STYLE_WARNING, "Not read");
@@ -133,15 +133,21 @@ static bool is_explained(const struct report *report)
 
 void text_summary(struct pen *pen, const struct report *report)
 {
-    text_contention(pen, report);
+    bool has_snapshot = report->snapshot->len > 0;
+
+    /* Whoever asked for a snapshot wants to know first why the target is stuck. */
+    if (!has_snapshot)
+        text_contention(pen, report);
     if (report->findings->len == 0)
         print_verdict(pen, report);
     else if (report->unread->len > 0)
         pen_paragraph(pen);
-    print_unread(pen, report);
+    text_unread(pen, report);
     text_leads(pen, report);
     if (pen->options->threads || !is_explained(report))
         text_snapshot(pen, report);
+    if (has_snapshot)
+        text_contention(pen, report);
     text_caveats(pen, report);
 }
 

@@ -17,6 +17,8 @@ void text_headline(struct pen *pen, const struct finding *finding);
 /* Two lines that recall a finding which was printed in full before. */
 void text_recap(struct pen *pen, const struct finding *finding);
 
+/* The kinds of waiting in the target that lockbpf does not read. */
+void text_unread(struct pen *pen, const struct report *report);
 /* The leads, but for those about threads that a finding shows. */
 void text_leads(struct pen *pen, const struct report *report);
 /* The groups of the snapshot, and a line for the idle ones. */

@@ -1,5 +1,6 @@
 /* When a run ends, what then becomes of its COMMAND, and which exit status tells of that. */
 #include "session/internal.h"
+#include "util/duration.h"
 #include "util/escape.h"
 
 #define GRACE_NS     (3 * NS_PER_S)
@@ -29,11 +30,27 @@ static void take_signals(struct session *session)
     }
 }
 
+static bool timeout_comes_first(const struct settings *settings)
+{
+    return settings->timeout_ns &&
+           (!settings->duration_ns || settings->timeout_ns <= settings->duration_ns);
+}
+
 uint64_t ending_deadline(const struct session *session)
 {
-    uint64_t duration_ns = session->run.settings->duration_ns;
+    const struct settings *settings = session->run.settings;
+    uint64_t limit_ns = settings->duration_ns;
 
-    return duration_ns ? session->run.started_ns + duration_ns : UINT64_MAX;
+    if (timeout_comes_first(settings))
+        limit_ns = settings->timeout_ns;
+    return limit_ns ? session->run.started_ns + limit_ns : UINT64_MAX;
+}
+
+/* A COMMAND that ended by itself in the last moment has not timed out. */
+static bool has_timed_out(const struct session *session)
+{
+    return session->is_out_of_time && timeout_comes_first(session->run.settings) &&
+           (!session->launch.pid || session->launch.was_signalled);
 }
 
 static bool target_is_out_of_sight(const struct session *session)
@@ -119,7 +136,10 @@ void ending_stop_command(struct session *session)
     bool are_gone = signal_until_gone(session, SIGTERM, &found_any) ||
                     signal_until_gone(session, SIGKILL, &found_any);
 
-    if (launch->was_signalled)
+    if (has_timed_out(session))
+        fprintf(stderr, "lockbpf: timed out after %s, and ended the COMMAND, %s\n",
+                duration_format(session->run.settings->timeout_ns).text, name);
+    else if (launch->was_signalled)
         fprintf(stderr, "lockbpf: ended the COMMAND, %s, which was still running\n", name);
     else if (found_any)
         fprintf(stderr, "lockbpf: ended what the COMMAND, %s, had left running\n", name);
@@ -151,6 +171,8 @@ int session_status(const struct session *session)
 
     if (signal && owes_verdict)
         return STATUS_OF_SIGNAL(signal);
+    if (!signal && has_timed_out(session))
+        return STATUS_TIMED_OUT;
     if (!launch->pid)
         return 0;
     if (!launch->was_signalled && launch->status != 0)

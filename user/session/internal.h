@@ -30,7 +30,7 @@ struct session {
     uint64_t window_ns; /* when the next report's window opened */
     uint64_t window_cpu_ns;
     struct stop_request stop; /* the signal that ended the run, if one did */
-    bool is_out_of_time;      /* -d ended the run */
+    bool is_out_of_time;      /* -d or --timeout ended the run */
 };
 
 /* target.c */

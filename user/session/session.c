@@ -1,9 +1,11 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "analysis/snapshot.h"
 #include "runtimes/runtimes.h"
 #include "session/internal.h"
 #include "util/notes.h"
+#include "util/procfs.h"
 #include "util/say.h"
 #include "waits/blind_spots.h"
 #include "waits/snapshot.h"
@@ -70,7 +72,8 @@ static void announce(const struct session *session)
 {
     const struct settings *settings = session->run.settings;
     g_autofree char *target = target_describe(settings, session->launch.pid);
-    bool is_endless = !settings->once && !settings->duration_ns && !session->launch.pid;
+    bool is_endless =
+        !settings->once && ending_deadline(session) == UINT64_MAX && !session->launch.pid;
 
     say("watching %s%s", target, is_endless ? "; Ctrl-C to stop" : "");
 }
@@ -219,11 +222,26 @@ struct report *session_report_and_reset(struct session *session)
     return report_now(session, true, false);
 }
 
+/* Parents tell a master from its workers, which a report of one process has no need of. */
+static void add_parents(struct report *report)
+{
+    if (report->processes->len < 2)
+        return;
+    each_element (struct report_process, process, report->processes) {
+        g_autofree char *parent = procfs_status(process->pid, "PPid");
+
+        if (parent)
+            process->parent = (int)g_ascii_strtoll(parent, NULL, 10);
+    }
+}
+
 void session_add_snapshot(struct session *session, struct report *report)
 {
     uint64_t cpu_ns = process_cpu_ns();
 
     snapshot_take(&session->run.look, report);
+    add_parents(report);
+    snapshot_conclude(report);
     report->cpu_ns += process_cpu_ns() - cpu_ns;
 }
 
@@ -233,6 +251,8 @@ struct report *session_finish(struct session *session)
 
     struct report *report = report_now(session, false, true);
 
+    if (session->run.settings->ends_with_snapshot)
+        session_add_snapshot(session, report);
     if (session->launch.pid)
         ending_stop_command(session);
     return report;

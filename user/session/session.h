@@ -9,6 +9,7 @@
 
 /* As a shell gives it. */
 #define STATUS_OF_SIGNAL(number) (128 + (number))
+#define STATUS_TIMED_OUT         124 /* as timeout(1) gives it */
 
 struct session;
 
@@ -37,12 +38,12 @@ struct report *session_report(struct session *session);
 struct report *session_report_and_reset(struct session *session);
 
 /*
- * Adds to a report, which has just been made, what every thread is doing and the leads that the
- * living process gives. It takes a second if a thread seems to spin.
+ * Adds to a report, which has just been made, what every thread is doing, in groups, and the leads.
+ * It takes a second if a thread seems to spin.
  */
 void session_add_snapshot(struct session *session, struct report *report);
 
-/* Stops tracing, makes the last report, and ends a COMMAND that still runs. */
+/* Stops tracing, makes the last report with any snapshot that is due, and ends the COMMAND. */
 struct report *session_finish(struct session *session);
 
 /* The rest is for after session_finish(). */
@@ -54,6 +55,6 @@ int session_stop_signal(const struct session *session);
 /*
  * The exit status, findings aside. A COMMAND that failed by itself gives its own. One that was cut
  * short gives 128 + the signal, unless the duration did that. So does a signal that came before
- * --once or --exit-on-deadlock had its answer.
+ * --once or --exit-on-deadlock had its answer. A run that --timeout ended gives 124.
  */
 int session_status(const struct session *session);
