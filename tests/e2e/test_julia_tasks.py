@@ -42,6 +42,18 @@ def test_a_cycle_of_locks(lab, julia, tmp_path, copy):
         assert [frame.get("file") for frame in task["stack"]].count("tasks.jl") == 2
 
 
+@pytest.mark.parametrize("scenario, says", [("sync", "@sync block is still waiting"),
+                                            ("async", "the main task may be waiting")])
+def test_a_failed_task_is_a_lead_and_blocked_ones_are_listed(lab, julia, scenario, says):
+    target = lab.start(*julia.command("channels.jl", scenario)).wait_for("READY")
+    outcome = lab.look_until(
+        target.pid, lambda seen: any(says in lead["text"] for lead in seen.report["leads"]))
+    [producer] = [group for group in outcome.report["snapshot"]
+                  if "task" in group["threads"][0] and "load_batches" in functions(group["stack"])]
+    assert producer["waits_for"]["text"] == "room in a full channel"
+    assert outcome.kinds == [] and "ErrorException: bad batch" in outcome.stdout
+
+
 def test_waiting_for_a_task_that_wants_our_lock(lab, julia):
     outcome, truth = look_at_tasks(lab, julia.command("tasks.jl", "join", threads=1))
     assert outcome.finding["kind"] == "deadlock"
