@@ -28,6 +28,7 @@ struct arch {
     struct {
         int caller_sp;
         int method;
+        int bytecode;
     } java_frame;
 };
 
