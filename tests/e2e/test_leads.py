@@ -15,7 +15,7 @@ LEADS = {
     "lost_wake_up": ("a wake-up may have been lost", ["main"]),
     "forked_child": ("a child of fork()", ["child"]),
     "stopped_child": ("is stopped", ["child"]),
-    "killed_child": ("is a zombie, killed by SIGKILL", ["child", "main"]),
+    "killed_child": ("is a zombie: it was killed by SIGKILL", ["child", "main"]),
     "unowned_lock": ("Its holder cannot be named", ["worker"]),
     "unowned_locks": ("as they would in a deadlock", ["other", "worker"]),
 }

@@ -203,7 +203,7 @@ static void add_suspended(struct search *search)
 char *leads_describe_exit(int status)
 {
     if (WIFSIGNALED(status))
-        return g_strdup_printf("killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+        return g_strdup_printf("was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
     return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
 }
 
@@ -227,12 +227,12 @@ static void add_zombies(struct search *search)
             continue;
 
         g_autofree char *fate = leads_describe_exit(zombie->exit_status);
-        struct lead *lead =
-            leads_add(search->leads, LEAD_SUSPENDED,
-                      "%s (pid %d) is a zombie, %s %s ago. Its parent, pid %d, has not noticed, "
-                      "and may be waiting for it%s.",
-                      zombie->name, zombie->tid, fate, duration_format(zombie->asleep_ns).text,
-                      zombie->parent, place_of(search, parent).text);
+        struct lead *lead = leads_add(
+            search->leads, LEAD_SUSPENDED,
+            "%s (pid %d) is a zombie: it %s, %s ago. Its parent, pid %d, has not noticed, "
+            "and may be waiting for it%s.",
+            zombie->name, zombie->tid, fate, duration_format(zombie->asleep_ns).text,
+            zombie->parent, place_of(search, parent).text);
 
         g_array_append_vals(lead->tids, (int[]){zombie->tid, zombie->parent}, 2);
     }

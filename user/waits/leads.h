@@ -6,5 +6,5 @@
 
 /* `groups` has each target thread's own struct snapshot_group, by tid. */
 void leads_find(struct look *look, GHashTable *groups, struct report *report);
-/* "killed by SIGKILL" or "exited with status 1". The caller frees it. */
+/* "was killed by SIGKILL" or "exited with status 1". The caller frees it. */
 char *leads_describe_exit(int status);

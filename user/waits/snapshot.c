@@ -81,6 +81,18 @@ static struct snapshot_group *add_thread(struct look *look, struct thread *threa
     return group;
 }
 
+/* A process that had exited before we came is not in the report yet. */
+static void list_process(struct report *report, const struct thread_state *state)
+{
+    each_element (const struct report_process, process, report->processes) {
+        if (process->pid == state->tid)
+            return;
+    }
+    g_array_append_vals(
+        report->processes,
+        &(struct report_process){.pid = state->tid, .command = name_new(state->name)}, 1);
+}
+
 static void add_zombie(const struct thread_state *state, struct report *report)
 {
     struct snapshot_group *group = snapshot_add_group(report->snapshot);
@@ -91,8 +103,9 @@ static void add_zombie(const struct thread_state *state, struct report *report)
     g_autofree char *fate = leads_describe_exit(state->exit_status);
 
     group->state = name_new("zombie");
-    group->doing = name_printf("%s, and not yet collected by its parent", fate);
+    group->doing = name_printf("it %s, and its parent has not collected it", fate);
     group->blocked_ns = state->asleep_ns;
+    list_process(report, state);
     g_array_append_val(group->threads, entry);
 }
 
