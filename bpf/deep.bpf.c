@@ -8,11 +8,8 @@
 #include "preemption.h"
 #include "target.h"
 
-/* A static's guard. The first of the running bits is libstdc++'s, and the second libc++abi's. */
-#define GUARD_DONE    0x1
-#define GUARD_RUNNING 0x300
-
-#define NOT_HELD MAX_HELD_LOCKS
+#define GUARD_DONE 1
+#define NOT_HELD   MAX_HELD_LOCKS
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -59,11 +56,6 @@ static __always_inline __u32 count_readers(__u64 rwlock, __u64 layout_id)
     return read_user_u32(rwlock + layout->rwlock_readers) >> layout->rwlock_reader_shift;
 }
 
-static __always_inline bool is_initialising(__u32 guard)
-{
-    return guard & GUARD_RUNNING && !(guard & GUARD_DONE);
-}
-
 /* False after a failed try, a finished once, or a release by another thread. */
 __noinline int is_still_held(const struct held_lock *lock, const struct traced_thread *state,
                              const struct deep_state *deep)
@@ -80,7 +72,8 @@ __noinline int is_still_held(const struct held_lock *lock, const struct traced_t
     case HOLD_ONCE:
         return read_user_u32(lock->address) & ONCE_RUNNING;
     case HOLD_GUARD:
-        return is_initialising(read_user_u32(lock->address));
+        /* It need not be marked as taken yet: libc++abi locks a mutex first. */
+        return !(read_user_u32(lock->address) & GUARD_DONE);
     default:
         return false;
     }

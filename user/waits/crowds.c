@@ -76,6 +76,9 @@ void crowds_find_holders(struct look *look, struct thread *waiter)
         return;
     }
     waiter->object.kind->find_holders(look, waiter);
+    /* Waiters for many locks may share a word. Their answers then have an address of their own. */
+    if (wait->address != waiter->object.address)
+        return;
     if (crowd && ++crowd->explained >= EXPLAINED_ONE_BY_ONE && !stands_out(&waiter->actor, wait))
         copy_answer(&crowd->answer, wait);
 }

@@ -55,6 +55,9 @@ bool deep_has_acquired(const struct thread *thread, const struct held_lock *lock
                                         (lock->mode == HOLD_MUTEX ? MUTEX_OWNER : RWLOCK_WRITER));
     if (lock->mode == HOLD_SEMAPHORE || lock->depth > 1 || !thread_waits_on(thread, word))
         return true;
+    /* libc++ waits for a guard on a word elsewhere. */
+    if (lock->mode == HOLD_GUARD && thread->actor.wait.address == lock->address)
+        return false;
     /* It sleeps in the very call that listed the lock, unless that is a second call, to write. */
     return lock->mode == HOLD_READ ? offset > RWLOCK_WRITER_WORD ||
                                          deep_held_lock(thread, lock->address, 1 << HOLD_WRITE)

@@ -109,10 +109,25 @@ const struct thread *infer_sole_holder(struct look *look, struct thread *waiter,
     return holder;
 }
 
-/* The lock that the frame's code has taken, or 0 if the frame no longer has its address. */
-static uint64_t lock_taken_by(struct thread *thread, size_t index, const struct region *region)
+void infer_once_holder(struct look *look, struct thread *waiter, const struct frame_test *test)
 {
-    const struct location *location = &region->location;
+    struct wait *wait = &waiter->actor.wait;
+    const struct thread *holder = infer_sole_holder(look, waiter, test);
+
+    if (holder)
+        wait_set_reason(wait, "%s stores no owner, but only %d is running its routine",
+                        wait_noun(wait).text, holder->actor.tid);
+    else
+        wait_set_reason(wait, "%s stores no owner", wait_noun(wait).text);
+    if (holder == waiter)
+        wait->hint = "a routine that runs once waits for its own end. Let it call code that "
+                     "skips the wait.";
+}
+
+/* What a frame has in this place, plus `addend`. 0 if the place is nowhere. */
+static uint64_t value_kept_by(struct thread *thread, size_t index, const struct location *location,
+                              uint64_t addend)
+{
     g_autoptr(GArray) frames = inference_frame_registers(thread);
 
     if (location->base == NO_REGISTER || index >= frames->len)
@@ -122,7 +137,15 @@ static uint64_t lock_taken_by(struct thread *thread, size_t index, const struct 
 
     if (location->is_slot)
         value = peek_word(thread->process, value + location->distance);
-    return value + region->addend;
+    return value + addend;
+}
+
+uint64_t inference_first_argument(struct thread *thread, size_t index)
+{
+    struct first_argument argument =
+        first_argument_of(thread->process, &look_trace(thread)->frames[index]);
+
+    return value_kept_by(thread, index, &argument.location, argument.addend);
 }
 
 static bool is_in_region(struct thread *thread, const struct protocol *protocol, uint64_t address)
@@ -135,7 +158,8 @@ static bool is_in_region(struct thread *thread, const struct protocol *protocol,
         if (region.kind == REGION_RELEASED)
             return false;
         if (region.kind == REGION_OF_THIS_LOCK ||
-            (region.kind == REGION_OF_SOME_LOCK && lock_taken_by(thread, i, &region) == address))
+            (region.kind == REGION_OF_SOME_LOCK &&
+             value_kept_by(thread, i, &region.location, region.addend) == address))
             return true;
     }
     return false;

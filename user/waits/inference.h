@@ -24,10 +24,15 @@ struct frame_test {
 const struct thread *infer_sole_holder(struct look *look, struct thread *waiter,
                                        const struct frame_test *test);
 
+/* The same for a lock that runs a routine once. It sets the wait's reason and hint too. */
+void infer_once_holder(struct look *look, struct thread *waiter, const struct frame_test *test);
+
 /* If exactly `count` threads are between taking and releasing the lock, makes them its holders. */
 bool infer_holders_from_code(struct look *look, struct thread *waiter,
                              const struct protocol *protocol, uint32_t count);
 
+/* The first argument of a frame of look_trace(), or 0 if its code has not kept that. */
+uint64_t inference_first_argument(struct thread *thread, size_t index);
 /* A struct registers for each frame of look_trace(), or none if the thread has moved on. */
 GArray *inference_frame_registers(struct thread *thread);
 /* Whether the frame's function uses the register itself, rather than keeping it for its caller. */

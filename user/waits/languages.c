@@ -1,8 +1,10 @@
 /* The locks of language runtimes that sit directly on futexes: C++ static guards and Rust's std. */
 #include "waits/deep.h"
 #include "waits/inference.h"
+#include "waits/libcxx.h"
 
 #define MAX_RUNTIME_FRAMES 4
+#define RUST_ONCE_CALL     "*std::sys*Once*::call"
 
 static void find_initialiser(struct look *look, struct thread *waiter)
 {
@@ -12,8 +14,7 @@ static void find_initialiser(struct look *look, struct thread *waiter)
     };
     struct wait *wait = &waiter->actor.wait;
 
-    wait->hint = "a function's static is initialised under a hidden lock. Take no other lock in "
-                 "its initialiser, and do not reach the static again from there.";
+    wait->hint = libcxx_guard_hint;
     if (deep_find_holders(look, waiter, HOLD_GUARD, 1))
         return;
     if (infer_holders_from_code(look, waiter, &guarding, 1))
@@ -28,10 +29,26 @@ static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct thread *waite
     wait_set_reason(&waiter->actor.wait, "Rust's locks store no owner");
 }
 
+/* Apart from the routine, it calls only syscall() for any length of time. */
+static bool runs_routine(const struct trace *trace, size_t index,
+                         const struct trace *waiting G_GNUC_UNUSED)
+{
+    return index > 0 && g_pattern_match_simple(RUST_ONCE_CALL, trace_function(trace, index)) &&
+           strcmp(trace_function(trace, index - 1), "syscall") != 0 &&
+           !trace_is_signal(trace, index - 1);
+}
+
+static void find_once_holder(struct look *look, struct thread *waiter)
+{
+    static const struct frame_test test = {runs_routine, MENTION_ALWAYS};
+
+    infer_once_holder(look, waiter, &test);
+}
+
 static const struct wait_kind static_guard = {{"static-guard", WAIT_LOCK}, find_initialiser};
 static const struct wait_kind rust_mutex = {{"rust-mutex", WAIT_LOCK}, admit_no_owner};
 static const struct wait_kind rust_rwlock = {{"rust-rwlock", WAIT_LOCK}, admit_no_owner};
-static const struct wait_kind rust_once = {{"rust-once", WAIT_LOCK}, admit_no_owner};
+static const struct wait_kind rust_once = {{"rust-once", WAIT_LOCK}, find_once_holder};
 static const struct wait_kind rust_barrier = {{"barrier", WAIT_RENDEZVOUS}, NULL};
 static const struct wait_kind rust_condvar = {{"condvar", WAIT_IDLE}, NULL};
 static const struct wait_kind rust_park = {{"park", WAIT_IDLE}, NULL};
@@ -51,7 +68,7 @@ static const struct {
     {"*std::sync*Barrier*::wait", &rust_barrier, 0},
     {"*std::sys*Condvar*::wait*", &rust_condvar, 0},
     {"*std::*thread*::park*", &rust_park, 0},
-    {"*std::sys*Once*::call", &rust_once, 0},
+    {RUST_ONCE_CALL, &rust_once, 0},
 };
 
 static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct futex_call *call,

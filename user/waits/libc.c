@@ -8,6 +8,7 @@
 #include "process/tail_calls.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
+#include "waits/libcxx.h"
 
 #define MAX_LIBC_FRAMES 10
 
@@ -172,28 +173,44 @@ static const struct wait_kind *kind_by_arguments(const struct futex_call *call)
     return NULL;
 }
 
+/* The frame of pthread_cond_wait() or its like, or -1. */
+static ssize_t find_condition_wait(const struct trace *trace)
+{
+    for (size_t i = 0; i < libc_count_frames(trace); i++) {
+        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)))
+            return (ssize_t)i;
+    }
+    return -1;
+}
+
 /*
  * A condition wait ends by taking its mutex again. Before 2.33 its other sleeps have the same
  * arguments, but only this one is two calls deep: in the mutex's function, and in its slow path.
  */
-static bool retakes_mutex(const struct futex_call *call, const struct trace *trace)
+static bool retakes_mutex(const struct futex_call *call, size_t calls_deep)
 {
     bool is_plain_wait = call->op == FUTEX_WAIT_PRIVATE || call->op == FUTEX_WAIT;
 
-    for (size_t i = 0; i < libc_count_frames(trace); i++) {
-        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)))
-            return kind_by_arguments(call) ||
-                   (is_plain_wait && call->value == MUTEX_CONTENDED && i >= 2);
-    }
-    return false;
+    return kind_by_arguments(call) ||
+           (is_plain_wait && call->value == MUTEX_CONTENDED && calls_deep >= 2);
 }
 
-static uint64_t condvar_address(const struct futex_call *call, const struct trace *trace)
+static bool identify_condvar(struct process *process, const struct futex_call *call,
+                             const struct trace *trace, struct wait_object *object)
 {
     const struct glibc_layout *layout = glibc_layout_of(trace);
+    ssize_t frame = find_condition_wait(trace);
+
+    if (frame >= 0 && retakes_mutex(call, frame))
+        return identify_as(object, &libc_mutex, call->word);
+    if (!layout)
+        return identify_as(object, &condvar, call->word & ~7ULL);
 
     /* It is aligned to 8 bytes, and its words share one such unit. */
-    return (call->word & ~7ULL) - (layout ? layout->condvar_word & ~7 : 0);
+    uint64_t address = (call->word & ~7ULL) - (layout->condvar_word & ~7);
+
+    return (frame >= 0 && libcxx_identify(process, trace, frame, address, object)) ||
+           identify_as(object, &condvar, address);
 }
 
 static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_call *call,
@@ -205,11 +222,7 @@ static bool identify_in_glibc(const struct wait_kind *kind, const struct futex_c
         return identify_as(object, kind, glibc_rwlock_address(call, trace));
     if (kind == &barrier)
         return identify_as(object, kind, call->word - BARRIER_WORD);
-    if (kind != &condvar)
-        return identify_as(object, kind, call->word);
-    if (retakes_mutex(call, trace))
-        return identify_as(object, &libc_mutex, call->word);
-    return identify_as(object, kind, condvar_address(call, trace));
+    return identify_as(object, kind, call->word);
 }
 
 static bool identify_futex(struct process *process, const struct futex_call *call,
@@ -226,6 +239,8 @@ static bool identify_futex(struct process *process, const struct futex_call *cal
                identify_as(object, kind, kind == &libc_mutex ? call->word & ~7ULL : call->word);
     }
     kind = kind ?: kind_by_jumps(process, trace) ?: kind_by_arguments(call);
+    if (kind == &condvar)
+        return identify_condvar(process, call, trace, object);
     return kind && identify_in_glibc(kind, call, trace, object);
 }
 

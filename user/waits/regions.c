@@ -20,7 +20,7 @@ struct walk {
 struct path {
     uint64_t address;
     enum region_kind kind;
-    struct values values; /* `kept` is the lock that it took last */
+    struct values values; /* `kept` is the lock that it took last, or else its first argument */
 };
 
 /* What a call does to the lock. */
@@ -35,6 +35,7 @@ struct outcome {
     bool releases;        /* some path releases a lock that it did not take */
     struct region region; /* what is true of all the paths that arrived */
     struct value lock;    /* the same for all of them, or else with NO_UNKNOWN */
+    struct value passed;  /* likewise, the first argument of a call at the goal */
 };
 
 static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, int depth);
@@ -104,10 +105,11 @@ static void arrive(struct outcome *outcome, const struct path *path)
 {
     struct region region = {.kind = path->kind};
     struct region *known = &outcome->region;
+    struct value passed = path->values.registers[REGISTER_ARGUMENT];
 
     region.location = values_find_kept(&path->values, &region.addend);
     if (!outcome->arrived) {
-        *outcome = (struct outcome){true, outcome->releases, region, path->values.kept};
+        *outcome = (struct outcome){true, outcome->releases, region, path->values.kept, passed};
         return;
     }
     known->kind = MIN(known->kind, region.kind);
@@ -116,6 +118,8 @@ static void arrive(struct outcome *outcome, const struct path *path)
         known->location.base = NO_REGISTER;
     if (memcmp(&outcome->lock, &path->values.kept, sizeof outcome->lock) != 0)
         outcome->lock.unknown = NO_UNKNOWN;
+    if (memcmp(&outcome->passed, &passed, sizeof passed) != 0)
+        outcome->passed.unknown = NO_UNKNOWN;
 }
 
 /* Merges the path with those that came this way before. False if it brings nothing new. */
@@ -146,6 +150,7 @@ static struct outcome explore(struct walk *walk, uint64_t start, uint64_t goal, 
     struct instruction step;
 
     values_init(&path.values);
+    path.values.kept = values_at_entry(REGISTER_ARGUMENT);
     image_function_at(walk->image, start, &function);
     for (g_array_append_val(paths, path); paths->len > 0 && walk->steps_left-- > 0;) {
         path = g_array_index(paths, struct path, paths->len - 1);
@@ -197,8 +202,8 @@ struct region region_of(struct process *process, const struct trace_frame *frame
         return no_region;
 
     GHashTable *answers = g_datalist_get_data(&process->attachments, "regions");
-    g_autofree char *question =
-        g_strdup_printf("%" PRIx64 " %" PRIx64 " %u", frame->pc, lock, process->modules_version);
+    g_autofree char *question = g_strdup_printf("%" PRIx64 " %" PRIx64 " %u %s", frame->pc, lock,
+                                                process->modules_version, protocol->acquire[0]);
 
     if (!answers || g_hash_table_size(answers) >= MAX_ANSWERS) {
         answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -214,4 +219,29 @@ struct region region_of(struct process *process, const struct trace_frame *frame
         g_hash_table_insert(answers, g_steal_pointer(&question), answer);
     }
     return *answer;
+}
+
+struct first_argument first_argument_of(const struct process *process,
+                                        const struct trace_frame *frame)
+{
+    static const struct protocol no_locks;
+    const struct first_argument unknown = {.location.base = NO_REGISTER};
+    const struct site *site = frame->site;
+
+    if (!process || !frame->pc || !site || site->function.size == 0)
+        return unknown;
+
+    g_autoptr(GHashTable) summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct walk walk = {process, site->image, &no_locks, 0, MAX_STEPS, summaries};
+    /* Starting at the greatest depth keeps the walk out of the callees. */
+    struct outcome outcome = explore(&walk, site->function.start, site->address, MAX_WRAPPER_DEPTH);
+
+    if (!outcome.arrived || walk.steps_left <= 0)
+        return unknown;
+    return (struct first_argument){
+        .location = outcome.region.location,
+        .addend = outcome.region.addend,
+        .is_passed_on = outcome.passed.unknown == values_at_entry(REGISTER_ARGUMENT).unknown,
+        .passed_offset = outcome.passed.offset,
+    };
 }

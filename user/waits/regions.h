@@ -28,3 +28,15 @@ struct region {
 /* Every path from the function's start to the frame must have taken the lock, and kept it. */
 struct region region_of(struct process *process, const struct trace_frame *frame,
                         const struct protocol *protocol, uint64_t lock);
+
+/* What has become of a function's first argument, at the call that a frame of it is making. */
+struct first_argument {
+    /* It is what the frame has in this place, plus `addend`. */
+    struct location location;
+    uint64_t addend;
+    bool is_passed_on; /* as the callee's first argument, plus `passed_offset` */
+    uint64_t passed_offset;
+};
+
+struct first_argument first_argument_of(const struct process *process,
+                                        const struct trace_frame *frame);
