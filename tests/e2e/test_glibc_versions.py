@@ -15,8 +15,6 @@ pytestmark = needs_root
 OLDEST, NEWEST = "2.17", "sid"  # sid has 2.43 or later, and trixie 2.41
 BETWEEN = ["2.28", "2.34", "2.39", "trixie"]
 C_CASES = [name for name in test_hangs.CASES if (PROGRAMS / "hangs" / f"{name}.c").exists()]
-# With --deep, these depend on more of a layout than they do without.
-DEEP_CASES = ["rwlock_recursive_read", "once_reentry", "pi_mutex_cycle"]
 
 
 def versions(*in_every_run):
@@ -58,8 +56,14 @@ def test_hangs_while_we_watch(lab, build, name, version):
     test_hangs.watch_case(lab, builder_for(build, version), name)
 
 
-@pytest.mark.parametrize("version", versions(OLDEST))
-@pytest.mark.parametrize("name", DEEP_CASES)
+def test_deep_counts_the_readers_of_an_old_rwlock(lab, build):
+    outcome = test_hangs.watch_case(lab, builder_for(build, OLDEST), "rwlock_recursive_read",
+                                    "--deep")
+    assert outcome.finding["evidence"] == "observed"
+
+
+@pytest.mark.parametrize("version", versions())
+@pytest.mark.parametrize("name", C_CASES)
 def test_hangs_under_deep(lab, build, name, version):
     test_hangs.watch_case(lab, builder_for(build, version), name, "--deep")
 
