@@ -113,12 +113,18 @@ static void on_select_sets(const struct activity *activity)
     add_descriptors(activity, fds);
 }
 
+static bool is_uninterruptible(const struct thread *thread)
+{
+    return thread->state.flags & THREAD_UNINTERRUPTIBLE;
+}
+
 static void on_epoll_set(const struct activity *activity)
 {
     struct system *system = activity->look->system;
     const struct actor *actor = &activity->thread->actor;
 
-    if (!system->watched_by)
+    /* Listing the set takes its lock, which an uninterruptible thread may hold or be stuck on. */
+    if (!system->watched_by || is_uninterruptible(activity->thread))
         return;
 
     g_autoptr(GArray) fds =
@@ -272,15 +278,22 @@ static const char *describe_without_call(const struct thread_state *state)
 
 name_t activity_describe(struct look *look, struct thread *thread)
 {
+    struct system *system = look->system;
+
     if (thread->state.run == RUN_STATE_RUNNING || thread->state.syscall == SYS_futex)
         return NULL;
 
     g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *channel = NULL;
 
     if (thread->state.syscall == NO_SYSCALL)
         g_string_append(text, describe_without_call(&thread->state));
     else
         describe_call(text, look, thread);
+    if (is_uninterruptible(thread) && system->wait_channel)
+        channel = system->wait_channel(system, thread->actor.tid);
+    if (channel)
+        g_string_append_printf(text, ", at %s in the kernel", channel);
     return name_new(text->str);
 }
 
@@ -288,5 +301,5 @@ bool activity_is_waiting_for_work(const struct thread *thread)
 {
     const struct call *call = find_call(thread->state.syscall);
 
-    return call && call->purpose == AWAITS_WORK;
+    return call && call->purpose == AWAITS_WORK && !is_uninterruptible(thread);
 }
