@@ -83,6 +83,7 @@ typedef struct {
 
 struct inode {
     unsigned short i_mode;
+    unsigned int i_nlink;
     unsigned long i_ino;
 };
 
@@ -101,12 +102,49 @@ struct pipe_inode_info {
     unsigned int head, tail, max_usage, readers, writers;
 };
 
+struct sock_common {
+    unsigned short skc_family;
+    unsigned char skc_state;
+};
+
+struct sk_buff_head {
+    __u32 qlen;
+};
+
+typedef struct refcount_struct {
+    atomic_t refs;
+} refcount_t;
+
+struct sock {
+    struct sock_common __sk_common;
+    struct sk_buff_head sk_receive_queue;
+    long sk_rcvtimeo, sk_sndtimeo;
+    int sk_err, sk_sndbuf, sk_wmem_queued;
+    refcount_t sk_wmem_alloc;
+    __u16 sk_protocol;
+    __u8 sk_shutdown;
+    void *sk_user_data;
+};
+
+struct inet_connection_sock {
+    __u32 icsk_user_timeout;
+};
+
+struct tcp_sock {
+    __u32 rcv_nxt, copied_seq, write_seq, snd_una, snd_wnd;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
 struct fdtable {
     unsigned int max_fds;
     struct file **fd;
 };
 
 struct files_struct {
+    atomic_t count;
     struct fdtable *fdt;
 };
 

@@ -30,15 +30,3 @@ struct thread_record {
     char name[TASK_NAME_BYTES];
     struct registers registers;
 };
-
-/* The open file behind one descriptor. */
-struct descriptor_record {
-    __u64 file;       /* equal for descriptors from the same open() */
-    __u32 references; /* by descriptors, mappings, calls under way and messages in sockets */
-    /* For a pipe: its open files for each end, and its buffers in use and in all. */
-    __u32 pipe_readers;
-    __u32 pipe_writers;
-    __u32 pipe_used;
-    __u32 pipe_room;
-    __u32 unused;
-};

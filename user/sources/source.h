@@ -3,6 +3,7 @@
 
 #include "holds.h"
 #include "process/stack_copy.h"
+#include "records/descriptors.h"
 #include "sources/system.h"
 
 /* The open file behind one descriptor. */
@@ -14,6 +15,11 @@ struct file_usage {
     uint32_t pipe_writers;
     bool is_empty;
     bool is_full;
+    bool is_nameless; /* its last name in the file system has been removed */
+    /* The thread shares its descriptors, so a call that it makes on one takes a reference. */
+    bool calls_take_references;
+    uint64_t inode;
+    struct socket_usage socket;
 };
 
 struct source {

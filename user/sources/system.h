@@ -112,5 +112,6 @@ struct system {
     bool (*find_socket)(struct system *system, int tid, uint64_t inode, struct socket_facts *facts);
     /* As ends_of_pipe(). */
     GArray *(*owners_of_socket)(struct system *system, uint64_t inode);
-    GArray *(*ends_of_fifo)(struct system *system, struct file_identity fifo);
+    /* The same for the named pipe behind a descriptor. NULL if that is anything else. */
+    GArray *(*ends_of_fifo)(struct system *system, int tid, int fd);
 };

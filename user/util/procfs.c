@@ -143,10 +143,11 @@ bool procfs_open_file(int tid, int fd, struct procfs_file *file)
     g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
     struct statx status;
 
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE, &status) != 0)
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_SIZE, &status) !=
+        0)
         return false;
     *file = (struct procfs_file){makedev(status.stx_dev_major, status.stx_dev_minor),
-                                 status.stx_ino, status.stx_size};
+                                 status.stx_ino, status.stx_size, S_ISFIFO(status.stx_mode)};
     return true;
 }
 

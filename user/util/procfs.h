@@ -31,6 +31,7 @@ struct procfs_file {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
+    bool is_fifo;
 };
 
 /* Uses cached attributes, so a hung network file system cannot block it. */

@@ -1,5 +1,47 @@
 #include "waits/descriptors.h"
 
+#include <sys/syscall.h>
+
+#include "util/notes.h"
+
+enum direction descriptors_direction_of(const struct thread *thread)
+{
+    switch (thread->state.syscall) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+        return DIRECTION_READ;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+        return DIRECTION_WRITE;
+    default:
+        return DIRECTION_NONE;
+    }
+}
+
+/* The references that are held by threads asleep on the descriptor. Frozen ones hold none. */
+static guint count_calls(struct look *look, const struct descriptor *descriptor, uint64_t file)
+{
+    const struct thread *owner = look_thread(look, descriptor->tid);
+    struct file_usage usage;
+    guint calls = 0;
+
+    if (!owner)
+        return 0;
+    each_item (const struct thread, thread, look_threads_of(look, owner->actor.pid)) {
+        calls += thread->state.run == RUN_STATE_ASLEEP &&
+                 descriptors_direction_of(thread) != DIRECTION_NONE &&
+                 (int)thread_argument(thread, 0) == descriptor->fd &&
+                 look->source->read_file_usage(look->source, thread->actor.tid, descriptor->fd,
+                                               &usage) &&
+                 usage.file == file && usage.calls_take_references;
+    }
+    return calls;
+}
+
 struct file_census descriptors_count(struct look *look, const GArray *descriptors)
 {
     g_autoptr(GHashTable) unexplained = g_hash_table_new(NULL, NULL); /* references, by file */
@@ -12,9 +54,11 @@ struct file_census descriptors_count(struct look *look, const GArray *descriptor
             return (struct file_census){.has_other_users = true};
         if (!g_hash_table_lookup_extended(unexplained, (void *)usage.file, NULL, &left))
             left = GUINT_TO_POINTER(usage.references);
-        if (left)
-            g_hash_table_insert(unexplained, (void *)usage.file,
-                                GUINT_TO_POINTER(GPOINTER_TO_UINT(left) - 1));
+
+        guint explained = 1 + count_calls(look, descriptor, usage.file);
+        guint rest = GPOINTER_TO_UINT(left) - MIN(explained, GPOINTER_TO_UINT(left));
+
+        g_hash_table_insert(unexplained, (void *)usage.file, GUINT_TO_POINTER(rest));
     }
 
     struct file_census census = {.files = g_hash_table_size(unexplained)};
@@ -24,4 +68,12 @@ struct file_census descriptors_count(struct look *look, const GArray *descriptor
     for (g_hash_table_iter_init(&walk, unexplained); g_hash_table_iter_next(&walk, NULL, &left);)
         census.has_other_users |= left != NULL;
     return census;
+}
+
+void descriptors_note_unseen_end(struct look *look, const struct thread *waiter)
+{
+    notes_add(look->notes,
+              "Thread %d (%s) waits for %s. That would be a deadlock, but the other end is also "
+              "open where lockbpf cannot see, as in a message that a socket has yet to deliver.",
+              waiter->actor.tid, waiter->actor.name, waiter->actor.wait.text);
 }

@@ -12,6 +12,16 @@ struct descriptor {
     int fd;
 };
 
+enum direction {
+    DIRECTION_NONE,
+    DIRECTION_READ,
+    DIRECTION_WRITE,
+};
+
+/* Whether the thread sleeps in a read or a write of any kind. Its first argument is the descriptor.
+ */
+enum direction descriptors_direction_of(const struct thread *thread);
+
 struct file_census {
     guint files;          /* the distinct open files */
     bool has_other_users; /* some file has more references than descriptors, or could not be read */
@@ -19,3 +29,5 @@ struct file_census {
 
 /* `descriptors` is an array of struct descriptor. */
 struct file_census descriptors_count(struct look *look, const GArray *descriptors);
+/* Says why the thread's wait, which has its text, is not taken for part of a deadlock. */
+void descriptors_note_unseen_end(struct look *look, const struct thread *waiter);

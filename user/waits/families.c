@@ -12,8 +12,8 @@
 #define OWN_FRAME_BYTES 512
 
 static const struct wait_family *const system_families[] = {
-    &libc_family,  &languages_family, &file_locks_family,
-    &pipes_family, &children_family,  &safepoint_family,
+    &libc_family,    &languages_family, &file_locks_family, &pipes_family,
+    &sockets_family, &children_family,  &safepoint_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
@@ -141,8 +141,8 @@ bool wait_add_process(struct look *look, struct wait *wait, int pid, int group)
     if (look->process_holders > MAX_PROCESS_HOLDERS) {
         /* A group that lacked some of its threads could close a false cycle. */
         g_array_set_size(wait->holders, 0);
-        notes_add(look->notes, "So many threads wait on pipes, file locks and children that some "
-                               "of these waits were not followed to their holders.");
+        notes_add(look->notes, "So many threads wait on pipes, sockets, file locks and children "
+                               "that some of these waits were not followed to their holders.");
         return false;
     }
     look_invite(look, pid);

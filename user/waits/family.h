@@ -53,6 +53,7 @@ extern const struct wait_family file_locks_family;
 extern const struct wait_family languages_family;
 extern const struct wait_family libc_family;
 extern const struct wait_family pipes_family;
+extern const struct wait_family sockets_family;
 
 /* For `look->families`. */
 GPtrArray *families_list(const struct runtime *const *runtimes);

@@ -216,12 +216,18 @@ static bool read_file_usage(struct source *source, int tid, int fd, struct file_
 
     const struct descriptor_record *record = &g_array_index(records, struct descriptor_record, 0);
 
-    *usage = (struct file_usage){record->file,
-                                 record->references,
-                                 record->pipe_readers,
-                                 record->pipe_writers,
-                                 .is_empty = record->pipe_used == 0,
-                                 .is_full = record->pipe_used >= record->pipe_room};
+    *usage = (struct file_usage){
+        .file = record->file,
+        .references = record->references,
+        .pipe_readers = record->pipe_readers,
+        .pipe_writers = record->pipe_writers,
+        .is_empty = record->pipe_used == 0,
+        .is_full = record->pipe_used >= record->pipe_room,
+        .is_nameless = record->links == 0,
+        .calls_take_references = record->table_users > 1,
+        .inode = record->inode,
+        .socket = record->socket,
+    };
     return true;
 }
 

@@ -1,7 +1,7 @@
 #include "sources/procfs/memo.h"
 
 #define MIN_KEEP_NS (500 * NS_PER_MS)
-#define KEEP_FACTOR 200 /* each reading takes at most half a percent of a processor */
+#define KEEP_FACTOR 200 /* all readings together take at most half a percent of a processor */
 
 struct answer {
     void *value;
@@ -12,6 +12,7 @@ struct answer {
 struct memo {
     GHashTable *answers; /* by question */
     uint64_t next_sweep_ns;
+    uint64_t paid_at_ns; /* by when the readings so far will have been within that share */
 };
 
 static void destroy_answer(void *data)
@@ -56,10 +57,15 @@ void *memo_get(struct memo *memo, const char *question, void *(*read)(void *cont
 
     if (answer && start_ns < answer->expires_ns)
         return answer->value;
+
+    uint64_t start_cpu_ns = thread_cpu_ns();
+
     answer = g_new(struct answer, 1);
     answer->value = read(context);
     answer->destroy = destroy;
-    answer->expires_ns = start_ns + MAX((now_ns() - start_ns) * KEEP_FACTOR, MIN_KEEP_NS);
+    memo->paid_at_ns =
+        MAX(memo->paid_at_ns, start_ns) + (thread_cpu_ns() - start_cpu_ns) * KEEP_FACTOR;
+    answer->expires_ns = MAX(memo->paid_at_ns, now_ns() + MIN_KEEP_NS);
     g_hash_table_insert(memo->answers, g_strdup(question), answer);
     return answer->value;
 }
@@ -67,4 +73,5 @@ void *memo_get(struct memo *memo, const char *question, void *(*read)(void *cont
 void memo_forget(struct memo *memo)
 {
     g_hash_table_remove_all(memo->answers);
+    memo->paid_at_ns = 0;
 }

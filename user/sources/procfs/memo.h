@@ -1,4 +1,4 @@
-/* Keeps costly readings of the system for a while: the longer one took, the longer. */
+/* Keeps costly readings of the system for a while: the more they have cost, the longer. */
 #pragma once
 
 #include "util/base.h"

@@ -11,6 +11,7 @@
 
 enum subject {
     SUBJECT_ENDS,
+    SUBJECT_PATHS,
     SUBJECT_LOCKS,
     SUBJECT_MAPPINGS,
     SUBJECTS
@@ -54,6 +55,24 @@ static void read_ends(GHashTable *objects, int pid, int tid, const GArray *fds)
         else if (path && sscanf(path, "pipe:[%" SCNu64, &inode) == 1 &&
                  procfs_access_of(tid, *fd, &end.reads, &end.writes))
             add_entry(objects, PIPE_DEVICE, inode, &end, sizeof end);
+    }
+}
+
+/* Containers see one file under different folders, so only its own name counts. */
+static uint64_t hash_of_name(const char *path)
+{
+    return g_str_hash(strrchr(path, '/'));
+}
+
+/* Asking each file on the host for its inode could reach a hung server, so these go by name. */
+static void read_paths(GHashTable *objects, int pid, int tid, const GArray *fds)
+{
+    each_element (const int, fd, fds) {
+        g_autofree char *path = procfs_path_of(tid, *fd);
+        struct pipe_end end = {.pid = pid, .tid = tid, .fd = *fd};
+
+        if (path && path[0] == '/')
+            add_entry(objects, 0, hash_of_name(path), &end, sizeof end);
     }
 }
 
@@ -119,6 +138,7 @@ static const struct {
     size_t entry_bytes;
 } subjects[SUBJECTS] = {
     [SUBJECT_ENDS] = {read_ends, sizeof(struct pipe_end)},
+    [SUBJECT_PATHS] = {read_paths, sizeof(struct pipe_end)},
     [SUBJECT_LOCKS] = {read_locks, sizeof(struct file_lock)},
     [SUBJECT_MAPPINGS] = {read_mappings, sizeof(int)},
 };
@@ -174,6 +194,27 @@ static GArray *owners_of_socket(struct system *system, uint64_t inode)
     return find(system, SUBJECT_ENDS, SOCKET_DEVICE, inode);
 }
 
+static GArray *ends_of_fifo(struct system *system, int tid, int fd)
+{
+    g_autofree char *path = procfs_path_of(tid, fd);
+    struct procfs_file fifo;
+    struct procfs_file file;
+
+    if (!path || path[0] != '/' || !procfs_open_file(tid, fd, &fifo) || !fifo.is_fifo)
+        return NULL;
+
+    g_autoptr(GArray) namesakes = find(system, SUBJECT_PATHS, 0, hash_of_name(path));
+    GArray *ends = g_array_new(false, false, sizeof(struct pipe_end));
+
+    each_element (struct pipe_end, end, namesakes) {
+        if (procfs_open_file(end->tid, end->fd, &file) && file.device == fifo.device &&
+            file.inode == fifo.inode &&
+            procfs_access_of(end->tid, end->fd, &end->reads, &end->writes))
+            g_array_append_val(ends, *end);
+    }
+    return ends;
+}
+
 static GArray *locks_on(struct system *system, struct file_identity file)
 {
     return find(system, SUBJECT_LOCKS, file.device, file.inode);
@@ -200,6 +241,7 @@ void peers_fill(struct system *system)
 {
     system->ends_of_pipe = ends_of_pipe;
     system->owners_of_socket = owners_of_socket;
+    system->ends_of_fifo = ends_of_fifo;
     system->locks_on = locks_on;
     system->sharers_of = sharers_of;
     system->has_descriptors_in_flight = has_descriptors_in_flight;
