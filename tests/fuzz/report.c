@@ -1,6 +1,7 @@
 /* A saved report. Whatever loads must merge, and render in every form. */
 #include "fuzz.h"
 
+#include "analysis/snapshot.h"
 #include "output/render.h"
 #include "report/load.h"
 #include "report/merge.h"
@@ -30,6 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_autoptr(Report) twice = report_merge((const struct report *[]){report, report}, 2);
 
+    snapshot_conclude(report);
+    snapshot_conclude(twice);
     render_all(report, &(struct render_options){.view = size % VIEWS});
     render_all(twice, &(struct render_options){.baseline = report});
     return 0;

@@ -103,8 +103,9 @@ UNIT_TEST(a_blind_spot_withholds_the_all_clear)
 
     g_autofree char *unsure = sample_render(render_text, report, NULL);
 
-    assert_contains(clear, "no deadlock");
-    assert_lacks(unsure, "deadlock");
+    assert_contains(clear, "no abandoned lock or stall.\nNot checked: ");
+    assert_contains(clear, "Not measured: ");
+    assert_lacks(unsure, "no abandoned lock");
     assert_contains(unsure, "as far as lockbpf could see");
 }
 

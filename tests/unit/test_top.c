@@ -94,9 +94,25 @@ UNIT_TEST(a_deadlock_raises_the_banner_during_a_pause)
     assert_contains(findings, "waits for mutex journal_lock, held by 43");
 }
 
+UNIT_TEST(the_threads_page_asks_for_a_new_snapshot_each_time)
+{
+    struct top_view *view = *state;
+
+    g_free(press(view, "t"));
+    assert_true(view->page == PAGE_THREADS && !view->snapshot);
+    view->snapshot = sample_empty_report();
+    leads_add(view->snapshot->leads, LEAD_SPINNING, "thread 42 spins.");
+
+    g_autofree char *screen = press(view, "");
+
+    assert_contains(screen, "Lead: thread 42 spins.");
+    g_free(press(view, "~t"));
+    assert_null(view->snapshot);
+}
+
 UNIT_TEST(every_page_fills_any_screen_exactly)
 {
-    for (const char *page = "~\nf?"; *page; page++) {
+    for (const char *page = "~\nft?"; *page; page++) {
         g_free(press(*state, (char[]){*page, 'G', '\0'}));
         for (int size = 0; size < 30; size++) {
             g_autoptr(GString) screen = g_string_new(NULL);
@@ -119,6 +135,7 @@ int main(void)
         VIEW_TEST(the_selection_follows_its_lock),
         VIEW_TEST(the_filter_matches_functions_and_takes_q_as_text),
         VIEW_TEST(a_deadlock_raises_the_banner_during_a_pause),
+        VIEW_TEST(the_threads_page_asks_for_a_new_snapshot_each_time),
         VIEW_TEST(every_page_fills_any_screen_exactly),
     };
 

@@ -1,7 +1,7 @@
 /*
- * Threads are alike if their states, waits and stacks are. Numbers do not count, since each rank of
- * a job has its own pids, addresses and shard. A group says "in read of shard-*.tar", and each of
- * its threads keeps its own words.
+ * Threads are alike if their states, kinds of wait and stacks are. The words for what they do may
+ * differ, since each rank of a job has its own pids, addresses and shard. A group then says what
+ * they have in common, as "in read of shard-*.tar", and each thread keeps its own words.
  */
 #include "analysis/snapshot_parts.h"
 
@@ -48,30 +48,46 @@ static char *key_of(const struct snapshot_group *group)
     g_string_printf(key, "%p %p %d %d", group->state, group->waits_for.type, group->waits_for.timed,
                     group->is_waiting_for_work);
     key_add_words(key, group->waits_for.name);
-    key_add_words(key, group->waits_for.text);
-    key_add_words(key, group->doing);
+    if (!group->stack || group->stack->depth == 0)
+        key_add_words(key, group->doing);
     key_add_stack(key, group);
     return g_string_free(key, false);
 }
 
-/* Puts a * for each number in which two texts differ. They are otherwise equal. */
+/* Ends a text with "..." after its last whole word. */
+static void cut_short(GString *text)
+{
+    const char *space = strrchr(text->str, ' ');
+
+    g_string_truncate(text, space ? space + 1 - text->str : 0);
+    g_string_append(text, "...");
+}
+
+/* Puts a * for each number in which two texts differ, and cuts at any other difference. */
 static void generalize(name_t *common, name_t other)
 {
-    if (*common == other || !*common || !other)
+    if (*common == other || !*common)
         return;
 
     g_autoptr(GString) text = g_string_new(NULL);
 
-    for (const char *a = *common, *b = other; *a && *b;) {
-        size_t a_length = MAX(number_length(a), 1);
-        size_t b_length = MAX(number_length(b), 1);
+    for (const char *a = *common, *b = other ?: ""; *a || *b;) {
+        size_t a_length = number_length(a);
+        size_t b_length = number_length(b);
 
-        if (a_length == b_length && memcmp(a, b, a_length) == 0)
-            g_string_append_len(text, a, (gssize)a_length);
-        else
-            g_string_append_c(text, '*');
-        a += a_length;
-        b += b_length;
+        if (a_length > 0 && b_length > 0) {
+            if (a_length == b_length && memcmp(a, b, a_length) == 0)
+                g_string_append_len(text, a, (gssize)a_length);
+            else
+                g_string_append_c(text, '*');
+            a += a_length;
+            b += b_length;
+        } else if (*a == *b++) {
+            g_string_append_c(text, *a++);
+        } else {
+            cut_short(text);
+            break;
+        }
     }
     name_set(common, text->str);
 }

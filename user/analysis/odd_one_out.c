@@ -166,6 +166,16 @@ static int compare_places(const void *left, const void *right)
     return COMPARE(first_member(a)->thread->tid, first_member(b)->thread->tid);
 }
 
+/* The leader of an idle pool waits in the same function as its followers, but at another line. */
+static bool is_idle_leader(const GArray *odd, const GArray *crowd)
+{
+    const struct snapshot_group *group = first_member(odd)->group;
+
+    return group->is_waiting_for_work &&
+           stack_innermost_programs(group->stack)->function ==
+               stack_innermost_programs(first_member(crowd)->group->stack)->function;
+}
+
 /*
  * Of peers that may be a server's workers. One that took a job while the rest were idle already is
  * only working. One that the rest have come to wait for since is a straggler.
@@ -177,7 +187,7 @@ static bool is_lone_straggler(const GPtrArray *places)
     uint64_t odd_ns = first_member(odd)->thread->blocked_ns;
 
     if (places->len > 2 || odd->len > 1 || crowd->len < FEWEST_IN_CROWD || !is_stuck(odd) ||
-        is_serving(crowd) || is_serving(odd))
+        is_serving(crowd) || is_serving(odd) || is_idle_leader(odd, crowd))
         return false;
     each_element (const struct member, member, crowd) {
         if (member->thread->blocked_ns <= odd_ns + odd_ns / 10)

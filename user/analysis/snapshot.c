@@ -21,6 +21,11 @@ struct ranked_group {
     enum interest interest;
 };
 
+static char *thread_key(name_t host, int tid)
+{
+    return g_strdup_printf("%p %d", host, tid);
+}
+
 static void remove_comparing_leads(GPtrArray *leads)
 {
     for (guint i = leads->len; i-- > 0;) {
@@ -31,17 +36,48 @@ static void remove_comparing_leads(GPtrArray *leads)
     }
 }
 
+/* That every thread waits is no news once another lead says why some of them do. */
+static bool is_superseded(const struct report *report, const struct lead *lead, GHashTable *pids)
+{
+    if (lead->kind != LEAD_ALL_WAITING || lead->tids->len == 0)
+        return false;
+
+    g_autofree char *key = thread_key(lead->host, g_array_index(lead->tids, int, 0));
+    const void *pid = g_hash_table_lookup(pids, key);
+
+    each_item (const struct lead, other, report->leads) {
+        if (other->kind == LEAD_ALL_WAITING || other->host != lead->host || other->tids->len == 0)
+            continue;
+
+        g_autofree char *others = thread_key(other->host, g_array_index(other->tids, int, 0));
+
+        if (g_hash_table_lookup(pids, others) == pid)
+            return true;
+    }
+    return false;
+}
+
+static void remove_superseded_leads(struct report *report)
+{
+    g_autoptr(GHashTable) pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    each_item (const struct snapshot_group, group, report->snapshot) {
+        each_element (const struct snapshot_thread, thread, group->threads)
+            g_hash_table_insert(pids, thread_key(thread->host, thread->tid),
+                                GINT_TO_POINTER(thread->pid));
+    }
+    for (guint i = report->leads->len; i-- > 0;) {
+        if (is_superseded(report, report->leads->pdata[i], pids))
+            g_ptr_array_remove_index(report->leads, i);
+    }
+}
+
 static int compare_leads(const void *left, const void *right)
 {
     const struct lead *a = *(struct lead *const *)left;
     const struct lead *b = *(struct lead *const *)right;
 
     return COMPARE(a->kind, b->kind) ?: g_strcmp0(a->host, b->host);
-}
-
-static char *thread_key(name_t host, int tid)
-{
-    return g_strdup_printf("%p %d", host, tid);
 }
 
 /* From thread_key() to the index of the best lead about that thread. */
@@ -146,6 +182,7 @@ void snapshot_conclude(struct report *report)
     remove_comparing_leads(report->leads);
     add_odd_ones_out(report);
     add_starved_pools(report);
+    remove_superseded_leads(report);
     g_ptr_array_sort(report->leads, compare_leads);
     order_groups(report);
 }

@@ -10,7 +10,7 @@ struct snapshot_thread {
     uint64_t task; /* as in struct finding_thread */
     name_t name;
     uint64_t blocked_ns; /* for at least this long it has been as its group says */
-    name_t doing;        /* its own words, if its group's have a * for a number that differs */
+    name_t doing;        /* its own words, if its group's leave something out */
 };
 
 /* Threads in a like state, with like stacks. A source gives each thread a group of its own. */

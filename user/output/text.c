@@ -80,12 +80,12 @@ static void print_snapshot_verdict(struct pen *pen, const struct report *report)
     guint unnamed = census.threads + census.tasks - census.followed - census.running;
 
     pen_line(pen, STYLE_STRONG, "NO DEADLOCK FOUND in %s, which does not rule out a hang.", target);
-    pen_print(pen, STYLE_PLAIN, "Checked for cycles: %u wait%s on a known thread.", census.followed,
+    pen_print(pen, STYLE_PLAIN, "Checked: %u wait%s with a known holder.", census.followed,
               plural(census.followed));
     if (unnamed + census.running > 0)
-        pen_print(pen, STYLE_PLAIN, " Only read:");
+        pen_print(pen, STYLE_PLAIN, " Could not check:");
     if (unnamed > 0)
-        pen_print(pen, STYLE_PLAIN, " %u wait%s with no known holder%c", unnamed, plural(unnamed),
+        pen_print(pen, STYLE_PLAIN, " %u wait%s with none%c", unnamed, plural(unnamed),
                   census.running > 0 ? ',' : '.');
     if (census.running > 0)
         pen_print(pen, STYLE_PLAIN, " %u running thread%s.", census.running,
@@ -102,10 +102,12 @@ static void print_verdict(struct pen *pen, const struct report *report)
         print_snapshot_verdict(pen, report);
         return;
     }
-    pen_line(pen, has_blind_spots(report) ? STYLE_STRONG : STYLE_GOOD,
-             "NO DEADLOCK FOUND in %s: no cycle, abandoned lock or stall among the waits that "
-             "lockbpf could follow.",
-             target);
+    if (has_blind_spots(report))
+        pen_line(pen, STYLE_STRONG, "NO DEADLOCK FOUND in %s, as far as lockbpf could see.",
+                 target);
+    else
+        pen_line(pen, STYLE_GOOD, "NO DEADLOCK FOUND in %s, and no abandoned lock or stall.",
+                 target);
     pen_line(pen, STYLE_PLAIN,
              "Not checked: threads that spin, or wait for a condition, an event or I/O. A run "
              "with --threads shows them.");

@@ -164,6 +164,8 @@ static void print_activity(struct pen *pen, const struct snapshot_group *group)
               group->state);
     if (group->blocked_ns >= NS_PER_MS)
         pen_print(pen, STYLE_PLAIN, " for %s", duration_format(group->blocked_ns).text);
+    if (group->doing == group->state)
+        return;
     if (group->doing) {
         pen_print(pen, STYLE_PLAIN, ", %s", group->doing);
         if (wait->name && !strstr(group->doing, wait->name))
@@ -175,7 +177,16 @@ static void print_activity(struct pen *pen, const struct snapshot_group *group)
     }
 }
 
-/* What the * in a group's words stands for. */
+/* Whether its threads differ in more than the addresses of what they wait on, and are few. */
+static bool has_telling_words(GHashTable *roster, const struct snapshot_group *group)
+{
+    bool differs_by_address = group->waits_for.type && group->waits_for.held_by->len == 0;
+
+    return !differs_by_address && group->threads->len <= MAX_OWN_WORDS &&
+           g_hash_table_size(roster) < MANY_PROCESSES;
+}
+
+/* What a group's words leave out. */
 static void print_own_words(struct pen *pen, const struct snapshot_group *group)
 {
     each_element (const struct snapshot_thread, thread, group->threads) {
@@ -190,8 +201,7 @@ static void print_group(struct pen *pen, GHashTable *roster, const struct snapsh
     print_who(pen, roster, group);
     print_activity(pen, group);
     pen_newline(pen);
-    if (pen->options->threads ||
-        (group->threads->len <= MAX_OWN_WORDS && g_hash_table_size(roster) < MANY_PROCESSES))
+    if (pen->options->threads || has_telling_words(roster, group))
         print_own_words(pen, group);
     text_whole_stack(pen, group->stack, 2);
 }

@@ -76,8 +76,17 @@ static const struct frame *first_own(const struct stack *stack)
     return NULL;
 }
 
-/* Of each run of library frames, keeps the one that the program called. */
-static GArray *choose_rows(const struct stack *stack, bool all)
+/* A frame of a language's library, such as Future.result, rather than of what implements it. */
+static bool is_of_language(const struct frame *frame)
+{
+    return frame->function && !frame->module;
+}
+
+/*
+ * Of each run of library frames, keeps the one that the program called. Among the innermost
+ * `detailed` frames it keeps those of the language's library too.
+ */
+static GArray *choose_rows(const struct stack *stack, bool all, size_t detailed)
 {
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     size_t depth = all ? stack->depth : useful_depth(stack);
@@ -86,8 +95,9 @@ static GArray *choose_rows(const struct stack *stack, bool all)
     for (size_t i = 0; i < depth; i++) {
         const struct frame *frame = &stack->frames[i];
         bool called = i + 1 < depth && (is_own(frame + 1) || frame[1].flags & FRAME_SIGNAL);
+        bool is_detail = i < detailed && is_of_language(frame);
 
-        if (keep_libraries || called || is_own(frame) || is_telling(frame))
+        if (keep_libraries || called || is_detail || is_own(frame) || is_telling(frame))
             g_array_append_vals(rows, &(struct row){.frame = frame}, 1);
     }
     return rows;
@@ -213,9 +223,14 @@ static void print_stack(struct pen *pen, const struct stack *stack, size_t inden
         return;
     }
 
-    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks);
     const struct frame *programs = may_elide ? NULL : stack_innermost_programs(stack);
     const struct frame *marked = programs ?: first_own(stack);
+    size_t detailed = programs ? programs - stack->frames : 0;
+
+    if (!may_elide && pen->options->threads)
+        detailed = stack->depth;
+
+    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, detailed);
 
     if (!pen->options->full_stacks) {
         fold_recursion(rows);
