@@ -7,29 +7,30 @@ from pathlib import Path
 import pytest
 
 from altered import altered, with_copies
-from harness import DEADLINE, PROGRAMS, functions, needs_root
+from harness import DEADLINE, functions, needs_root
+from jdk import VERSIONS, Jdk
 
 pytestmark = needs_root
 
-JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
-LIBRARY = JDK / "lib" / "server" / "libjvm.so"
 SLOW = ["-XX:+UseSerialGC", "-Xbatch", "-XX:CompileCommand=dontinline,SlowSafepoint::spin",
         "SlowSafepoint"]
 
 
-@pytest.fixture(scope="module")
-def java(tmp_path_factory):
-    if not (JDK / "bin" / "javac").exists():
-        pytest.skip("OpenJDK 17 is not installed")
-    classes = tmp_path_factory.mktemp("classes")
-    subprocess.run([JDK / "bin" / "javac", "-d", classes, *(PROGRAMS / "hotspot").glob("*.java")],
-                   check=True)
-    return [JDK / "bin" / "java", "-cp", classes, "-Xlog:safepoint"]
+@pytest.fixture(scope="module", params=VERSIONS)
+def jdk(request, tmp_path_factory):
+    return Jdk(request.param, tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture
+def java(jdk):
+    return jdk.java("-Xlog:safepoint")
 
 
 def logged_times(target):
     """Each time to safepoint since the program was told to start."""
     log = target.stdout.split("LOADED")[1]
+    if "Stopping threads took" in log:  # HotSpot 11
+        return [float(seconds) * 1e9 for seconds in re.findall(r"threads took: ([\d.]+)", log)]
     return [int(ns) for ns in re.findall(r"Reaching safepoint: (\d+) ns", log)]
 
 
@@ -81,23 +82,25 @@ def test_a_busy_healthy_jvm_raises_no_alarm(lab, java, collector):
     assert outcome.lock("HotSpot")["waits"] == pytest.approx(len(logged_times(target)), rel=0.05)
 
 
-def test_says_what_it_cannot_read(lab, java, tmp_path):
-    pair = altered(LIBRARY, tmp_path, "--strip-all", "--remove-section", ".note.gnu.build-id",
+def test_says_what_it_cannot_read(lab, jdk, java, tmp_path):
+    pair = altered(jdk.library, tmp_path, "--strip-all", "--remove-section", ".note.gnu.build-id",
                    "--remove-section", ".gnu_debuglink")
     target = lab.start(*with_copies([pair], [*java, "Healthy"])).wait_for("LOADED")
     outcome = lab.run("--once", "-p", target.pid)
     assert outcome.kinds == []
-    assert any("runs HotSpot 17" in note and "lacks the symbols" in note
+    assert any(f"runs HotSpot {jdk.version}" in note and "lacks the symbols" in note
                for note in outcome.report["notes"])
 
 
-def test_an_unknown_jvm_is_named_from_its_perf_map(lab, java, tmp_path):
-    copy = tmp_path / LIBRARY.name
-    copy.write_bytes(LIBRARY.read_bytes().replace(b"_thread_state\0", b"_thread_phase\0"))
-    command = with_copies([(copy, LIBRARY)], [*java, "-XX:+PreserveFramePointer", "Healthy"])
+def test_an_unknown_jvm_is_named_from_its_perf_map(lab, jdk, java, tmp_path):
+    if jdk.version == 11:
+        pytest.skip("HotSpot 11 writes no perf map")
+    copy = tmp_path / jdk.library.name
+    copy.write_bytes(jdk.library.read_bytes().replace(b"_thread_state\0", b"_thread_phase\0"))
+    command = with_copies([(copy, jdk.library)], [*java, "-XX:+PreserveFramePointer", "Healthy"])
     target = lab.start(*command).wait_for("LOADED")
     try:
-        subprocess.run([JDK / "bin" / "jcmd", str(target.pid), "Compiler.perfmap"], check=True,
+        subprocess.run([jdk.tool("jcmd"), str(target.pid), "Compiler.perfmap"], check=True,
                        capture_output=True, timeout=DEADLINE)
         tracer = lab.watch("-p", target.pid, "--safepoint", "1m", "--stall", "1m")
         outcome = tracer.stop()

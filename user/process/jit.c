@@ -4,8 +4,6 @@
 /* A runtime may reuse its code's memory. */
 #define TRUSTED_FOR_NS NS_PER_S
 
-typedef bool lookup(struct process *process, uint64_t address, struct jit_code *code);
-
 struct memory {
     struct jit_code code;
     uint64_t read_ns;
@@ -51,49 +49,74 @@ static bool look_up_code(struct process *process, uint64_t address, struct jit_c
     return perf_map_code_at(process, address, code);
 }
 
-static bool look_up_method(struct process *process, uint64_t method, struct jit_code *code)
+static bool look_up_method(struct process *process, uint64_t method, uint64_t position,
+                           struct jit_code *code)
 {
     for (const struct code_reader *const *reader = process->code_readers; *reader; reader++) {
-        if ((*reader)->method_at && (*reader)->method_at(process, method, code))
+        if ((*reader)->method_at && (*reader)->method_at(process, method, position, code))
             return true;
     }
     return false;
 }
 
-/* An old answer stands while there is no new one, as for the last samples of a dead process. */
-static const struct jit_code *consult(lookup *look_up, struct process *process, uint64_t address)
+static bool needs_reading(struct memory *memory)
 {
-    struct memory *memory = memory_of(process, address);
-    struct jit_code code = {.rule = frame_pointer_rule};
     uint64_t now = now_ns();
 
     if (memory->read_ns && now - memory->read_ns < TRUSTED_FOR_NS)
-        return &memory->code;
+        return false;
     memory->read_ns = now;
-    if (look_up(process, address, &code)) {
-        stack_unref(memory->code.frames);
-        memory->code = code;
-    }
+    return true;
+}
+
+static void remember(struct memory *memory, const struct jit_code *code)
+{
+    stack_unref(memory->code.frames);
+    memory->code = *code;
+}
+
+/* An old answer stands while there is no new one, as for the last samples of a dead process. */
+const struct jit_code *jit_code_at(struct process *process, uint64_t address)
+{
+    struct memory *memory = memory_of(process, address);
+    struct jit_code code = {.rule = frame_pointer_rule};
+
+    if (needs_reading(memory) && look_up_code(process, address, &code))
+        remember(memory, &code);
     return &memory->code;
 }
 
-const struct jit_code *jit_code_at(struct process *process, uint64_t address)
+static const struct stack *interpreted_frames(struct process *process, uint64_t method,
+                                              uint64_t position)
 {
-    return consult(look_up_code, process, address);
+    /* An address leaves its top 16 bits free, and they tell one method's positions apart. */
+    struct memory *memory = memory_of(process, method ^ position << 48);
+    struct jit_code code = {.rule = frame_pointer_rule};
+
+    if (needs_reading(memory) && look_up_method(process, method, position, &code))
+        remember(memory, &code);
+    return memory->code.frames;
 }
 
 const struct stack *jit_frames(struct process *process, const struct jit_code *code,
                                const struct registers *registers, struct stack_copy *copy)
 {
     const struct stack *frames = stack_ref(code->frames);
+    const struct stack *better = NULL;
+    uint64_t fp = registers->value[REGISTER_FP];
+    uint64_t sp = registers->value[REGISTER_SP];
     uint64_t method;
+    uint64_t position;
 
-    if (!code->method_slot ||
-        !stack_copy_read(copy, registers->value[REGISTER_FP] + code->method_slot, &method) ||
-        !(code = consult(look_up_method, process, method))->frames)
+    if (code->method_slot && stack_copy_read(copy, fp + code->method_slot, &method) &&
+        stack_copy_read(copy, fp + code->position_slot, &position))
+        better = interpreted_frames(process, method, position);
+    else if (code->is_diverted && stack_copy_read(copy, sp + code->original_pc_slot, &position))
+        better = jit_code_at(process, position - 1)->frames;
+    if (!better)
         return frames;
     stack_unref(frames);
-    return stack_ref(code->frames);
+    return stack_ref(better);
 }
 
 void jit_adjust_site(const struct process *process, struct site *site)

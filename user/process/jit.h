@@ -9,28 +9,33 @@ struct jit_code {
     const struct stack *frames; /* NULL if nothing names it */
     struct rule rule;
     uint64_t framed_from; /* before this address, `rule` does not hold yet */
-    int method_slot; /* in an interpreter: where each frame has its method, from the frame pointer
-                      */
+
+    /* In an interpreter: where each frame has these, from its frame pointer. */
+    int method_slot;
+    int position_slot; /* the address of the instruction that it is interpreting */
+
+    /* Frames that return here were diverted, and keep the true address at this offset from sp. */
+    bool is_diverted;
+    int original_pc_slot;
 };
 
 /* What a runtime knows of its own code. Any member may be NULL. */
 struct code_reader {
     /* These two complete `code`, or return false and leave it alone. */
     bool (*code_at)(struct process *process, uint64_t address, struct jit_code *code);
-    bool (*method_at)(struct process *process, uint64_t method, struct jit_code *code);
+    bool (*method_at)(struct process *process, uint64_t method, uint64_t position,
+                      struct jit_code *code);
 
     /* Corrects what a file says of a place, the first time that a stack passes through it. */
     void (*adjust_site)(struct site *site);
-    /* Whether a frame that lies in a file is of the runtime itself, or of a program that it runs.
-     */
+    /* Whether a frame that lies in a file is the runtime's own, or a program's that it runs. */
     bool (*is_runtime_frame)(const struct frame *frame);
     bool (*is_program_frame)(const struct frame *frame);
 };
 
 /* Always has an answer, which lasts until the next call. */
 const struct jit_code *jit_code_at(struct process *process, uint64_t address);
-/* What one frame of that code is called, or NULL. The caller owns it. `code` does not outlast it.
- */
+/* What one frame of that code is called, or NULL. The caller owns it. It invalidates `code`. */
 const struct stack *jit_frames(struct process *process, const struct jit_code *code,
                                const struct registers *registers, struct stack_copy *copy);
 void jit_adjust_site(const struct process *process, struct site *site);

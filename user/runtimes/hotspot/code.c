@@ -1,58 +1,44 @@
-/* Names and unwinds Java frames from HotSpot's code cache. They keep no frame pointer. */
+/*
+ * Names and unwinds Java frames from HotSpot's code cache. They keep no frame pointer.
+ *
+ * Each piece of code there is a blob. That of a compiled method has a sorted table of code
+ * addresses, each with a chain of scopes: a method and a bytecode in it, then the one that it was
+ * inlined into. An interpreted frame has its method and bytecode on the stack.
+ */
 #include "arch/arch.h"
 #include "process/jit.h"
-#include "runtimes/hotspot/hotspot.h"
+#include "runtimes/hotspot/classes.h"
 
 #define MAX_CODE_HEAPS    8
 #define MAX_SEGMENT_HOPS  256
 #define MAX_SEGMENT_SHIFT 16
 #define MAX_FRAME_WORDS   (1 << 20)
+#define MAX_INLINE_DEPTH  128
 #define FREE_SEGMENT      0xff
-#define BLOCK_HEADER      16
-#define WORD_BYTES        8
+#define NO_BYTECODE       UINT64_MAX
 
-struct jvm {
-    const struct process *process;
-    const uint64_t *fields;
-};
-
-static uint64_t number_of(const struct jvm *jvm, uint64_t object, enum hotspot_field field,
-                          size_t bytes)
-{
-    return peek_number(jvm->process, object + jvm->fields[field], bytes);
-}
-
-static uint64_t word_of(const struct jvm *jvm, uint64_t object, enum hotspot_field field)
-{
-    return number_of(jvm, object, field, WORD_BYTES);
-}
-
-static bool open_jvm(struct process *process, struct jvm *jvm)
-{
-    const struct hotspot *hotspot = hotspot_of(process);
-
-    *jvm = (struct jvm){process, hotspot ? hotspot->fields : NULL};
-    return hotspot && !hotspot->obstacle;
-}
+#define FIRST_INVOKE  0xb6
+#define LAST_INVOKE   0xba
+#define MONITOR_ENTER 0xc2
 
 /* A heap has a byte for each segment: how many segments nearer to its block's start to look. */
-static uint64_t find_blob_in_heap(const struct jvm *jvm, uint64_t heap, uint64_t address)
+static uint64_t find_blob_in_heap(const struct hotspot *jvm, uint64_t heap, uint64_t address)
 {
     uint64_t memory = heap + jvm->fields[HOTSPOT_HEAP_MEMORY];
-    uint64_t low = word_of(jvm, memory, HOTSPOT_SPACE_LOW);
+    uint64_t low = hotspot_word(jvm, memory, HOTSPOT_SPACE_LOW);
 
-    if (address < low || address >= word_of(jvm, memory, HOTSPOT_SPACE_HIGH))
+    if (address < low || address >= hotspot_word(jvm, memory, HOTSPOT_SPACE_HIGH))
         return 0;
 
-    uint64_t hops = word_of(jvm, heap + jvm->fields[HOTSPOT_HEAP_SEGMENTS], HOTSPOT_SPACE_LOW);
-    uint64_t shift = MIN(number_of(jvm, heap, HOTSPOT_HEAP_SHIFT, 4), MAX_SEGMENT_SHIFT);
+    uint64_t hops = hotspot_word(jvm, heap + jvm->fields[HOTSPOT_HEAP_SEGMENTS], HOTSPOT_SPACE_LOW);
+    uint64_t shift = MIN(hotspot_number(jvm, heap, HOTSPOT_HEAP_SHIFT, 4), MAX_SEGMENT_SHIFT);
     uint64_t segment = (address - low) >> shift;
 
     for (int i = 0; i < MAX_SEGMENT_HOPS; i++) {
         uint64_t hop = peek_number(jvm->process, hops + segment, 1);
 
         if (hop == 0)
-            return low + (segment << shift) + BLOCK_HEADER;
+            return low + (segment << shift) + jvm->fields[HOTSPOT_BLOCK_BYTES];
         if (hop == FREE_SEGMENT || hop > segment)
             break;
         segment -= hop;
@@ -60,11 +46,11 @@ static uint64_t find_blob_in_heap(const struct jvm *jvm, uint64_t heap, uint64_t
     return 0;
 }
 
-static uint64_t find_blob(const struct jvm *jvm, uint64_t address)
+static uint64_t find_blob(const struct hotspot *jvm, uint64_t address)
 {
-    uint64_t heaps = word_of(jvm, 0, HOTSPOT_CODE_HEAPS);
-    uint64_t count = number_of(jvm, heaps, HOTSPOT_ARRAY_LENGTH, 4);
-    uint64_t items = word_of(jvm, heaps, HOTSPOT_ARRAY_ITEMS);
+    uint64_t heaps = hotspot_word(jvm, 0, HOTSPOT_CODE_HEAPS);
+    uint64_t count = hotspot_number(jvm, heaps, HOTSPOT_ARRAY_LENGTH, 4);
+    uint64_t items = hotspot_word(jvm, heaps, HOTSPOT_ARRAY_ITEMS);
     uint64_t blob = 0;
 
     for (uint64_t i = 0; !blob && i < MIN(count, MAX_CODE_HEAPS); i++)
@@ -72,84 +58,162 @@ static uint64_t find_blob(const struct jvm *jvm, uint64_t address)
     return blob;
 }
 
-static struct peeked_text symbol_text(const struct jvm *jvm, uint64_t symbol)
+/* Up to 21, a blob points at some of its parts. In 25 it has their offsets. */
+static uint64_t find_part(const struct hotspot *jvm, uint64_t blob, enum hotspot_field part,
+                          uint64_t base)
 {
-    struct peeked_text name = peek_text(jvm->process, symbol + jvm->fields[HOTSPOT_SYMBOL_TEXT]);
-    uint64_t length = number_of(jvm, symbol, HOTSPOT_SYMBOL_LENGTH, 2);
-
-    name.text[MIN(length, sizeof name.text - 1)] = '\0';
-    return name;
+    if (jvm->version <= 21)
+        return hotspot_word(jvm, blob, part);
+    return base + hotspot_number(jvm, blob, part, 4);
 }
 
-static bool name_method(const struct jvm *jvm, uint64_t method, uint64_t address,
-                        struct jit_code *code)
+/* In 25, a method's tables have moved out of its blob. */
+static uint64_t find_tables(const struct hotspot *jvm, uint64_t blob, enum hotspot_field tables)
 {
-    uint64_t constant = word_of(jvm, method, HOTSPOT_METHOD_CONSTANT);
-    uint64_t pool = word_of(jvm, constant, HOTSPOT_METHOD_POOL);
-    uint64_t entry = number_of(jvm, constant, HOTSPOT_METHOD_NAME, 2) * WORD_BYTES;
-    struct peeked_text name = symbol_text(jvm, word_of(jvm, pool + entry, HOTSPOT_POOL_BYTES));
-    struct peeked_text class =
-        symbol_text(jvm, word_of(jvm, word_of(jvm, pool, HOTSPOT_POOL_CLASS), HOTSPOT_CLASS_NAME));
-    g_autofree char *function =
-        g_strdup_printf("%s.%s", g_strdelimit(class.text, "/", '.'), name.text);
-    bool is_library = g_str_has_prefix(function, "java.") || g_str_has_prefix(function, "jdk.") ||
-                      g_str_has_prefix(function, "sun.");
+    return jvm->version <= 21 ? blob : hotspot_word(jvm, blob, tables);
+}
 
-    if (!name.text[0] || !class.text[0])
-        return false;
-    jit_code_name(code, address, function, NULL, 0, is_library ? FRAME_SYSTEM : 0);
+/* That of the first entry past the address, which for a call is its return address. 0 if none. */
+static uint64_t find_scope(const struct hotspot *jvm, uint64_t blob, uint64_t address)
+{
+    uint64_t tables = find_tables(jvm, blob, HOTSPOT_BLOB_IMMUTABLE);
+    uint64_t first = tables + hotspot_number(jvm, blob, HOTSPOT_BLOB_PCS, 4);
+    uint64_t end = tables + hotspot_number(jvm, blob, HOTSPOT_BLOB_PCS_END, 4);
+    uint64_t stride = MAX(jvm->fields[HOTSPOT_PC_BYTES], 1);
+    int64_t offset = (int64_t)(address - find_part(jvm, blob, HOTSPOT_BLOB_CODE, blob));
+
+    for (uint64_t count = (end - MIN(first, end)) / stride; count > 0;) {
+        uint64_t middle = first + count / 2 * stride;
+
+        if ((int32_t)hotspot_number(jvm, middle, HOTSPOT_PC_OFFSET, 4) > offset) {
+            count /= 2;
+        } else {
+            first = middle + stride;
+            count -= count / 2 + 1;
+        }
+    }
+    return first < end ? hotspot_number(jvm, first, HOTSPOT_PC_SCOPE, 4) : 0;
+}
+
+static void add_scopes(const struct hotspot *jvm, uint64_t blob, uint64_t scope, GArray *frames)
+{
+    uint64_t scopes =
+        find_part(jvm, blob, HOTSPOT_BLOB_SCOPES, find_tables(jvm, blob, HOTSPOT_BLOB_IMMUTABLE));
+    uint64_t methods = find_tables(jvm, blob, HOTSPOT_BLOB_MUTABLE) +
+                       hotspot_number(jvm, blob, HOTSPOT_BLOB_METADATA, 4);
+    struct hotspot_stream stream = {.jvm = jvm};
+
+    while (scope && frames->len < MAX_INLINE_DEPTH) {
+        stream.address = scopes + scope;
+        scope = hotspot_stream_number(&stream);
+
+        /* Both count from 1. A bytecode of 0 is the method's entry, where it takes its monitor. */
+        uint64_t index = hotspot_stream_number(&stream);
+        uint64_t bytecode = hotspot_stream_number(&stream);
+        uint64_t method = peek_word(jvm->process, methods + (index - 1) * WORD_BYTES);
+        struct frame frame;
+
+        if (!hotspot_method_frame(jvm, method, MAX(bytecode, 1) - 1, &frame))
+            return;
+        frame.flags |= scope ? FRAME_INLINED : 0;
+        g_array_append_val(frames, frame);
+    }
+}
+
+static bool name_compiled(const struct hotspot *jvm, uint64_t blob, uint64_t address,
+                          struct jit_code *code)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame));
+    uint64_t method = hotspot_word(jvm, blob, HOTSPOT_BLOB_METHOD);
+    struct frame whole;
+
+    g_array_set_clear_func(frames, (GDestroyNotify)frame_clear);
+    add_scopes(jvm, blob, find_scope(jvm, blob, address), frames);
+    if (frames->len == 0) {
+        if (!hotspot_method_frame(jvm, method, NO_BYTECODE, &whole))
+            return false;
+        g_array_append_val(frames, whole);
+    }
+    each_element (struct frame, frame, frames)
+        frame->offset = address;
+    code->frames = stack_create((struct frame *)frames->data, frames->len, false);
+
+    /* When the JVM discards code that a frame is still in, it redirects the frame's return. */
+    if (address + 1 == find_part(jvm, blob, HOTSPOT_BLOB_DEOPTIMISER, blob)) {
+        code->is_diverted = true;
+        code->original_pc_slot = (int)hotspot_number(jvm, blob, HOTSPOT_BLOB_ORIGINAL_PC, 4);
+    }
     return true;
 }
 
 /* Compiled code has a frame of one size, which is laid out as if it had a frame pointer. */
-static void set_frame_size(const struct jvm *jvm, uint64_t blob, struct jit_code *code)
+static void set_frame_size(const struct hotspot *jvm, uint64_t blob, struct jit_code *code)
 {
-    uint64_t words = number_of(jvm, blob, HOTSPOT_BLOB_FRAME_WORDS, 4);
-    int32_t prologue = number_of(jvm, blob, HOTSPOT_BLOB_PROLOGUE, 4);
+    uint64_t words = hotspot_number(jvm, blob, HOTSPOT_BLOB_FRAME_WORDS, 4);
+    int16_t prologue = (int16_t)hotspot_number(jvm, blob, HOTSPOT_BLOB_PROLOGUE, 2);
 
     if (words == 0 || words > MAX_FRAME_WORDS)
         return;
     code->rule.cfa = (struct recipe){RECIPE_VALUE, REGISTER_SP, .offset = words * WORD_BYTES};
-    code->framed_from = word_of(jvm, blob, HOTSPOT_BLOB_CODE) + MAX(prologue, 0);
+    code->framed_from = find_part(jvm, blob, HOTSPOT_BLOB_CODE, blob) + MAX(prologue, 0);
 }
 
 static bool code_at(struct process *process, uint64_t address, struct jit_code *code)
 {
-    struct jvm jvm;
-    uint64_t blob = open_jvm(process, &jvm) ? find_blob(&jvm, address) : 0;
+    const struct hotspot *jvm = hotspot_known(process);
+    uint64_t blob = jvm ? find_blob(jvm, address) : 0;
 
     if (!blob)
         return false;
 
-    struct peeked_text kind = peek_text(process, word_of(&jvm, blob, HOTSPOT_BLOB_NAME));
+    struct peeked_text kind = peek_text(process, hotspot_word(jvm, blob, HOTSPOT_BLOB_NAME));
     g_autofree char *label = g_strdup_printf("<%s>", kind.text);
 
     if (!kind.text[0])
         return false;
-    if (!g_str_has_suffix(kind.text, "nmethod") ||
-        !name_method(&jvm, word_of(&jvm, blob, HOTSPOT_BLOB_METHOD), address, code))
+    if (!g_str_has_suffix(kind.text, "nmethod") || !name_compiled(jvm, blob, address, code))
         jit_code_name(code, address, label, NULL, 0, FRAME_SYSTEM);
-    set_frame_size(&jvm, blob, code);
+    set_frame_size(jvm, blob, code);
 
     /* The interpreter lengthens its caller's frame to make room for local variables. */
     if (strcmp(kind.text, "Interpreter") == 0) {
         code->method_slot = arch.java_frame.method;
+        code->position_slot = arch.java_frame.bytecode;
         code->rule.registers[REGISTER_SP] =
             (struct recipe){RECIPE_SAVED, REGISTER_FP, .offset = arch.java_frame.caller_sp};
     }
     return true;
 }
 
-static bool method_at(struct process *process, uint64_t method, struct jit_code *code)
+/* The interpreter steps past `monitorenter` before it waits there. A call is never passed so. */
+static uint64_t find_bytecode(const struct hotspot *jvm, uint64_t method, uint64_t position)
 {
-    struct jvm jvm;
+    uint64_t index = position - hotspot_method_bytecodes(jvm, method);
+    uint64_t current = peek_number(jvm->process, position, 1);
+    bool is_call = current >= FIRST_INVOKE && current <= LAST_INVOKE;
 
-    return open_jvm(process, &jvm) && name_method(&jvm, method, method, code);
+    if (index > 0 && !is_call && peek_number(jvm->process, position - 1, 1) == MONITOR_ENTER)
+        return index - 1;
+    return index;
+}
+
+static bool method_at(struct process *process, uint64_t method, uint64_t position,
+                      struct jit_code *code)
+{
+    const struct hotspot *jvm = hotspot_known(process);
+    struct frame frame;
+
+    if (!jvm || !hotspot_method_frame(jvm, method, find_bytecode(jvm, method, position), &frame))
+        return false;
+    jit_code_name(code, method, frame.function, frame.file, frame.line, frame.flags);
+    frame_clear(&frame);
+    return true;
 }
 
 static bool is_runtime_frame(const struct frame *frame)
 {
-    static const char *const files[] = {"java", "libjli.so", HOTSPOT_LIBRARY, NULL};
+    static const char *const files[] = {"java",      "libjli.so",     "libjava.so", "libnio.so",
+                                        "libnet.so", HOTSPOT_LIBRARY, NULL};
 
     return g_strv_contains(files, frame->module);
 }

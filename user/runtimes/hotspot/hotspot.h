@@ -5,16 +5,26 @@
 #include "waits/runtime.h"
 
 #define HOTSPOT_LIBRARY "libjvm.so"
+#define WORD_BYTES      8
 
-/* Of a static field its address, and of any other its offset. */
+/* Of a static field or an option its address, of any other field its offset, of a type its size. */
 enum hotspot_field {
-    HOTSPOT_VERSION,
     HOTSPOT_THREAD_LIST,
     HOTSPOT_LIST_LENGTH,
     HOTSPOT_LIST_THREADS,
     HOTSPOT_THREAD_STATE,
     HOTSPOT_THREAD_SYSTEM,
+    HOTSPOT_THREAD_OBJECT,
+    HOTSPOT_THREAD_ENTERING,
+    HOTSPOT_THREAD_WAITING,
+    HOTSPOT_THREAD_STACK_BASE,
+    HOTSPOT_THREAD_STACK_BYTES,
+    HOTSPOT_THREAD_ANCHOR,
+    HOTSPOT_ANCHOR_SP,
     HOTSPOT_SYSTEM_TID,
+    HOTSPOT_MONITOR_OBJECT,
+    HOTSPOT_MONITOR_OWNER,
+
     HOTSPOT_CODE_HEAPS,
     HOTSPOT_ARRAY_LENGTH,
     HOTSPOT_ARRAY_ITEMS,
@@ -23,35 +33,98 @@ enum hotspot_field {
     HOTSPOT_HEAP_SHIFT,
     HOTSPOT_SPACE_LOW,
     HOTSPOT_SPACE_HIGH,
+    HOTSPOT_BLOCK_BYTES,
     HOTSPOT_BLOB_NAME,
     HOTSPOT_BLOB_CODE,
     HOTSPOT_BLOB_PROLOGUE,
     HOTSPOT_BLOB_FRAME_WORDS,
     HOTSPOT_BLOB_METHOD,
+    HOTSPOT_BLOB_METADATA,
+    HOTSPOT_BLOB_PCS,
+    HOTSPOT_BLOB_PCS_END,
+    HOTSPOT_BLOB_SCOPES,
+    HOTSPOT_BLOB_DEOPTIMISER,
+    HOTSPOT_BLOB_ORIGINAL_PC,
+    HOTSPOT_PC_OFFSET,
+    HOTSPOT_PC_SCOPE,
+    HOTSPOT_PC_BYTES,
+
     HOTSPOT_METHOD_CONSTANT,
     HOTSPOT_METHOD_POOL,
     HOTSPOT_METHOD_NAME,
+    HOTSPOT_METHOD_FLAGS,
+    HOTSPOT_METHOD_CODE_BYTES,
+    HOTSPOT_METHOD_BYTES, /* its bytecodes follow */
     HOTSPOT_POOL_CLASS,
+    HOTSPOT_POOL_BYTES, /* its entries follow */
+    HOTSPOT_SOURCE_FILE,
     HOTSPOT_CLASS_NAME,
+    HOTSPOT_CLASS_SUPER,
+    HOTSPOT_CLASS_SUPER_SLOT,
+    HOTSPOT_CLASS_MIRROR,
+    HOTSPOT_CLASS_POOL,
+    HOTSPOT_CLASS_FIELDS,
+    HOTSPOT_CLASS_STATE,
+    HOTSPOT_CLASS_INITIALISER,
+    HOTSPOT_BEING_INITIALISED, /* a constant */
+    HOTSPOT_MIRROR_CLASS,
     HOTSPOT_SYMBOL_LENGTH,
     HOTSPOT_SYMBOL_TEXT,
-    HOTSPOT_POOL_BYTES, /* a size: the pool's entries follow it */
+
+    HOTSPOT_COLLECTOR,
+    HOTSPOT_COLLECTOR_ACTIVE,
+    HOTSPOT_COLLECTOR_RUNS,
+    HOTSPOT_OOP_BASE,
+    HOTSPOT_OOP_SHIFT,
+    HOTSPOT_CLASS_BASE,
+    HOTSPOT_CLASS_SHIFT,
+    HOTSPOT_USES_NARROW_OOPS,
+    HOTSPOT_USES_NARROW_CLASSES,
+
+    /* Only some versions or builds have the rest. Whatever is read through an absent one is 0. */
+    HOTSPOT_FIRST_OPTIONAL,
+    HOTSPOT_THREAD_OWNER_ID = HOTSPOT_FIRST_OPTIONAL,
+    HOTSPOT_THREAD_LOCK_STACK,
+    HOTSPOT_LOCK_STACK_TOP,
+    HOTSPOT_LOCK_STACK_BASE,
+    HOTSPOT_MONITOR_STACK_LOCKER,
+    HOTSPOT_BLOB_MUTABLE,
+    HOTSPOT_BLOB_IMMUTABLE,
+    HOTSPOT_CLASS_FIELD_COUNT,
+    HOTSPOT_HEADER_CLASS_SHIFT, /* a constant */
+    HOTSPOT_USES_COMPACT_HEADERS,
+    HOTSPOT_USES_SHENANDOAH,
+    HOTSPOT_USES_ZGC,
+    HOTSPOT_USES_ZGC_GENERATIONS,
+    HOTSPOT_ZGC,
+    HOTSPOT_ZGC_BAD_COLOURS,
+    HOTSPOT_ZGC_SHIFT,
+    HOTSPOT_OLD_ZGC,
+    HOTSPOT_OLD_ZGC_BAD_COLOURS,
     HOTSPOT_FIELDS
 };
 
 /* What only the library's symbol table tells. */
 enum hotspot_variable {
     HOTSPOT_SAFEPOINT_STATE,
-    HOTSPOT_SAFEPOINT_BEGAN,
+    HOTSPOT_SAFEPOINT_COUNTER,
     HOTSPOT_VM_THREAD,
-    HOTSPOT_BARRIER,
+    HOTSPOT_BARRIER, /* 0 in HotSpot 11 */
     HOTSPOT_VARIABLES
+};
+
+/* A JavaThreadState. Each of the numbers between them is a passage from one to another. */
+enum hotspot_thread_state {
+    HOTSPOT_IN_VM = 6,
+    HOTSPOT_IN_JAVA = 8,
+    HOTSPOT_BLOCKED = 10,
 };
 
 /* It lasts as long as the process. */
 struct hotspot {
-    char version[32];
-    const char *obstacle; /* why it cannot be read, as a clause; then the rest is unset */
+    struct process *process;
+    int version;   /* 0 if even that could not be read */
+    bool is_known; /* otherwise the rest is not to be used */
     uint64_t fields[HOTSPOT_FIELDS];
     bool has_variables;
     uint64_t variables[HOTSPOT_VARIABLES];
@@ -59,6 +132,28 @@ struct hotspot {
 
 /* NULL if the process has no JVM, or has not started it yet. */
 const struct hotspot *hotspot_of(struct process *process);
+/* NULL also if lockbpf does not know its version. */
+const struct hotspot *hotspot_known(struct process *process);
+
+/* For a static field or an option, `object` is 0. */
+static inline uint64_t hotspot_number(const struct hotspot *jvm, uint64_t object,
+                                      enum hotspot_field field, size_t bytes)
+{
+    return peek_number(jvm->process, object + jvm->fields[field], bytes);
+}
+
+static inline uint64_t hotspot_word(const struct hotspot *jvm, uint64_t object,
+                                    enum hotspot_field field)
+{
+    return hotspot_number(jvm, object, field, WORD_BYTES);
+}
+
+/* A new array of the addresses (uint64_t) of its JavaThreads. */
+GArray *hotspot_list_threads(const struct hotspot *jvm);
+/* The look's thread for a JavaThread or the VM thread, or NULL. */
+struct thread *hotspot_thread(const struct hotspot *jvm, const struct look *look, uint64_t address);
 
 extern const struct code_reader hotspot_code_reader;
+extern const struct safepoint_runtime hotspot_safepoints;
+extern const struct wait_family hotspot_family;
 extern const struct runtime hotspot_runtime;

@@ -7,39 +7,22 @@
 #include "util/notes.h"
 #include "waits/safepoint.h"
 
-#define MAX_THREADS   32768
 #define SYNCHRONIZING 1
 #define BARRIER_BYTES 16
+/* Without its parameters: it has none in HotSpot 11. */
+#define REACHED_FUNCTION "_ZN14RuntimeService29record_safepoint_synchronizedE"
 
-/* A JavaThreadState. Each of the numbers between them is a passage from one to another. */
-#define THREAD_IN_VM   6
-#define THREAD_IN_JAVA 8
-
-static struct thread *thread_of(const struct look *look, const struct thread *first,
-                                const struct hotspot *jvm, uint64_t thread)
+static void find_late(const struct look *look, const struct hotspot *jvm, GPtrArray *late)
 {
-    uint64_t system = peek_word(first->process, thread + jvm->fields[HOTSPOT_THREAD_SYSTEM]);
-    uint32_t tid = peek_number(first->process, system + jvm->fields[HOTSPOT_SYSTEM_TID], 4);
+    g_autoptr(GArray) addresses = hotspot_list_threads(jvm);
 
-    return tid ? look_sibling(look, first, tid) : NULL;
-}
+    each_element (const uint64_t, address, addresses) {
+        uint64_t state = hotspot_number(jvm, *address, HOTSPOT_THREAD_STATE, 4);
 
-static void find_late(const struct look *look, const struct thread *first,
-                      const struct hotspot *jvm, GPtrArray *late)
-{
-    const struct process *process = first->process;
-    uint64_t list = peek_word(process, jvm->fields[HOTSPOT_THREAD_LIST]);
-    uint64_t count = peek_number(process, list + jvm->fields[HOTSPOT_LIST_LENGTH], 4);
-    uint64_t items = peek_word(process, list + jvm->fields[HOTSPOT_LIST_THREADS]);
-
-    for (uint64_t i = 0; i < MIN(count, MAX_THREADS); i++) {
-        uint64_t address = peek_word(process, items + i * sizeof address);
-        uint64_t state = peek_number(process, address + jvm->fields[HOTSPOT_THREAD_STATE], 4);
-
-        if (state != THREAD_IN_VM && state != THREAD_IN_JAVA)
+        if (state != HOTSPOT_IN_VM && state != HOTSPOT_IN_JAVA)
             continue;
 
-        struct thread *thread = thread_of(look, first, jvm, address);
+        struct thread *thread = hotspot_thread(jvm, look, *address);
 
         if (thread)
             g_ptr_array_add(late, thread);
@@ -60,7 +43,7 @@ static void find_parked(const GPtrArray *threads, uint64_t barrier, struct safep
 static uint64_t read_serial(const struct process *process, const struct hotspot *jvm)
 {
     return peek_number(process, jvm->variables[HOTSPOT_SAFEPOINT_STATE], 4) == SYNCHRONIZING
-               ? peek_word(process, jvm->variables[HOTSPOT_SAFEPOINT_BEGAN])
+               ? peek_number(process, jvm->variables[HOTSPOT_SAFEPOINT_COUNTER], 4) + 1
                : 0;
 }
 
@@ -70,10 +53,11 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     struct process *process = first->process;
     const struct hotspot *jvm = hotspot_of(process);
 
-    if (jvm && !jvm->has_variables)
-        notes_add(look->notes, "%s (pid %u) runs %s, but %s. Its late threads were not read.",
-                  process->command, process->id.pid, jvm->version,
-                  jvm->obstacle ?: "its " HOTSPOT_LIBRARY " lacks the symbols that lockbpf needs");
+    if (jvm && jvm->is_known && !jvm->has_variables)
+        notes_add(look->notes,
+                  "%s (pid %u) runs HotSpot %d, but its " HOTSPOT_LIBRARY " lacks the symbols that "
+                  "lockbpf needs. Its late threads were not read.",
+                  process->command, process->id.pid, jvm->version);
     if (!jvm || !jvm->has_variables)
         return false;
 
@@ -82,11 +66,11 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     if (!serial)
         return true;
     safepoint_set_serial(safepoint, serial);
-    find_late(look, first, jvm, safepoint->late);
+    find_late(look, jvm, safepoint->late);
     find_parked(threads, peek_word(process, jvm->variables[HOTSPOT_BARRIER]), safepoint);
     if (safepoint->late->len > 0 && read_serial(process, jvm) == serial)
         safepoint->coordinator =
-            thread_of(look, first, jvm, peek_word(process, jvm->variables[HOTSPOT_VM_THREAD]));
+            hotspot_thread(jvm, look, peek_word(process, jvm->variables[HOTSPOT_VM_THREAD]));
     return true;
 }
 
@@ -102,7 +86,7 @@ static bool find_threads(struct process *process, struct thread_table *table)
         .length = jvm->fields[HOTSPOT_LIST_LENGTH],
         .items = jvm->fields[HOTSPOT_LIST_THREADS],
         .state_offset = jvm->fields[HOTSPOT_THREAD_STATE],
-        .late_states = 1 << THREAD_IN_VM | 1 << THREAD_IN_JAVA,
+        .late_states = 1 << HOTSPOT_IN_VM | 1 << HOTSPOT_IN_JAVA,
         .naming = NAMED_BY_TID,
         .name_offset = jvm->fields[HOTSPOT_THREAD_SYSTEM],
         .tid_offset = jvm->fields[HOTSPOT_SYSTEM_TID],
@@ -128,11 +112,11 @@ static bool find_edges(struct image *image, struct symbol edges[SAFEPOINT_EDGES]
     return g_str_has_prefix(image_name(image), HOTSPOT_LIBRARY) &&
            image_symbol_named(image, "_ZN20SafepointSynchronize5beginEv",
                               &edges[SAFEPOINT_REQUESTED]) &&
-           image_symbol_named(image, "_ZN14RuntimeService29record_safepoint_synchronizedEl",
-                              &edges[SAFEPOINT_REACHED]);
+           (image_symbol_named(image, REACHED_FUNCTION "l", &edges[SAFEPOINT_REACHED]) ||
+            image_symbol_named(image, REACHED_FUNCTION "v", &edges[SAFEPOINT_REACHED]));
 }
 
-static const struct safepoint_runtime safepoints = {
+const struct safepoint_runtime hotspot_safepoints = {
     .name = "HotSpot",
     .operation = "a VM operation",
     .goal = "a safepoint",
@@ -146,5 +130,3 @@ static const struct safepoint_runtime safepoints = {
     .explain = explain_lateness,
     .find_edges = find_edges,
 };
-
-const struct runtime hotspot_runtime = {.code = &hotspot_code_reader, .safepoints = &safepoints};

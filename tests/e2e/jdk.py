@@ -1,0 +1,36 @@
+"""The JVMs that tests trace, and the programs that they run."""
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from environments import environment
+from harness import PROGRAMS
+
+SOURCES = PROGRAMS / "hotspot"
+DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+VERSIONS = [17, *(pytest.param(version, marks=pytest.mark.versions) for version in (11, 21, 25))]
+
+
+class Jdk:
+    def __init__(self, version, classes):
+        self.version = version
+        self.classes = classes
+        self.home = DEBIAN_JDK if version == 17 else environment(f"openjdk-{version}") / "lib/jvm"
+        self.library = self.home / "lib" / "server" / "libjvm.so"
+        if not self.tool("javac").exists():
+            pytest.skip(f"OpenJDK {version} is not installed")
+        subprocess.run([self.tool("javac"), "-d", classes, *SOURCES.glob("*.java")], check=True)
+
+    def tool(self, name):
+        return self.home / "bin" / name
+
+    def java(self, *arguments):
+        return [self.tool("java"), "-cp", self.classes, *arguments]
+
+
+def marked_line(source, mark):
+    """The number of the one line with this comment."""
+    lines = (SOURCES / source).read_text().splitlines()
+    [number] = [number for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}")]
+    return number

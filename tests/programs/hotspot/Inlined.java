@@ -1,0 +1,29 @@
+// A thread that waits for a monitor in compiled code, three inlined calls deep.
+public class Inlined extends Stage {
+    static final Object busy = new Object();
+    static int count;
+
+    static void inner(Object monitor) {
+        synchronized (monitor) { // inner waits here
+            count++;
+        }
+    }
+
+    static void middle(Object monitor) {
+        inner(monitor); // middle waits here
+    }
+
+    static void outer(Object monitor) {
+        middle(monitor); // outer waits here
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        for (int i = 0; i < 100_000; i++)
+            outer(busy);
+        synchronized (busy) {
+            awaitState(start("compiled", () -> outer(busy)), Thread.State.BLOCKED);
+            System.out.println("LOADED");
+            System.in.read();
+        }
+    }
+}

@@ -1,0 +1,303 @@
+/*
+ * A Java thread always sleeps on a condition variable of its own, so its futex says nothing of what
+ * it waits for. The JVM records that elsewhere:
+ *
+ * - A contended `synchronized` has an ObjectMonitor, which the waiter's JavaThread points at.
+ * - java.util.concurrent parks a thread with its lock in Thread.parkBlocker.
+ * - Thread.join() is Object.wait() on the thread.
+ * - A class that is being initialised names its initialiser. Others wait on a hidden lock.
+ */
+#include "runtimes/hotspot/blockers.h"
+
+/* Bits of a java.lang.Thread's status, as JVMTI defines them. */
+#define STATUS_TERMINATED 0x2
+#define STATUS_RUNNABLE   0x4
+#define STATUS_TIMED      0x20
+#define STATUS_PARKED     0x200
+#define STATUS_BLOCKED    0x400
+
+#define ANONYMOUS_OWNER  1
+#define HAS_MONITOR      2 /* the tag of an object's header that points at one */
+#define LOCK_STACK_SLOTS 8
+
+#define MAX_VM_FRAME_WORDS 512
+#define MAX_JOIN_FRAMES    16
+#define MIRROR_FIELD_BYTES 256 /* covers those of java.lang.Class itself */
+#define VM_MONITOR_BYTES   128
+
+uint64_t blocker_thread_object(struct heap *heap, uint64_t address)
+{
+    return heap_handle(heap, address + heap->jvm->fields[HOTSPOT_THREAD_OBJECT]);
+}
+
+static uint64_t read_status(struct heap *heap, uint64_t thread)
+{
+    if (heap->jvm->version <= 17)
+        return heap_number_in(heap, thread, JAVA_THREAD_STATUS, 4);
+    return heap_number_in(heap, heap_object_in(heap, thread, JAVA_THREAD_HOLDER),
+                          JAVA_HOLDER_STATUS, 4);
+}
+
+static uint64_t monitor_object(struct heap *heap, uint64_t monitor)
+{
+    return heap_handle(heap, monitor + heap->jvm->fields[HOTSPOT_MONITOR_OBJECT]);
+}
+
+static bool has_on_stack(const struct hotspot *jvm, uint64_t thread, uint64_t address)
+{
+    uint64_t base = hotspot_word(jvm, thread, HOTSPOT_THREAD_STACK_BASE);
+
+    return address < base &&
+           base - address <= hotspot_word(jvm, thread, HOTSPOT_THREAD_STACK_BYTES);
+}
+
+static bool has_in_lock_stack(struct heap *heap, uint64_t thread, const struct blocker *monitor)
+{
+    const struct hotspot *jvm = heap->jvm;
+    uint64_t stack = thread + jvm->fields[HOTSPOT_THREAD_LOCK_STACK];
+    uint64_t top = thread + hotspot_number(jvm, stack, HOTSPOT_LOCK_STACK_TOP, 4);
+    uint64_t slot = stack + jvm->fields[HOTSPOT_LOCK_STACK_BASE];
+
+    for (int i = 0; i < LOCK_STACK_SLOTS && slot < top; i++, slot += WORD_BYTES) {
+        uint64_t object = peek_word(jvm->process, slot);
+
+        if ((object && object == monitor->object) ||
+            peek_word(jvm->process, object) == (monitor->native | HAS_MONITOR))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The owner field has a JavaThread, or from 25 on a thread's id. But a lock gets its monitor only
+ * when a second thread wants it, and that one cannot tell who has it. It leaves the address of a
+ * record on the owner's stack, or "anonymous" if the owner has the object in its list of locks.
+ */
+static bool owns(struct heap *heap, uint64_t thread, const struct blocker *monitor, uint64_t owner)
+{
+    const struct hotspot *jvm = heap->jvm;
+
+    if (owner == ANONYMOUS_OWNER) {
+        uint64_t record = hotspot_word(jvm, monitor->native, HOTSPOT_MONITOR_STACK_LOCKER);
+
+        return record ? has_on_stack(jvm, thread, record)
+                      : has_in_lock_stack(heap, thread, monitor);
+    }
+    if (jvm->version > 21)
+        return owner == hotspot_word(jvm, thread, HOTSPOT_THREAD_OWNER_ID);
+    return has_on_stack(jvm, thread, owner);
+}
+
+static uint64_t find_monitor_owner(const struct blocker_reader *reader,
+                                   const struct blocker *monitor)
+{
+    uint64_t owner = hotspot_word(reader->heap->jvm, monitor->native, HOTSPOT_MONITOR_OWNER);
+
+    each_element (const uint64_t, thread, reader->threads) {
+        if (*thread == owner)
+            return owner;
+    }
+    each_element (const uint64_t, thread, reader->threads) {
+        if (owner && owns(reader->heap, *thread, monitor, owner))
+            return *thread;
+    }
+    return 0;
+}
+
+static struct blocker read_monitor(struct blocker_reader *reader, uint64_t monitor)
+{
+    struct blocker blocker = {BLOCKER_MONITOR, .object = monitor_object(reader->heap, monitor),
+                              .native = monitor};
+    void *owner;
+
+    if (!g_hash_table_lookup_extended(reader->monitor_owners, (void *)monitor, NULL, &owner)) {
+        owner = (void *)find_monitor_owner(reader, &blocker);
+        g_hash_table_insert(reader->monitor_owners, (void *)monitor, owner);
+    }
+    blocker.owner = (uint64_t)owner;
+    blocker.ownership = owner ? OWNER_FOUND : OWNER_UNKNOWN;
+    return blocker;
+}
+
+/* The java.lang.Thread and its JavaThread must point at each other. */
+static void set_owner(struct heap *heap, uint64_t thread, struct blocker *blocker)
+{
+    uint64_t native = heap_number_in(heap, thread, JAVA_THREAD_NATIVE, WORD_BYTES);
+
+    if (native && blocker_thread_object(heap, native) == thread) {
+        blocker->ownership = OWNER_FOUND;
+        blocker->owner = native;
+    } else if (g_str_has_suffix(hotspot_class_name(heap->jvm, heap_class(heap, thread)).text,
+                                "VirtualThread")) {
+        blocker->ownership = OWNER_VIRTUAL;
+    }
+}
+
+static enum blocker_kind kind_of_lock(const char *class)
+{
+    static const struct {
+        const char *prefix;
+        enum blocker_kind kind;
+    } locks[] = {
+        {"java.util.concurrent.locks.ReentrantLock$", BLOCKER_LOCK},
+        {"java.util.concurrent.locks.ReentrantReadWriteLock$", BLOCKER_RWLOCK},
+        {"java.util.concurrent.locks.StampedLock", BLOCKER_STAMPED_LOCK},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(locks); i++) {
+        if (g_str_has_prefix(class, locks[i].prefix))
+            return locks[i].kind;
+    }
+    return BLOCKER_NONE;
+}
+
+static struct blocker read_parked(struct heap *heap, uint64_t thread)
+{
+    uint64_t lock = heap_object_in(heap, thread, JAVA_THREAD_BLOCKER);
+    struct blocker blocker = {
+        kind_of_lock(hotspot_class_name(heap->jvm, heap_class(heap, lock)).text), .object = lock};
+
+    if (blocker.kind == BLOCKER_NONE)
+        return blocker;
+
+    uint64_t owner = heap_object_in(heap, lock, JAVA_SYNC_OWNER);
+
+    set_owner(heap, owner, &blocker);
+    /* It is read again, since the owner may have let go and ended between the two reads. */
+    if (blocker.ownership == OWNER_UNKNOWN && read_status(heap, owner) == STATUS_TERMINATED &&
+        heap_object_in(heap, lock, JAVA_SYNC_OWNER) == owner) {
+        blocker.ownership = OWNER_ENDED;
+        blocker.owner = heap_number_in(heap, owner, JAVA_THREAD_ID, WORD_BYTES);
+    }
+    return blocker;
+}
+
+/* A program may also wait on a thread's object for some other thread to notify it. */
+static bool is_in_join(struct thread *thread)
+{
+    const struct trace *trace = look_trace(thread);
+
+    for (size_t i = 0; trace && i < MIN(trace->depth, MAX_JOIN_FRAMES); i++) {
+        const struct stack *scopes = trace->frames[i].generated;
+
+        for (size_t j = 0; scopes && j < scopes->depth; j++) {
+            const char *function = scopes->frames[j].function;
+
+            if (function[0] != '<' && !g_str_has_prefix(function, "java.lang.Object."))
+                return strcmp(function, "java.lang.Thread.join") == 0;
+        }
+    }
+    return false;
+}
+
+static struct blocker read_object_wait(struct heap *heap, struct thread *thread, uint64_t monitor)
+{
+    struct blocker blocker = {.may_change = true, .object = monitor_object(heap, monitor)};
+
+    if (heap_number_in(heap, blocker.object, JAVA_THREAD_NATIVE, WORD_BYTES) &&
+        is_in_join(thread)) {
+        blocker.kind = BLOCKER_JOIN;
+        blocker.native = monitor;
+        set_owner(heap, blocker.object, &blocker);
+    }
+    return blocker;
+}
+
+/*
+ * The hidden lock is an array that the class's mirror refers to. Early updates of 21 have a native
+ * lock instead, which the class points at from the word before its initialiser.
+ */
+static bool is_lock_of_class(struct heap *heap, uint64_t class, uint64_t monitor, uint64_t word)
+{
+    const struct hotspot *jvm = heap->jvm;
+
+    if (!monitor)
+        return jvm->version == 21 &&
+               word - hotspot_word(jvm, class - WORD_BYTES, HOTSPOT_CLASS_INITIALISER) <
+                   VM_MONITOR_BYTES;
+
+    uint64_t lock = monitor_object(heap, monitor);
+    uint64_t mirror = heap_mirror(heap, class);
+    uint64_t step = heap->oops.is_used ? 4 : WORD_BYTES;
+
+    for (uint64_t offset = 0; lock && mirror && offset < MIRROR_FIELD_BYTES; offset += step) {
+        if (heap_reference(heap, mirror + offset) == lock)
+            return true;
+    }
+    return false;
+}
+
+static bool is_being_initialised(const struct hotspot *jvm, uint64_t class)
+{
+    return class % WORD_BYTES == 0 &&
+           hotspot_number(jvm, class, HOTSPOT_CLASS_STATE, 1) ==
+               jvm->fields[HOTSPOT_BEING_INITIALISED] &&
+           hotspot_word(jvm, hotspot_word(jvm, class, HOTSPOT_CLASS_POOL), HOTSPOT_POOL_CLASS) ==
+               class;
+}
+
+/* No table says which class a thread waits for, but the JVM's own frames have it somewhere. */
+static struct blocker read_class_wait(struct heap *heap, const struct thread *thread,
+                                      uint64_t address, uint64_t monitor)
+{
+    const struct hotspot *jvm = heap->jvm;
+    uint64_t sp = thread->state.registers.value[REGISTER_SP];
+    uint64_t java_sp =
+        hotspot_word(jvm, address + jvm->fields[HOTSPOT_THREAD_ANCHOR], HOTSPOT_ANCHOR_SP);
+    uint64_t words[MAX_VM_FRAME_WORDS];
+    size_t count = java_sp > sp ? MIN((java_sp - sp) / WORD_BYTES, MAX_VM_FRAME_WORDS) : 0;
+
+    if (!process_read(jvm->process, sp, words, count * WORD_BYTES))
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_being_initialised(jvm, words[i]) &&
+            is_lock_of_class(heap, words[i], monitor, thread_argument(thread, 0)))
+            return (struct blocker){BLOCKER_CLASS, .native = words[i], .ownership = OWNER_FOUND,
+                                    .owner =
+                                        hotspot_word(jvm, words[i], HOTSPOT_CLASS_INITIALISER)};
+    }
+    return (struct blocker){0};
+}
+
+static struct blocker read_by_status(struct blocker_reader *reader, struct thread *thread,
+                                     uint64_t address)
+{
+    struct heap *heap = reader->heap;
+    uint64_t monitor = hotspot_word(heap->jvm, address, HOTSPOT_THREAD_WAITING);
+    uint64_t object = blocker_thread_object(heap, address);
+    uint64_t status = read_status(heap, object);
+    struct blocker blocker = {0};
+
+    /* notify() moves a thread to the monitor's queue, and leaves it asleep. */
+    if (monitor && status & STATUS_BLOCKED)
+        return read_monitor(reader, monitor);
+    if (status & STATUS_RUNNABLE)
+        blocker = read_class_wait(heap, thread, address, monitor);
+    else if (monitor)
+        blocker = read_object_wait(heap, thread, monitor);
+    else if (status & STATUS_PARKED)
+        blocker = read_parked(heap, object);
+    blocker.is_timed = status & STATUS_TIMED || thread_argument(thread, 3) != 0;
+    return blocker;
+}
+
+struct blocker blocker_read(struct blocker_reader *reader, struct thread *thread, uint64_t address)
+{
+    struct heap *heap = reader->heap;
+
+    if (hotspot_number(heap->jvm, address, HOTSPOT_THREAD_STATE, 4) != HOTSPOT_BLOCKED)
+        return (struct blocker){0};
+    heap->met_stale_colour = false;
+
+    uint64_t monitor = hotspot_word(heap->jvm, address, HOTSPOT_THREAD_ENTERING);
+    struct blocker blocker =
+        monitor ? read_monitor(reader, monitor) : read_by_status(reader, thread, address);
+
+    if (blocker.ownership == OWNER_UNKNOWN && heap->met_stale_colour)
+        blocker.ownership = OWNER_STALE_COLOUR;
+    /* These locks are reentrant, so one that its own waiter has was taken since the look. */
+    if (blocker.ownership == OWNER_FOUND && blocker.owner == address &&
+        blocker.kind != BLOCKER_JOIN)
+        return (struct blocker){.may_change = true};
+    return blocker;
+}

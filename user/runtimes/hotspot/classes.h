@@ -1,0 +1,36 @@
+/* Classes and methods, as the JVM keeps them outside the heap. They never move. */
+#pragma once
+
+#include "model/stack.h"
+#include "runtimes/hotspot/hotspot.h"
+
+/* Reads the JVM's packed tables from front to back. Past readable memory, it gives zeros. */
+struct hotspot_stream {
+    const struct hotspot *jvm;
+    uint64_t address;
+    uint64_t window_start;
+    uint8_t window[256];
+};
+
+uint32_t hotspot_stream_number(struct hotspot_stream *stream);
+
+/* "java.lang.Thread", or empty. */
+struct peeked_text hotspot_class_name(const struct hotspot *jvm, uint64_t class);
+
+struct declared_field {
+    uint32_t name; /* an index in the class's constant pool, as is `type` */
+    uint32_t type;
+    uint32_t offset; /* in an instance, or for a static one in the class's mirror */
+    bool is_static;
+};
+
+/* A new array of struct declared_field, without those that it inherits. */
+GArray *hotspot_class_fields(const struct hotspot *jvm, uint64_t class);
+struct peeked_text hotspot_class_text(const struct hotspot *jvm, uint64_t class, uint32_t index);
+
+uint64_t hotspot_method_bytecodes(const struct hotspot *jvm, uint64_t method);
+/* Names a frame, with a line if `bytecode` is an index in the method. False if it is no method. */
+bool hotspot_method_frame(const struct hotspot *jvm, uint64_t method, uint64_t bytecode,
+                          struct frame *frame);
+/* The class of a frame of the program's own that was named so, or 0. It may be unloaded by now. */
+uint64_t hotspot_class_of_frame(const struct hotspot *jvm, const struct frame *frame);

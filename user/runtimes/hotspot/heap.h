@@ -1,0 +1,71 @@
+/* Java objects. An address of one is good only until the collector next moves it. */
+#pragma once
+
+#include "runtimes/hotspot/classes.h"
+
+/* The fields of the JDK's classes that lockbpf reads. */
+enum java_field {
+    JAVA_THREAD_NAME,
+    JAVA_THREAD_ID,
+    JAVA_THREAD_NATIVE, /* its JavaThread; 0 once it has ended, and in a virtual thread */
+    JAVA_THREAD_BLOCKER,
+    JAVA_THREAD_STATUS,
+    JAVA_THREAD_HOLDER, /* from 21 on, the object that has the status */
+    JAVA_HOLDER_STATUS,
+    JAVA_STRING_BYTES,
+    JAVA_STRING_IS_WIDE,
+    JAVA_SYNC_OWNER,
+    JAVA_LOCK_SYNC,
+    JAVA_RWLOCK_SYNC,
+    JAVA_READ_LOCK_SYNC,
+    JAVA_WRITE_LOCK_SYNC,
+    JAVA_FIELDS
+};
+
+struct compression {
+    bool is_used;
+    uint64_t base;
+    unsigned shift;
+};
+
+struct heap {
+    const struct hotspot *jvm;
+    struct field_place {
+        uint64_t class;      /* that declares it; 0 until an instance has been met */
+        uint64_t super_slot; /* where each subclass points at that class */
+        uint32_t offset;     /* 0 if this version lacks the field */
+    } places[JAVA_FIELDS];
+
+    /* As of heap_open(). */
+    uint64_t collections;
+    struct compression oops;
+    struct compression classes;
+    bool has_compact_headers;
+    bool has_forwarding;
+    uint64_t bad_colours;
+    unsigned colour_bits;  /* that lie below the address */
+    bool met_stale_colour; /* a reference was taken as null because of it */
+};
+
+/* Begins a run of reads. False while the collector has stopped the world. */
+bool heap_open(struct heap *heap);
+/* Whether no collection has begun since then. If one has, all that was read is void. */
+bool heap_is_unmoved(const struct heap *heap);
+
+/* Each of these gives 0 for null and for what cannot be read. */
+
+/* The object that a word of the JVM's own memory refers to. */
+uint64_t heap_root(struct heap *heap, uint64_t address);
+/* The same for a thread's or a monitor's reference, which has been indirect since 17. */
+uint64_t heap_handle(struct heap *heap, uint64_t address);
+/* The object that a field at this address refers to. */
+uint64_t heap_reference(struct heap *heap, uint64_t address);
+uint64_t heap_class(const struct heap *heap, uint64_t object);
+/* The java.lang.Class object, which has the static fields. */
+uint64_t heap_mirror(struct heap *heap, uint64_t class);
+/* These two check that the object is of the field's class. */
+uint64_t heap_object_in(struct heap *heap, uint64_t object, enum java_field field);
+uint64_t heap_number_in(struct heap *heap, uint64_t object, enum java_field field, size_t bytes);
+
+/* A long string is cut. The caller owns the name, which may be NULL. */
+name_t heap_string(struct heap *heap, uint64_t string);
