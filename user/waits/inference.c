@@ -119,7 +119,7 @@ void infer_once_holder(struct look *look, struct thread *waiter, const struct fr
                         wait_noun(wait).text, holder->actor.tid);
     else
         wait_set_reason(wait, "%s stores no owner", wait_noun(wait).text);
-    if (holder == waiter)
+    if (wait_has_holder(wait, waiter->actor.tid))
         wait->hint = "a routine that runs once waits for its own end. Let it call code that "
                      "skips the wait.";
 }
