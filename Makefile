@@ -10,7 +10,8 @@ PKG_CONFIG ?= pkg-config
 BPFTOOL    ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
 CFLAGS     ?= -O2 -g
 
-LIBRARIES := glib-2.0 libbpf libdw libelf jansson capstone zlib liblzma ncursesw libmicrohttpd
+LIBRARIES := glib-2.0 libbpf libdw libelf jansson capstone zlib libdeflate liblzma ncursesw \
+    libmicrohttpd
 WARNINGS  := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 
 # Expanded on first use, since `make demo` and `make test` install these libraries first.

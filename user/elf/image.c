@@ -53,6 +53,23 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){.fd = -1};
 }
 
+bool elf_file_has(const struct elf_file *file, uint64_t offset, uint64_t bytes)
+{
+    struct stat status;
+
+    return fstat(file->fd, &status) == 0 && offset <= (uint64_t)status.st_size &&
+           bytes <= status.st_size - offset;
+}
+
+void *elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t bytes)
+{
+    void *contents = elf_file_has(file, offset, bytes) ? g_try_malloc(bytes) : NULL;
+
+    if (contents && pread(file->fd, contents, bytes, offset) != (ssize_t)bytes)
+        g_clear_pointer(&contents, g_free);
+    return contents;
+}
+
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
 {
     size_t names;

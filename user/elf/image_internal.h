@@ -8,6 +8,7 @@
 #include "elf/kept_file.h"
 
 #define IMAGE_WINDOW_BYTES 4096
+#define MAX_DEBUG_BYTES    (1ULL << 30) /* of one file */
 
 struct image_cache {
     GHashTable *images; /* by the file's identity */
@@ -71,6 +72,10 @@ bool elf_file_open(struct elf_file *file, int fd);
 void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
                    const char *path);
 void elf_file_close(struct elf_file *file);
+/* These two need the file borrowed. The caller frees the bytes, which are NULL if any is missing.
+ */
+bool elf_file_has(const struct elf_file *file, uint64_t offset, uint64_t bytes);
+void *elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t bytes);
 /* The first section of that name with contents, or NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
@@ -93,6 +98,13 @@ bool image_unwound_function_at(struct image *image, uint64_t address, struct sym
 
 /* unwind_check.c. Whether libdw may be given this .eh_frame or .debug_frame. */
 bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame);
+
+/* debug_sections.c. How much memory the DWARF would take. The file must be borrowed. */
+uint64_t debug_sections_bytes(struct elf_file *file);
+/* Adds to `buffers` what must be freed after the result, which may be NULL. */
+Dwarf *debug_sections_open(struct elf_file *file, GPtrArray *buffers);
+/* Of a file that was opened so: .debug_NAME, unpacked, or NULL. */
+Elf_Data *debug_section_data(Elf *elf, const char *name);
 
 /* lines.c. NULL without DWARF. */
 Dwarf *image_dwarf(struct image *image);

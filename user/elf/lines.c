@@ -10,12 +10,12 @@
 #include <elfutils/libdwelf.h>
 
 #include "elf/image_internal.h"
+#include "elf/line_table.h"
 #include "elf/symbols.h"
 #include "util/notes.h"
 
-#define MAX_DEBUG_BYTES (1ULL << 30)
-#define MAX_NESTING     64
-#define MAX_RANGES      (1 << 20) /* of all units, or of all functions of one */
+#define MAX_NESTING 64
+#define MAX_RANGES  (1 << 20) /* of all units, or of all functions of one */
 
 struct range {
     uint64_t start;
@@ -23,90 +23,40 @@ struct range {
     Dwarf_Die die;
 };
 
+/* What is read of a unit when an address first falls in it. */
+struct unit {
+    GArray *functions;        /* of struct range */
+    struct line_table *lines; /* may be NULL */
+};
+
 struct debug_info {
     uint64_t bytes;
     Dwarf *dwarf; /* NULL if there is none */
     bool is_damaged;
-    Dwarf *shared;         /* what dwz moved out of several files */
-    GArray *units;         /* of struct range; compilers may omit .debug_aranges */
-    GHashTable *functions; /* a unit's offset to an array of struct range */
+    Dwarf *shared;          /* what dwz moved out of several files */
+    GArray *units;          /* of struct range; compilers may omit .debug_aranges */
+    GHashTable *read_units; /* an offset to its struct unit */
+    GPtrArray *buffers;     /* the sections that we unpacked */
 };
-
-/* libdw holds all of it in memory, unpacked. */
-static uint64_t debug_bytes(Elf *elf)
-{
-    uint64_t total = 0;
-    GElf_Shdr header;
-    GElf_Chdr packed;
-
-    for (Elf_Scn *section = NULL;
-         total <= MAX_DEBUG_BYTES && (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_ALLOC ||
-            header.sh_type == SHT_NOBITS)
-            continue;
-        if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packed))
-            header.sh_size = packed.ch_size;
-        total += MIN(header.sh_size, MAX_DEBUG_BYTES + 1);
-    }
-    return total;
-}
-
-/* libdw would read and unpack these too. The change is to our copy of the headers alone. */
-static void hide_unused_sections(Elf *elf)
-{
-    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
-                                         ".debug_macinfo", ".debug_aranges",  ".debug_pubnames"};
-    GElf_Shdr header;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
-        Elf_Scn *section = elf_section_named(elf, unused[i], &header);
-
-        header.sh_type = SHT_NOBITS;
-        if (section)
-            gelf_update_shdr(section, &header);
-    }
-}
-
-/* libdw 0.188 reads past a table whose last string has no end. The bytes are our own copy. */
-static void terminate_strings(Elf *elf)
-{
-    GElf_Shdr header;
-    size_t names = 0;
-
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        bool has_strings =
-            name && g_pattern_match_simple("*debug_*str*", name) && !strstr(name, "str_offsets");
-        Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
-
-        if (data && data->d_buf && data->d_size > 0)
-            ((char *)data->d_buf)[data->d_size - 1] = '\0';
-    }
-}
 
 static Dwarf *open_dwarf(struct image *image, struct elf_file *file)
 {
     auto_loan loan = kept_file_borrow(file->kept);
-    Elf *elf = file->elf;
+    uint64_t bytes = debug_sections_bytes(file);
     GElf_Shdr header;
 
-    hide_unused_sections(elf);
-    if (debug_bytes(elf) > MAX_DEBUG_BYTES) {
+    if (bytes > MAX_DEBUG_BYTES) {
         notes_add(image->cache->notes,
                   "%s has over 1 GiB of debug information, so its frames lack lines.", image->name);
         return NULL;
     }
 
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL); /* this unpacks the sections */
+    Dwarf *dwarf = debug_sections_open(file, image->debug_info->buffers);
 
-    if (dwarf) {
-        terminate_strings(elf);
-        image->debug_info->bytes += debug_bytes(elf);
-    } else if (elf_section_named(elf, ".debug_info", &header)) {
+    if (dwarf)
+        image->debug_info->bytes += bytes;
+    else if (elf_section_named(file->elf, ".debug_info", &header))
         image->debug_info->is_damaged = true;
-    }
     return dwarf;
 }
 
@@ -142,6 +92,7 @@ Dwarf *image_dwarf(struct image *image)
     struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
     struct elf_file *file = image_dwarf_file(image);
 
+    info->buffers = g_ptr_array_new_with_free_func(g_free);
     info->dwarf = file->elf ? open_dwarf(image, file) : NULL;
     if (info->dwarf && !link_shared_file(image, info))
         g_clear_pointer(&info->dwarf, dwarf_end);
@@ -165,9 +116,8 @@ static bool has_room_for_lines(struct image *image)
 
     if (!elf_section_named(file->elf, ".debug_info", &header))
         return true;
-    hide_unused_sections(file->elf);
 
-    uint64_t bytes = image->cache->debug_bytes + debug_bytes(file->elf);
+    uint64_t bytes = image->cache->debug_bytes + debug_sections_bytes(file);
 
     if (bytes > image->cache->max_debug_bytes)
         notes_add(image->cache->notes,
@@ -179,10 +129,11 @@ static bool has_room_for_lines(struct image *image)
 void debug_info_destroy(struct debug_info *info, struct image_cache *cache)
 {
     cache->debug_bytes -= info->bytes;
-    g_clear_pointer(&info->functions, g_hash_table_unref);
+    g_clear_pointer(&info->read_units, g_hash_table_unref);
     g_clear_pointer(&info->units, g_array_unref);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
+    g_ptr_array_unref(info->buffers);
     g_free(info);
 }
 
@@ -236,11 +187,20 @@ static void add_units(struct walk *walk, Dwarf *dwarf)
         walk->met_damage |= at != section.sh_size;
 }
 
+static void destroy_unit(void *data)
+{
+    struct unit *unit = data;
+
+    g_array_unref(unit->functions);
+    g_clear_pointer(&unit->lines, line_table_destroy);
+    g_free(unit);
+}
+
 static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
 {
     if (!info->units) {
         info->units = g_array_new(false, false, sizeof(struct range));
-        info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+        info->read_units = g_hash_table_new_full(NULL, NULL, NULL, destroy_unit);
 
         struct walk walk = {info->units, .ranges_left = MAX_RANGES};
 
@@ -276,30 +236,44 @@ static void add_functions(struct walk *walk, Dwarf_Die *parent, int depth)
     walk->met_damage |= status < 0;
 }
 
-static bool has_damaged_lines(Dwarf_Die *unit)
+static struct line_table *read_lines(struct debug_info *info, Dwarf_Die *unit)
 {
-    Dwarf_Lines *lines;
-    size_t count;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    struct line_table *lines = NULL;
+    Dwarf_Word offset;
 
-    return dwarf_hasattr(unit, DW_AT_stmt_list) && dwarf_getsrclines(unit, &lines, &count) != 0;
+    if (!dwarf_attr(unit, DW_AT_stmt_list, &attribute))
+        return NULL;
+    if (dwarf_formudata(&attribute, &offset) == 0)
+        lines = line_table_read(dwarf_getelf(info->dwarf), offset, folder);
+    info->is_damaged |= !lines;
+    return lines;
 }
 
-static Dwarf_Die *find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
+static const struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
-    void *key = (void *)dwarf_dieoffset(unit);
-    GArray *ranges = g_hash_table_lookup(info->functions, key);
+    Dwarf_Die *die = find_unit(info, address);
 
-    if (!ranges) {
-        ranges = g_array_new(false, false, sizeof(struct range));
+    if (!die)
+        return NULL;
 
-        struct walk walk = {ranges, .ranges_left = MAX_RANGES};
+    void *key = (void *)dwarf_dieoffset(die);
+    struct unit *unit = g_hash_table_lookup(info->read_units, key);
 
-        add_functions(&walk, unit, 0);
-        info->is_damaged |= walk.met_damage || has_damaged_lines(unit);
-        g_array_sort(ranges, compare_starts);
-        g_hash_table_insert(info->functions, key, ranges);
+    if (!unit) {
+        unit = g_new(struct unit, 1);
+        unit->functions = g_array_new(false, false, sizeof(struct range));
+        unit->lines = read_lines(info, die);
+
+        struct walk walk = {unit->functions, .ranges_left = MAX_RANGES};
+
+        add_functions(&walk, die, 0);
+        info->is_damaged |= walk.met_damage;
+        g_array_sort(unit->functions, compare_starts);
+        g_hash_table_insert(info->read_units, key, unit);
     }
-    return find_range(ranges, address);
+    return unit;
 }
 
 /* Moves `scope` to its child that covers the address. */
@@ -332,8 +306,9 @@ static name_t function_name(Dwarf_Die *die)
     return NULL;
 }
 
-static void set_position(struct frame *frame, const char *path, uint64_t line)
+static void set_position(struct frame *frame, const struct unit *unit, uint64_t file, uint64_t line)
 {
+    g_autofree char *path = unit->lines ? line_table_path(unit->lines, file) : NULL;
     const char *slash = path ? strrchr(path, '/') : NULL;
 
     frame->file = name_new(slash ? slash + 1 : path);
@@ -343,27 +318,25 @@ static void set_position(struct frame *frame, const char *path, uint64_t line)
         frame->flags |= FRAME_SYSTEM;
 }
 
-static void set_call_position(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *inlined)
+static void set_call_position(struct frame *caller, const struct unit *unit, Dwarf_Die *inlined)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Files *files;
     Dwarf_Word file;
     Dwarf_Word line;
 
     if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
-        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        set_position(caller, dwarf_filesrc(files, file, NULL, NULL), line);
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0)
+        set_position(caller, unit, file, line);
 }
 
 /* `inner` is the function's frame, with room before it for the inlined ones. Returns the first. */
 static struct frame *add_source(struct debug_info *info, uint64_t address, struct frame *inner)
 {
-    Dwarf_Die *unit = find_unit(info, address);
-    Dwarf_Die *function = unit ? find_function(info, unit, address) : NULL;
-    Dwarf_Line *position = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    const struct unit *unit = unit_at(info, address);
+    Dwarf_Die *function = unit ? find_range(unit->functions, address) : NULL;
     Dwarf_Die scope = function ? *function : (Dwarf_Die){0};
-    int line;
+    uint64_t file;
+    uint64_t line;
 
     if (function && !inner->function)
         inner->function = function_name(function);
@@ -373,8 +346,8 @@ static struct frame *add_source(struct debug_info *info, uint64_t address, struc
             *--inner = (struct frame){.function = function_name(&scope), .flags = FRAME_INLINED};
         }
     }
-    if (position && dwarf_lineno(position, &line) == 0)
-        set_position(inner, dwarf_linesrc(position, NULL, NULL), line);
+    if (unit && unit->lines && line_table_find(unit->lines, address, &file, &line))
+        set_position(inner, unit, file, line);
     return inner;
 }
 

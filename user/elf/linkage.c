@@ -4,8 +4,8 @@
  * there: a symbol's address, or an address in the image itself.
  */
 #include "arch/arch.h"
-#include "elf/image_internal.h"
 #include "elf/symbols.h"
+#include "elf/table.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -35,21 +35,24 @@ static void read_exports(Elf *elf, GHashTable *exports)
     }
 }
 
-static void read_relocations(Elf *elf, Elf_Scn *section, GHashTable *imports)
+static void read_relocations(const struct elf_file *file, const GElf_Shdr *section,
+                             GHashTable *imports)
 {
+    Elf *elf = file->elf;
     GElf_Shdr tables[2] = {0};
     GElf_Shdr symbols_header;
     Elf_Scn *symbols_section = elf_section_of_type(elf, SHT_DYNSYM, &symbols_header);
     Elf_Data *symbols = symbols_section ? elf_getdata(symbols_section, NULL) : NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Rela relocation;
+    struct table_cursor cursor;
+    Elf64_Rela relocation;
     GElf_Sym symbol;
 
     if (!elf_section_named(elf, ".got", &tables[0]))
         tables[0].sh_size = 0;
     if (!elf_section_named(elf, ".got.plt", &tables[1]))
         tables[1].sh_size = 0;
-    for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+    table_cursor_init(&cursor, file, section);
+    while (table_cursor_next(&cursor, &relocation, sizeof relocation)) {
         struct import import = {0};
 
         if (relocation.r_offset - tables[0].sh_addr >= tables[0].sh_size &&
@@ -122,7 +125,7 @@ bool image_import_at(struct image *image, uint64_t slot, struct import *import)
         for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
             if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
                 header.sh_flags & SHF_ALLOC)
-                read_relocations(elf, section, linkage->imports);
+                read_relocations(&image->file, &header, linkage->imports);
         }
     }
 

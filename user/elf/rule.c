@@ -184,10 +184,8 @@ static Dwarf_CFI *debug_frame_of(struct image *image)
 
     auto_loan loan = kept_file_borrow(image_dwarf_file(image)->kept);
     Elf *elf = dwarf_getelf(dwarf);
-    Elf_Data *data = section_data(elf, ".debug_frame");
+    Elf_Data *data = debug_section_data(elf, "frame");
 
-    if (!data)
-        data = section_data(elf, ".zdebug_frame");
     if (is_usable(image, elf, data, false))
         image->debug_frame = dwarf_getcfi(dwarf);
     return image->debug_frame;

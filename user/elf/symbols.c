@@ -7,13 +7,17 @@
 
 #include <dwarf.h>
 
-#include "elf/image_internal.h"
+#include "elf/table.h"
 
 #define MAX_INDEXED_FUNCTIONS (4 << 20)
+#define MAX_ALIASES           1024 /* linkers fold identical functions into one */
 
 struct entry {
-    struct symbol symbol;
-    int rank; /* among aliases, the highest is shown */
+    uint64_t start;
+    uint64_t size;
+    uint32_t name; /* its offset among the strings */
+    bool is_dynamic;
+    bool is_local;
 };
 
 struct unwound_function {
@@ -22,48 +26,36 @@ struct unwound_function {
 };
 
 struct symbol_table {
-    GArray *functions; /* of struct entry, by start and then rank */
+    GArray *functions; /* of struct entry, by start */
     GArray *variables;
-    GArray *unwound; /* of struct unwound_function, by start */
+    struct string_table names[2]; /* by is_dynamic */
+    GArray *unwound;              /* of struct unwound_function, by start */
 };
-
-/* Prefers pthread_mutex_lock to __pthread_mutex_lock, and that to __GI___pthread_mutex_lock. */
-static int rank_of(const GElf_Sym *symbol, const char *name)
-{
-    return (GELF_ST_BIND(symbol->st_info) != STB_LOCAL) * 0x10000 -
-           (int)MIN(strspn(name, "_"), 8) * 0x100 - (strcmp(name, "cfree") == 0) * 0x100 -
-           (int)strnlen(name, 0xff) * (name[0] == '_');
-}
 
 static void add_symbols(struct symbol_table *table, struct elf_file *file, GElf_Word section_type)
 {
     auto_loan loan = kept_file_borrow(file->kept);
-    Elf *elf = file->elf;
+    bool is_dynamic = section_type == SHT_DYNSYM;
+    struct table_cursor cursor;
     GElf_Shdr header;
-    Elf_Scn *section = elf_section_of_type(elf, section_type, &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    GElf_Sym symbol;
+    Elf64_Sym symbol;
 
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+    if (!elf_section_of_type(file->elf, section_type, &header))
+        return;
+    string_table_init(&table->names[is_dynamic], file, &header);
+    table_cursor_init(&cursor, file, &header);
+    while (table_cursor_next(&cursor, &symbol, sizeof symbol)) {
         int type = GELF_ST_TYPE(symbol.st_info);
+        struct entry entry = {symbol.st_value, symbol.st_size, symbol.st_name, is_dynamic,
+                              GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
 
-        if (!name || !name[0] || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
+        if (symbol.st_name == 0 || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
             continue;
-
-        struct entry entry = {{symbol.st_value, symbol.st_size, name}, rank_of(&symbol, name)};
-
         if (type == STT_FUNC || type == STT_GNU_IFUNC)
             g_array_append_val(table->functions, entry);
         else if (type == STT_OBJECT)
             g_array_append_val(table->variables, entry);
     }
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    return compare_starts(left, right)
-               ?: COMPARE(((const struct entry *)left)->rank, ((const struct entry *)right)->rank);
 }
 
 static struct symbol_table *table_of(struct image *image)
@@ -80,8 +72,8 @@ static struct symbol_table *table_of(struct image *image)
     table->variables = g_array_new(false, false, sizeof(struct entry));
     add_symbols(table, stripped ? image_debug_file(image) : &image->file, SHT_SYMTAB);
     add_symbols(table, &image->file, SHT_DYNSYM);
-    g_array_sort(table->functions, compare_entries);
-    g_array_sort(table->variables, compare_entries);
+    g_array_sort(table->functions, compare_starts);
+    g_array_sort(table->variables, compare_starts);
     return image->symbols = table;
 }
 
@@ -89,18 +81,47 @@ void symbol_table_destroy(struct symbol_table *table)
 {
     g_array_unref(table->functions);
     g_array_unref(table->variables);
+    string_table_deinit(&table->names[false]);
+    string_table_deinit(&table->names[true]);
     g_clear_pointer(&table->unwound, g_array_unref);
     g_free(table);
 }
 
-static bool find_covering(const GArray *entries, uint64_t address, struct symbol *symbol)
+static struct symbol symbol_of(struct symbol_table *table, const struct entry *entry)
 {
-    ssize_t index = find_by_start(entries, address);
-    const struct entry *entry = index >= 0 ? &g_array_index(entries, struct entry, index) : NULL;
+    return (struct symbol){entry->start, entry->size,
+                           string_table_at(&table->names[entry->is_dynamic], entry->name)};
+}
 
-    if (!entry || address - entry->symbol.start >= entry->symbol.size)
+/* Prefers pthread_mutex_lock to __pthread_mutex_lock, and that to __GI___pthread_mutex_lock. */
+static int rank_of(const struct entry *entry, const char *name)
+{
+    return !entry->is_local * 0x10000 - (int)MIN(strspn(name, "_"), 8) * 0x100 -
+           (strcmp(name, "cfree") == 0) * 0x100 - (int)strnlen(name, 0xff) * (name[0] == '_');
+}
+
+/* Of the aliases that start nearest below the address, the one with the highest rank. */
+static bool find_covering(struct symbol_table *table, const GArray *list, uint64_t address,
+                          struct symbol *symbol)
+{
+    const struct entry *entries = (const struct entry *)list->data;
+    ssize_t last = find_by_start(list, address);
+    struct symbol best = {0};
+    int best_rank = INT_MIN;
+
+    for (ssize_t i = last;
+         i >= 0 && last - i < MAX_ALIASES && entries[i].start == entries[last].start; i--) {
+        struct symbol alias = symbol_of(table, &entries[i]);
+        int rank = alias.name ? rank_of(&entries[i], alias.name) : INT_MIN;
+
+        if (rank > best_rank) {
+            best = alias;
+            best_rank = rank;
+        }
+    }
+    if (address - best.start >= best.size)
         return false;
-    *symbol = entry->symbol;
+    *symbol = best;
     return true;
 }
 
@@ -158,23 +179,32 @@ bool image_unwound_function_at(struct image *image, uint64_t address, struct sym
 
 bool image_function_at(struct image *image, uint64_t address, struct symbol *function)
 {
-    return find_covering(table_of(image)->functions, address, function) ||
+    struct symbol_table *table = table_of(image);
+
+    return find_covering(table, table->functions, address, function) ||
            image_unwound_function_at(image, address, function);
 }
 
 bool image_variable_at(struct image *image, uint64_t address, struct symbol *variable)
 {
-    return find_covering(table_of(image)->variables, address, variable);
+    struct symbol_table *table = table_of(image);
+
+    return find_covering(table, table->variables, address, variable);
 }
 
 bool image_symbol_named(struct image *image, const char *name, struct symbol *symbol)
 {
-    const GArray *lists[] = {table_of(image)->functions, table_of(image)->variables};
+    struct symbol_table *table = table_of(image);
+    const GArray *lists[] = {table->functions, table->variables};
 
+    string_table_load(&table->names[false]);
+    string_table_load(&table->names[true]);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         each_element (const struct entry, entry, lists[i]) {
-            if (strcmp(entry->symbol.name, name) == 0) {
-                *symbol = entry->symbol;
+            struct symbol candidate = symbol_of(table, entry);
+
+            if (g_strcmp0(candidate.name, name) == 0) {
+                *symbol = candidate;
                 return true;
             }
         }

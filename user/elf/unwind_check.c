@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include "elf/image_internal.h"
+#include "elf/reader.h"
 
 #define MAX_REGISTER 1024
 
@@ -35,36 +36,6 @@ static const char *const operands[DW_CFA_advance_loc] = {
     [DW_CFA_GNU_args_size] = "n",
 };
 
-/* Past its end, it reads zeros. */
-struct reader {
-    const uint8_t *at;
-    const uint8_t *end;
-    uint8_t pointer_encoding;
-};
-
-static uint8_t take_byte(struct reader *reader)
-{
-    return reader->at < reader->end ? *reader->at++ : 0;
-}
-
-static uint64_t take_number(struct reader *reader)
-{
-    uint64_t number = 0;
-    uint8_t byte = 0x80;
-
-    for (int shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-        byte = take_byte(reader);
-        number |= (uint64_t)(byte & 0x7f) << shift;
-    }
-    return number;
-}
-
-static void skip(struct reader *reader, uint64_t bytes)
-{
-    if (reader->at < reader->end)
-        reader->at += MIN(bytes, (uint64_t)(reader->end - reader->at));
-}
-
 static void skip_pointer(struct reader *reader, uint8_t encoding)
 {
     static const uint8_t sizes[8] = {
@@ -72,33 +43,33 @@ static void skip_pointer(struct reader *reader, uint8_t encoding)
 
     if ((encoding & 7) == DW_EH_PE_uleb128)
         take_number(reader);
-    skip(reader, sizes[encoding & 7]);
+    take_part(reader, sizes[encoding & 7]);
 }
 
-static bool check_operand(struct reader *reader, char kind)
+static bool check_operand(struct reader *reader, char kind, uint8_t pointer_encoding)
 {
     if (kind == 'p') {
-        skip_pointer(reader, reader->pointer_encoding);
+        skip_pointer(reader, pointer_encoding);
     } else if (kind == 'b') {
-        skip(reader, take_number(reader));
+        take_part(reader, take_number(reader));
     } else if (g_ascii_isdigit(kind)) {
-        skip(reader, kind - '0');
+        take_part(reader, kind - '0');
     } else {
         return take_number(reader) <= MAX_REGISTER || kind != 'r';
     }
     return true;
 }
 
-static bool check_instructions(struct reader *reader)
+static bool check_instructions(struct reader *reader, uint8_t pointer_encoding)
 {
-    while (reader->at < reader->end) {
+    while (reader_has_more(reader)) {
         uint8_t code = take_byte(reader);
         const char *kind = code < G_N_ELEMENTS(operands) ? operands[code] : NULL;
 
         if ((code & DW_CFA_restore) == DW_CFA_offset)
             kind = "n";
         for (; kind && *kind; kind++) {
-            if (!check_operand(reader, *kind))
+            if (!check_operand(reader, *kind, pointer_encoding))
                 return false;
         }
     }
@@ -107,7 +78,7 @@ static bool check_instructions(struct reader *reader)
 
 static uint8_t pointer_encoding_of(const Dwarf_CIE *common)
 {
-    struct reader data = {common->augmentation_data, common->initial_instructions, 0};
+    struct reader data = {common->augmentation_data, common->initial_instructions, false};
 
     for (const char *letter = common->augmentation; data.at && *letter; letter++) {
         if (*letter == 'R')
@@ -122,19 +93,20 @@ static uint8_t pointer_encoding_of(const Dwarf_CIE *common)
 
 static bool check_common_entry(const Dwarf_CIE *common)
 {
-    return check_instructions(&(struct reader){common->initial_instructions,
-                                               common->initial_instructions_end,
-                                               pointer_encoding_of(common)});
+    struct reader reader = {common->initial_instructions, common->initial_instructions_end, false};
+
+    return check_instructions(&reader, pointer_encoding_of(common));
 }
 
 static bool check_function(const Dwarf_FDE *function, const Dwarf_CIE *common)
 {
-    struct reader reader = {function->start, function->end, pointer_encoding_of(common)};
+    struct reader reader = {function->start, function->end, false};
+    uint8_t pointer_encoding = pointer_encoding_of(common);
 
-    skip_pointer(&reader, reader.pointer_encoding); /* its start */
-    skip_pointer(&reader, reader.pointer_encoding); /* its size */
-    skip(&reader, common->augmentation[0] == 'z' ? take_number(&reader) : 0);
-    return check_instructions(&reader);
+    skip_pointer(&reader, pointer_encoding); /* its start */
+    skip_pointer(&reader, pointer_encoding); /* its size */
+    take_part(&reader, common->augmentation[0] == 'z' ? take_number(&reader) : 0);
+    return check_instructions(&reader, pointer_encoding);
 }
 
 bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame)
