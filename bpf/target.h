@@ -3,8 +3,7 @@
 
 #include "shared.h"
 
-#define MAX_NAMESPACE_DEPTH 33   /* the kernel's own limit */
-#define MAX_CGROUP_DEPTH    2048 /* as deep as a path can name */
+#define MAX_CGROUP_DEPTH 2048 /* as deep as a path can name */
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -20,19 +19,16 @@ static __always_inline __u32 inner_tid(struct task_struct *task)
     return BPF_CORE_READ(upid, nr);
 }
 
+__u32 target_visible_tid(__u64 task_address);
+
 /* The task's id in lockbpf's PID namespace, or 0 if it has none there. */
-static __noinline __u32 visible_tid(struct task_struct *task)
+static __always_inline __u32 visible_tid(struct task_struct *task)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    __u32 depth = BPF_CORE_READ(pid, level);
+    __u64 address;
 
-    for (__u32 level = 0; level < MAX_NAMESPACE_DEPTH && level <= depth; level++) {
-        struct upid *upid = pid_at_level(pid, level);
-
-        if (BPF_CORE_READ(upid, ns, ns.inum) == own_pid_namespace)
-            return BPF_CORE_READ(upid, nr);
-    }
-    return 0;
+    /* A global function takes no pointer to a task, and a copy of one is a plain number. */
+    bpf_probe_read_kernel(&address, sizeof address, &task);
+    return target_visible_tid(address);
 }
 
 static __always_inline struct process_id process_of(struct task_struct *task)
