@@ -104,11 +104,12 @@ static bool load(struct capture *capture, const struct capture_settings *setting
     LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
 
     libbpf_set_print(print_libbpf);
+    kernel_types_init();
     capture->bpf = lockbpf_bpf__open_opts(&options);
     if (!capture->bpf)
         return fail_errno(error, "cannot open the BPF programs");
     if (!configure(capture->bpf, settings, error) ||
-        !kernel_types_write(types, bpf_object__btf(capture->bpf->obj), error))
+        !kernel_types_provide(capture->bpf->obj, types, error))
         return false;
     if (settings->profiling)
         uprobes_configure(capture);

@@ -31,8 +31,10 @@ struct capture {
 };
 
 void sampling_init(struct capture *capture, bool spares_idle);
-/* Before the programs are loaded. */
-bool kernel_types_write(int fd, const struct btf *ours, GError **error);
+/* Before the programs are opened. */
+void kernel_types_init(void);
+/* Before they are loaded. `fd` is the file at their `btf_custom_path`. */
+bool kernel_types_provide(struct bpf_object *object, int fd, GError **error);
 void threads_configure(struct capture *capture);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
