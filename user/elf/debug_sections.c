@@ -21,8 +21,8 @@ static const char *name_of(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 
 static void hide_unused(Elf *elf)
 {
-    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
-                                         ".debug_macinfo", ".debug_aranges",  ".debug_pubnames"};
+    static const char *const unused[] = {".debug_loc", ".debug_loclists", ".debug_macro",
+                                         ".debug_macinfo", ".debug_pubnames"};
     GElf_Shdr header;
 
     for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {

@@ -34,7 +34,7 @@ struct debug_info {
     Dwarf *dwarf; /* NULL if there is none */
     bool is_damaged;
     Dwarf *shared;          /* what dwz moved out of several files */
-    GArray *units;          /* of struct range; compilers may omit .debug_aranges */
+    GArray *units;          /* of struct range; read when the index fails */
     GHashTable *read_units; /* an offset to its struct unit */
     GPtrArray *buffers;     /* the sections that we unpacked */
 };
@@ -84,6 +84,15 @@ static bool link_shared_file(struct image *image, struct debug_info *info)
     return info->shared;
 }
 
+static void destroy_unit(void *data)
+{
+    struct unit *unit = data;
+
+    g_array_unref(unit->functions);
+    g_clear_pointer(&unit->lines, line_table_destroy);
+    g_free(unit);
+}
+
 Dwarf *image_dwarf(struct image *image)
 {
     if (image->debug_info)
@@ -92,6 +101,7 @@ Dwarf *image_dwarf(struct image *image)
     struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
     struct elf_file *file = image_dwarf_file(image);
 
+    info->read_units = g_hash_table_new_full(NULL, NULL, NULL, destroy_unit);
     info->buffers = g_ptr_array_new_with_free_func(g_free);
     info->dwarf = file->elf ? open_dwarf(image, file) : NULL;
     if (info->dwarf && !link_shared_file(image, info))
@@ -129,7 +139,7 @@ static bool has_room_for_lines(struct image *image)
 void debug_info_destroy(struct debug_info *info, struct image_cache *cache)
 {
     cache->debug_bytes -= info->bytes;
-    g_clear_pointer(&info->read_units, g_hash_table_unref);
+    g_hash_table_unref(info->read_units);
     g_clear_pointer(&info->units, g_array_unref);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
@@ -187,20 +197,15 @@ static void add_units(struct walk *walk, Dwarf *dwarf)
         walk->met_damage |= at != section.sh_size;
 }
 
-static void destroy_unit(void *data)
+/* The index in .debug_aranges saves reading every unit, but a compiler may have left its units out.
+ */
+static bool find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
-    struct unit *unit = data;
-
-    g_array_unref(unit->functions);
-    g_clear_pointer(&unit->lines, line_table_destroy);
-    g_free(unit);
-}
-
-static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
-{
+    if (!info->units && dwarf_addrdie(info->dwarf, address, unit) &&
+        dwarf_haspc(unit, address) == 1)
+        return true;
     if (!info->units) {
         info->units = g_array_new(false, false, sizeof(struct range));
-        info->read_units = g_hash_table_new_full(NULL, NULL, NULL, destroy_unit);
 
         struct walk walk = {info->units, .ranges_left = MAX_RANGES};
 
@@ -208,7 +213,12 @@ static Dwarf_Die *find_unit(struct debug_info *info, uint64_t address)
         info->is_damaged |= walk.met_damage;
         g_array_sort(info->units, compare_starts);
     }
-    return find_range(info->units, address);
+
+    const Dwarf_Die *found = find_range(info->units, address);
+
+    if (found)
+        *unit = *found;
+    return found;
 }
 
 /* Functions hide in namespaces, classes and other functions. */
@@ -253,22 +263,22 @@ static struct line_table *read_lines(struct debug_info *info, Dwarf_Die *unit)
 
 static const struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
-    Dwarf_Die *die = find_unit(info, address);
+    Dwarf_Die die;
 
-    if (!die)
+    if (!find_unit(info, address, &die))
         return NULL;
 
-    void *key = (void *)dwarf_dieoffset(die);
+    void *key = (void *)dwarf_dieoffset(&die);
     struct unit *unit = g_hash_table_lookup(info->read_units, key);
 
     if (!unit) {
         unit = g_new(struct unit, 1);
         unit->functions = g_array_new(false, false, sizeof(struct range));
-        unit->lines = read_lines(info, die);
+        unit->lines = read_lines(info, &die);
 
         struct walk walk = {unit->functions, .ranges_left = MAX_RANGES};
 
-        add_functions(&walk, die, 0);
+        add_functions(&walk, &die, 0);
         info->is_damaged |= walk.met_damage;
         g_array_sort(unit->functions, compare_starts);
         g_hash_table_insert(info->read_units, key, unit);
