@@ -211,62 +211,6 @@ static bool deserves_lead(const GPtrArray *places, bool are_ranks)
     return crowd->len > 1 || is_stuck(places->pdata[1]);
 }
 
-static const struct frame *naming_frame(const GArray *place)
-{
-    const struct stack *stack = first_member(place)->group->stack;
-
-    if (!stack || stack->depth == 0)
-        return NULL;
-    return stack_innermost_programs(stack) ?: &stack->frames[stack_first_own(stack)];
-}
-
-/* The innermost frame of the program's at which the way to `place` differs from that to `other`. */
-static const struct frame *parting_frame(const GArray *place, const GArray *other)
-{
-    const struct stack *a = first_member(place)->group->stack;
-    const struct stack *b = first_member(other)->group->stack;
-    const struct frame *own = naming_frame(place);
-
-    for (const struct frame *mine = own, *theirs = naming_frame(other);
-         mine < a->frames + a->depth && theirs < b->frames + b->depth; mine++, theirs++) {
-        if (frame_is_programs(mine) &&
-            (mine->function != theirs->function || mine->line != theirs->line))
-            return mine;
-    }
-    return own;
-}
-
-/* "in read_shard", with what it takes to tell it from `other`: "in main (ring.c:12)". */
-static char *describe_place(const GArray *place, const GArray *other)
-{
-    const struct snapshot_group *group = first_member(place)->group;
-    const struct frame *frame = naming_frame(place);
-    const struct frame *others = naming_frame(other);
-
-    if (!frame)
-        return g_strdup_printf("%s with no stack to read", group->state);
-
-    g_autofree char *function = frame_label(frame);
-    GString *text = g_string_new("in ");
-
-    if (!others || others->function != frame->function)
-        return g_string_free(g_string_append(text, function), false);
-
-    const struct frame *parting = parting_frame(place, other);
-    const struct frame *callee = parting > group->stack->frames ? parting - 1 : NULL;
-    g_autofree char *caller = frame_label(parting);
-
-    if (callee && callee->function)
-        g_string_append_printf(text, "%s from ", callee->function);
-    g_string_append(text, caller);
-    if (parting->file) {
-        g_autofree char *file = g_path_get_basename(parting->file);
-
-        g_string_append_printf(text, " (%s:%u)", file, parting->line);
-    }
-    return g_string_free(text, false);
-}
-
 /* "rank 41 (pid 9041) is", "ranks 3,7 are", "thread 43 of bank (pid 41) is". */
 static char *describe_peers(const struct comparison *comparison, const GArray *place,
                             bool are_ranks)
@@ -323,9 +267,10 @@ static void add_lead(struct comparison *comparison, const GArray *odd, const GAr
                      guint peers, bool are_ranks)
 {
     g_autofree char *who = describe_peers(comparison, odd, are_ranks);
-    g_autofree char *where = describe_place(odd, crowd);
+    g_autofree char *where = contrast_place(first_member(odd)->group, first_member(crowd)->group);
     g_autofree char *rest = describe_crowd(comparison, crowd, peers - odd->len, are_ranks);
-    g_autofree char *elsewhere = describe_place(crowd, odd);
+    g_autofree char *elsewhere =
+        contrast_place(first_member(crowd)->group, first_member(odd)->group);
     struct lead *lead = leads_add(comparison->report->leads, LEAD_ODD_ONE_OUT,
                                   "%s %s, while %s %s.", who, where, rest, elsewhere);
 

@@ -39,6 +39,12 @@ struct frame_pattern {
 /* The innermost frame that matches one of `patterns`, which end with a NULL function; or NULL. */
 const struct frame *find_frame(const struct stack *stack, const struct frame_pattern *patterns);
 
+/*
+ * "in read_shard", with as much as it takes to tell that from where `other` is: "in MPI_Recv from
+ * main (ring.c:12)". The caller frees it.
+ */
+char *contrast_place(const struct snapshot_group *group, const struct snapshot_group *other);
+
 /* A new snapshot, in which threads in a like state with like stacks share a group. */
 GPtrArray *group_like_threads(const GPtrArray *snapshot);
 void add_odd_ones_out(struct report *report);

@@ -53,9 +53,10 @@ static const struct frame *native_worker_frame(const struct stack *stack)
 
 static void add_workers(struct partition *pools, const struct snapshot_group *group)
 {
-    const struct frame *loop =
-        find_frame(group->stack, worker_frames) ?: native_worker_frame(group->stack);
+    const struct frame *loop = find_frame(group->stack, worker_frames);
 
+    if (!loop)
+        loop = native_worker_frame(group->stack);
     each_element (const struct snapshot_thread, thread, group->threads) {
         if (!loop || snapshot_thread_is_main(thread))
             continue;
@@ -70,16 +71,15 @@ static void add_workers(struct partition *pools, const struct snapshot_group *gr
 
 static bool is_starved(const GArray *workers)
 {
-    const struct snapshot_group *checked = NULL;
-
     each_element (const struct member, worker, workers) {
-        if (worker->thread->blocked_ns < LONG_WAIT_NS)
+        const struct stack *stack = worker->group->stack;
+
+        if (worker->thread->blocked_ns < LONG_WAIT_NS || !find_frame(stack, result_frames))
             return false;
-        if (worker->group != checked && !find_frame(worker->group->stack, result_frames))
+        if (workers->len == 1 && !find_frame(stack, worker_frames))
             return false;
-        checked = worker->group;
     }
-    return workers->len > 1 || find_frame(first_member(workers)->group->stack, worker_frames);
+    return true;
 }
 
 static void add_lead(struct report *report, GHashTable *roster, const GArray *workers)
