@@ -105,3 +105,10 @@ def test_each_thread_is_described_in_words(lab):
     assert {name: doing[name] for name in expected} == expected
     assert re.fullmatch(r"in epoll_wait on 12 descriptors: (eventfd \d+,? ){3}and others",
                         doing["epoll"])
+
+
+def test_an_uninterruptible_thread_has_its_wait_channel(lab, build):
+    target = lab.start(build("processes.c"), "uninterruptible")
+    doing = activities(lab.look_until(target.pid, has_settled))
+    channel = Path(f"/proc/{target.pid}/wchan").read_text()
+    assert doing["main"] == f"in clone, at {channel} in the kernel"

@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -191,6 +192,19 @@ static void self_pipe(void)
     consume(ends[0]);
 }
 
+static int rest_in_child(void *unused)
+{
+    prctl(PR_SET_NAME, "child");
+    rest();
+    return unused != NULL;
+}
+
+/* The one uninterruptible sleep that needs no special file system. */
+static void uninterruptible(void)
+{
+    clone(rest_in_child, plenty + sizeof plenty, CLONE_VFORK | SIGCHLD, NULL);
+}
+
 static int mixed_pipe[2];
 
 static void drain_under_lock(void)
@@ -230,6 +244,7 @@ int main(int argc, char **argv)
         SCENARIO(unclosed_pipe),
         SCENARIO(pipe_with_slow_reader),
         SCENARIO(self_pipe),
+        SCENARIO(uninterruptible),
         SCENARIO(mixed),
         {0},
     };

@@ -3,7 +3,7 @@
 
 #include "holds.h"
 #include "process/stack_copy.h"
-#include "records/descriptors.h"
+#include "socket_usage.h"
 #include "sources/system.h"
 
 /* The open file behind one descriptor. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "records/descriptors.h"
 #include "sources/procfs/memory.h"
 #include "sources/procfs/system.h"
 
