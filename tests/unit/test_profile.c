@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "analysis/profile.h"
+#include "queue.h"
 
 static const struct wait_type rwlock = {"rwlock", WAIT_LOCK};
 

@@ -4,6 +4,7 @@
 #include "records/deep.h"
 #include "records/errors.h"
 #include "records/safepoints.h"
+#include "runtimes/runtimes.h"
 
 /* From a copy of just that size, so that the sanitizer sees any read beyond it. */
 static bool is_sound(const void *record, size_t bytes)
@@ -50,7 +51,7 @@ UNIT_TEST(a_sample_has_the_pages_and_the_function_that_it_names)
     assert_refused(sample, head.header.kind, 1000);
     assert_refused(sample, head.role, SAMPLE_ACQUISITION + 1);
     assert_refused(sample, head.wait.address, 60000);
-    assert_refused(sample, head.wait.address, 0);
+    assert_refused(sample, head.wait.address, UINT64_MAX);
     assert_refused(sample, head.segments[1].pages, 1);
     assert_refused(sample, head.segments[1].pages, 1ULL << 52); /* whose bytes wrap to 0 */
 }
@@ -61,6 +62,8 @@ UNIT_TEST(indexes_are_in_range)
     struct safepoint_record safepoint = {.header.kind = RECORD_SAFEPOINT};
     struct mapping_record mapping = {.header.kind = RECORD_MAPPING, .end = PAGE_BYTES};
 
+    while (!runtimes_safepoints_at(safepoint.runtime))
+        safepoint.runtime++;
     assert_refused(order, order.count, MAX_HELD_LOCKS + 1);
     assert_refused(order, order.held[1].mode, HOLD_MODES);
     assert_refused(order, order.wanted.mode, HOLD_MODES);
