@@ -8,6 +8,8 @@ UNIT_SOURCES    := $(wildcard tests/unit/*.c)
 UNIT_OBJECTS    := $(UNIT_SOURCES:%.c=$(BUILD)/checked/%.o)
 UNIT_HELPERS    := $(filter-out $(BUILD)/checked/tests/unit/test_%,$(UNIT_OBJECTS))
 UNIT_TESTS      := $(patsubst tests/%.c,$(BUILD)/%,$(filter tests/unit/test_%,$(UNIT_SOURCES)))
+WAIT_TESTS      := $(filter $(BUILD)/unit/test_waits_%,$(UNIT_TESTS))
+WAIT_HELPERS    := $(patsubst %.c,$(BUILD)/checked/%.o,$(FAKE_SOURCES) tests/fake/cases.c)
 
 .PHONY: test test-unit test-e2e test-sanitized unit-tests
 .SECONDARY: $(UNIT_OBJECTS)
@@ -42,8 +44,13 @@ $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(UNIT_HELPERS) $(BUILD)/checke
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS) -lcmocka
 
+$(WAIT_TESTS): $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(WAIT_HELPERS) \
+    $(BUILD)/checked/lockbpf.a | $(STAND_INS)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $(FAKE_LDFLAGS) -o $@ $^ $(LIB_LDLIBS) -lcmocka
+
 # The whole program under the sanitizers.
 $(BUILD)/checked/lockbpf: $(BUILD)/checked/user/commands/main.o $(BUILD)/checked/lockbpf.a
 	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS)
 
--include $(CHECKED_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
+-include $(CHECKED_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(WAIT_HELPERS:.o=.d)
