@@ -1,7 +1,8 @@
-# libFuzzer targets for the parsers of untrusted bytes. For longer: make test-fuzz FUZZ_SCALE=100
+# libFuzzer targets for the readers of untrusted bytes. For longer: make test-fuzz FUZZ_SCALE=100
 
 FUZZ_FLAGS   := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+FUZZ_FAKE    := $(FAKE_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 FUZZERS      := $(FUZZ_SOURCES:tests/%.c=$(BUILD)/%)
 FUZZED       := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out $(addprefix user/,agent/% collectors/% \
                     commands/% session/% sources/bpf/%),$(SOURCES)))
@@ -23,7 +24,11 @@ $(BUILD)/fuzz/lockbpf.a: $(FUZZED)
 	rm -f $@ && $(AR) rcsT $@ $^
 
 $(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/lockbpf.a
-	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LIB_LDLIBS)
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $(fuzz_flags_$*) -o $@ $(filter %.o,$^) \
+	    $(BUILD)/fuzz/lockbpf.a $(LIB_LDLIBS)
+
+fuzz_flags_runtimes := $(FAKE_LDFLAGS)
+$(BUILD)/fuzz/runtimes: $(FUZZ_FAKE) | $(STAND_INS)
 
 # Without padding to whole pages, most mutations land on bytes that are read.
 seed_flags_dwarf4   := -gdwarf-4
@@ -42,4 +47,4 @@ $(BUILD)/fuzz/seeds/image/endless-strings: $(BUILD)/fuzz/seeds/image/dwarf5
 $(BUILD)/fuzz/seeds/image/no-eh-frame: $(BUILD)/fuzz/seeds/image/dwarf5
 	objcopy --rename-section .eh_frame=.renamed $< $@
 
--include $(FUZZED:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.d)
+-include $(FUZZED:.o=.d) $(FUZZ_FAKE:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.d)
