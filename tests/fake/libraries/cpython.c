@@ -103,4 +103,5 @@ void _PyEval_EvalFrameDefault(pthread_mutex_t *mutex)
     POINTER(state, 56) = cframe;
     pthread_mutex_lock(mutex);
     POINTER(state, 56) = outer;
+    POINTER(frame, 8) = NULL;
 }
