@@ -15,8 +15,8 @@ use_release() {
         return 1
     fi
     mkdir -p "$apt"/{lists/partial,cache,parts}
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" \
-        >"$apt/list"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release" \
+        main non-free >"$apt/list"
     apt_options+=(-o "Dir::Etc::sourcelist=$apt/list" -o "Dir::Etc::sourceparts=$apt/parts"
         -o "Dir::State::lists=$apt/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$apt/cache"
         -o Acquire::Languages=none)
