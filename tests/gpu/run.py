@@ -89,16 +89,17 @@ class OnGpu(unittest.TestCase):
                 self.check(total(report, prefix, "count") >= least)
                 self.check(total(report, prefix, "time_ns") > 0)
 
-    def check_gpu_stall(self, report):
+    def check_gpu_stall(self, report, call="cuStreamSynchronize"):
         self.check([finding["kind"] for finding in report["findings"]] == ["stall"])
         thread = report["findings"][0]["threads"][0]
         self.check(thread["waits_for"]["type"] == "cuda")
-        self.check(thread["call"].startswith("cuStreamSynchronize"))
+        self.check(thread["waits_for"]["name"].startswith(call))
         return report["findings"][0]
 
     def check_long_synchronize(self, way):
         report = self.play(way)
-        self.check_gpu_stall(report)
+        thread = self.check_gpu_stall(report)["threads"][0]
+        self.check(thread["call"].startswith("cuStreamSynchronize"))
         profiled = sum(blame["wait_ns"] for wait in report["locks"] + report["idle"]
                        for blame in wait["waiters"]
                        if any(frame["function"] == "wait_for_long_kernel"
@@ -128,6 +129,27 @@ class OnGpu(unittest.TestCase):
 
     def test_a_long_synchronize_that_sleeps(self):
         self.check_long_synchronize("sleep")
+
+    def test_a_synchronize_that_began_before_we_came(self):
+        scene = self.start_scene("spin")
+        scene.stdin.write(b"\n")
+        self.wait_for("WAITING")
+        self.check_gpu_stall(self.finish(self.watch("-p", scene.pid)))
+
+    def test_an_asynchronous_copy_that_blocks(self):
+        self.check_gpu_stall(self.play("copy"), "cuMemcpy")
+
+    def test_a_launch_into_a_full_queue(self):
+        self.check_gpu_stall(self.play("queue"), "cuLaunchKernel")
+
+    def test_a_loop_that_spins_on_an_event(self):
+        self.check_gpu_stall(self.play("event"), "cuEventQuery")
+
+    def test_a_loop_that_polls_a_stream(self):
+        self.check_gpu_stall(self.play("stream"), "cuStreamQuery")
+
+    def test_a_loop_that_works_between_queries(self):
+        self.check(self.play("busy")["findings"] == [])
 
     def test_a_host_callback_deadlocks_against_a_lock(self):
         scene = self.start_scene("callback")

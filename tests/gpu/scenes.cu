@@ -1,5 +1,5 @@
 /*
- * usage: scenes check|work|hot|spin|yield|sleep|callback
+ * usage: scenes check|work|hot|spin|yield|sleep|callback|copy|queue|event|stream|busy
  * Real work for a real GPU. It sets CUDA up, prints READY, plays the scene when a line comes in,
  * and prints DONE. Every kernel ends by itself, and so does the process.
  */
@@ -13,11 +13,13 @@
 #include <unistd.h>
 #include <vector>
 
-#define ROUNDS         100
-#define HOT_LAUNCHES   300000
-#define POINTS         1024
-#define LONG_KERNEL_NS 4000000000ULL
-#define DEADLINE_S     120
+#define ROUNDS           100
+#define HOT_LAUNCHES     300000
+#define POINTS           1024
+#define LONG_KERNEL_NS   4000000000ULL
+#define POLLED_KERNEL_NS 12000000000ULL /* long enough for the probes to come back once */
+#define QUEUED_LAUNCHES  3000
+#define DEADLINE_S       120
 
 #define CHECK(call) check((int)(call), #call)
 
@@ -96,7 +98,53 @@ static void launch_hot()
 __attribute__((noinline)) static void wait_for_long_kernel()
 {
     take_time<<<1, 1, 0, stream>>>(LONG_KERNEL_NS);
+    puts("WAITING");
     CHECK(cudaStreamSynchronize(stream));
+}
+
+/* To pageable memory, an "asynchronous" copy returns only when it is done. */
+static void copy_behind_long_kernel()
+{
+    int total;
+
+    take_time<<<1, 1, 0, stream>>>(LONG_KERNEL_NS);
+    CHECK(cudaMemcpyAsync(&total, counter, sizeof total, cudaMemcpyDeviceToHost, stream));
+}
+
+/* A launch waits once the driver's queue is full, which takes about a thousand. */
+static void launch_behind_long_kernel()
+{
+    take_time<<<1, 1, 0, stream>>>(LONG_KERNEL_NS);
+    for (int i = 0; i < QUEUED_LAUNCHES; i++)
+        count<<<1, 1, 0, stream>>>(counter);
+    expect_count(QUEUED_LAUNCHES);
+}
+
+static void spin_on_event()
+{
+    cudaEvent_t event;
+
+    CHECK(cudaEventCreate(&event));
+    take_time<<<1, 1, 0, stream>>>(POLLED_KERNEL_NS);
+    CHECK(cudaEventRecord(event, stream));
+    while (cudaEventQuery(event) == cudaErrorNotReady) {
+    }
+}
+
+static void poll_stream()
+{
+    take_time<<<1, 1, 0, stream>>>(POLLED_KERNEL_NS);
+    while (cudaStreamQuery(stream) == cudaErrorNotReady)
+        usleep(5000);
+}
+
+static void work_between_queries()
+{
+    take_time<<<1, 1, 0, stream>>>(POLLED_KERNEL_NS);
+    while (cudaStreamQuery(stream) == cudaErrorNotReady) {
+        for (volatile int i = 0; i < 1000000; i = i + 1) {
+        }
+    }
 }
 
 static void CUDART_CB take_app_lock(void *)
@@ -135,11 +183,18 @@ int main(int argc, char **argv)
         {"yield", {wait_for_long_kernel, cudaDeviceScheduleYield}},
         {"sleep", {wait_for_long_kernel, cudaDeviceScheduleBlockingSync}},
         {"callback", {deadlock_on_callback, cudaDeviceScheduleAuto}},
+        {"copy", {copy_behind_long_kernel, cudaDeviceScheduleAuto}},
+        {"queue", {launch_behind_long_kernel, cudaDeviceScheduleAuto}},
+        {"event", {spin_on_event, cudaDeviceScheduleAuto}},
+        {"stream", {poll_stream, cudaDeviceScheduleAuto}},
+        {"busy", {work_between_queries, cudaDeviceScheduleAuto}},
     };
     auto scene = scenes.find(argc == 2 ? argv[1] : "");
 
     if (scene == scenes.end()) {
-        fputs("usage: scenes check|work|hot|spin|yield|sleep|callback\n", stderr);
+        fputs(
+            "usage: scenes check|work|hot|spin|yield|sleep|callback|copy|queue|event|stream|busy\n",
+            stderr);
         return 2;
     }
     alarm(DEADLINE_S);
