@@ -168,6 +168,53 @@ static __always_inline void leave(struct traced_thread *state, __u64 slot, __u64
     pop(call, duration_ns);
 }
 
+static __always_inline bool is_not_ready(struct pt_regs *regs, __u64 answer)
+{
+    struct registers registers;
+
+    copy_registers(&registers, regs);
+    barrier_var(answer);
+    if (answer >= REGISTER_COUNT)
+        return answer == ANSWER_NOT_READY;
+    return (int)registers.value[answer] == QUERY_NOT_READY;
+}
+
+static __always_inline void extend_query_run(struct thread_calls *calls, __u64 resumed_ns)
+{
+    struct query_run *run = &calls->queries;
+    bool was_interrupted = run->last_ns < resumed_ns;
+
+    if (!was_interrupted && calls->probed_ns - run->last_ns > MAX_QUERY_GAP_NS)
+        run->first_ns = 0;
+    run->last_cpu_ns = bpf_get_current_task_btf()->se.sum_exec_runtime;
+    if (!run->first_ns || was_interrupted) {
+        run->first_cpu_ns = run->last_cpu_ns;
+        run->count = 0;
+    }
+    run->last_ns = calls->probed_ns;
+    run->count++;
+    if (!run->first_ns)
+        run->first_ns = calls->probed_ns;
+}
+
+static __always_inline void follow_queries(struct thread_calls *calls, struct pt_regs *regs,
+                                           union call_cookie probe, __u64 resumed_ns)
+{
+    struct query_run *run = &calls->queries;
+
+    if (!(probe.flags & CALL_QUERIES)) {
+        run->first_ns = 0;
+        calls->worked_ns = calls->probed_ns;
+    } else if (!(probe.flags & CALL_RETURNS)) {
+        if (run->handle != call_argument0(regs) || run->function != probe.function)
+            *run = (struct query_run){.handle = call_argument0(regs), .function = probe.function};
+    } else if (is_not_ready(regs, probe.answer)) {
+        extend_query_run(calls, resumed_ns);
+    } else {
+        run->first_ns = 0;
+    }
+}
+
 UPROBE_PROGRAM(call_probe, regs)
 {
     struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
@@ -186,6 +233,7 @@ UPROBE_PROGRAM(call_probe, regs)
     if (!probe_counts(regs, probe.place))
         return 0;
     state->calls.probed_ns = bpf_ktime_get_ns();
+    follow_queries(&state->calls, regs, probe, resumed_ns);
     if (probe.flags & CALL_RETURNS)
         leave(state, slot, resumed_ns);
     else

@@ -11,6 +11,7 @@ enum probe_account {
     ACCOUNT_CUDA_SYNCHRONIZE,
     ACCOUNT_CUDA_MEMORY,
     ACCOUNT_CUDA_LAUNCH,
+    ACCOUNT_CUDA_QUERY,
     ACCOUNT_CUDA_SETUP,
     ACCOUNT_SAFEPOINTS,
     ACCOUNT_RUNTIME_ERRORS,
@@ -34,12 +35,26 @@ enum call_flag {
     CALL_STEPPED = 1 << 1,  /* the kernel single-steps its instruction */
     CALL_JUMPS_ON = 1 << 2, /* the function may end by jumping to another */
     CALL_BLOCKS = 1 << 3,   /* it is there to wait, so idle futex waits inside it are part of it */
+    CALL_QUERIES = 1 << 4,  /* it asks whether the work that its first argument names is done */
+};
+
+#define QUERY_NOT_READY 600 /* CUDA_ERROR_NOT_READY */
+/* Queries that lie further apart are not one wait. */
+#define MAX_QUERY_GAP_NS 2000000000ULL
+
+/* A query's result at a return's probe: the number of the register that has it, or one of these. */
+enum query_answer {
+    ANSWER_NOT_READY = REGISTER_COUNT,
+    ANSWER_OTHER,
 };
 
 union call_cookie {
     __u64 value;
     struct {
-        __u16 function;
+        union {
+            __u16 function; /* at an entry */
+            __u16 answer;   /* at the return of a query */
+        };
         __u8 account;
         __u8 flags;
         struct probe_place place;
@@ -58,8 +73,22 @@ struct open_call {
     __u32 depth; /* the number of open calls around it */
 };
 
+/* A run of queries of one event or stream, all answered "not ready", with no other call between. */
+struct query_run {
+    __u64 handle;
+    __u64 first_ns; /* 0 if there is no run */
+    __u64 last_ns;
+    /* These three start afresh when the probes come back. */
+    __u64 first_cpu_ns; /* the thread's processor time */
+    __u64 last_cpu_ns;
+    __u32 count;
+    __u32 function;
+};
+
 struct thread_calls {
     struct open_call innermost;
+    struct query_run queries;
+    __u64 worked_ns; /* when the thread last entered or left a call that is no query */
     __u64 probed_ns; /* when the thread last hit an entry or a return */
 };
 

@@ -13,15 +13,29 @@ MS = 1_000_000
 FOREVER = 600_000_000  # microseconds
 WAYS_TO_WAIT = {"spinning": "cuStreamSynchronize", "asleep": "cuEventSynchronize",
                 "polling": "cuCtxSynchronize_v2"}
+OTHER_CALLS = ["cuLaunchKernelEx", "cuMemcpyDtoHAsync_v2", "cuStreamDestroy_v2"]
+SHAPES = {"calls": [], "jumps": ["-DJUMPS"]}
+
+in_both_shapes = pytest.mark.parametrize("shape", SHAPES)
 
 
 @pytest.fixture
-def stand_in(build):
-    return build("cuda/stand_in.cpp", "-shared", "-fPIC", "-s")
+def shape():
+    """How the stand-in's exports reach their work, unless a test is parametrized."""
+    return "calls"
+
+
+@pytest.fixture
+def stand_in(build, shape):
+    return build("cuda/stand_in.cpp", "-shared", "-fPIC", "-s", *SHAPES[shape])
 
 
 def real_libcuda():
     return environment("cuda-driver") / "cuda-compat" / "libcuda.so.1"
+
+
+def debian_libcuda(version):
+    return next(environment(f"cuda-driver-{version}").glob(f"usr/lib/**/libcuda.so.{version}.*"))
 
 
 def real_libcufft():
@@ -48,7 +62,12 @@ class Caller:
         self.begin(line).process.wait_for(f"done {self.lines}\n")
         return int(self.process.stdout.split("took ")[-1].split()[0])
 
-    def is_probed(self):
+    def try_for_hot_calls(self, function):
+        """Makes one call, to be sure that many would be no flood of single steps on this host."""
+        self.do(f"{function} 1 0")
+        assert not self.was_single_stepped()
+
+    def was_single_stepped(self):
         """The kernel maps this area when a process first has an instruction single-stepped."""
         return "[uprobes]" in Path(f"/proc/{self.pid}/maps").read_text()
 
@@ -78,18 +97,37 @@ def profiled_under(outcome, function):
                for blame in wait["waiters"] if {function, "call"} <= set(functions(blame["stack"])))
 
 
-def test_counts_in_the_real_libcuda(watched):
+def check_counts_in_a_real_libcuda(watched, library):
     names = ["cuInit", "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuCtxSynchronize",
              "cuCtxSynchronize_v2", "cuEventSynchronize", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds",
              "cuMemcpyHtoDAsync_v2_ptsz", "cuMemAlloc_v2", "cuMemFree_v2", "cuModuleLoadData",
-             "cuLaunchKernel", "cuLaunchKernel_ptsz", "cuOccupancyMaxPotentialBlockSize"]
+             "cuLaunchKernel", "cuLaunchKernel_ptsz", "cuOccupancyMaxPotentialBlockSize",
+             "cuMemsetD8_v2", "cuStreamDestroy_v2", "cuIpcCloseMemHandle", "cuEventQuery",
+             "cuStreamQuery_ptsz"]
+    if b"cuCtxSynchronize_v2" not in library.read_bytes():  # new in CUDA 13
+        names.remove("cuCtxSynchronize_v2")
     expected = {name: count for count, name in enumerate(names, 1)}
-    caller, tracer = watched(library=real_libcuda())
+    caller, tracer = watched(library=library)
     took = {name: caller.do(f"{name} {count} 0") for name, count in expected.items()}
     outcome = tracer.stop()
     assert counts(outcome) == expected
     assert all(0 < time_in(outcome, name) <= took[name] for name in names)
     assert not outcome.has_note("was not seen")
+    return outcome
+
+
+def test_counts_in_the_real_libcuda(watched):
+    check_counts_in_a_real_libcuda(watched, real_libcuda())
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("version", ["535", "550"])
+def test_counts_and_stacks_in_a_driver_whose_exports_jump(watched, version):
+    outcome = check_counts_in_a_real_libcuda(watched, debian_libcuda(version))
+    waits = [wait for wait in outcome.report["idle"] if wait["type"] == "cuda"]
+    assert {wait["name"] for wait in waits} == set(counts(outcome))
+    for wait in waits:
+        assert functions(wait["waiters"][0]["stack"]).count(wait["name"]) == 1
 
 
 def test_counts_in_the_real_libcufft(watched):
@@ -117,13 +155,15 @@ def test_a_command_has_its_first_call_counted(lab, build, stand_in):
 def test_a_library_that_is_loaded_later(lab, build):
     caller = Caller(lab, build, real_libcuda())
     tracer = lab.watch("-p", caller.pid)
-    wait_until(lambda: caller.do("cuInit 1 0") and caller.is_probed(), "the last set is on")
+    wait_until(lambda: caller.do("cuInit 1 0") and caller.was_single_stepped(),
+               "the last set is on")
     caller.do("cuStreamSynchronize 9 0")
     outcome = tracer.stop()
     assert counts(outcome)["cuStreamSynchronize"] == 9
     assert outcome.has_note("calls before that were not seen")
 
 
+@in_both_shapes
 @pytest.mark.parametrize("way", WAYS_TO_WAIT)
 def test_blocked_time_is_in_the_profile_once(watched, way):
     function = WAYS_TO_WAIT[way]
@@ -187,6 +227,7 @@ def check_gpu_stall(outcome, function):
     assert "call" in functions(thread["stack"])
 
 
+@in_both_shapes
 @pytest.mark.parametrize("way", WAYS_TO_WAIT)
 def test_a_long_synchronize_is_a_stall(watched, way):
     caller, tracer = watched("--stall", "400ms")
@@ -197,6 +238,7 @@ def test_a_long_synchronize_is_a_stall(watched, way):
     assert time_in(outcome, WAYS_TO_WAIT[way]) >= 400 * MS
 
 
+@in_both_shapes
 @pytest.mark.parametrize("way", WAYS_TO_WAIT)
 def test_a_synchronize_that_began_before_we_came(lab, build, stand_in, way):
     function = WAYS_TO_WAIT[way]
@@ -212,6 +254,64 @@ def test_a_synchronize_that_began_before_we_came(lab, build, stand_in, way):
     assert 0.5 < profiled_under(outcome, function) / outcome.report["duration_ns"] <= 1
 
 
+@pytest.mark.parametrize("function", OTHER_CALLS)
+@pytest.mark.parametrize("shape", ["jumps"])
+def test_any_long_call_is_a_stall(lab, build, stand_in, function):
+    early = Caller(lab, build, stand_in).begin(f"{function} 1 {FOREVER}")
+    check_gpu_stall(lab.watch("--stall", "400ms", "-p", early.pid).wait_for("STALL").stop(),
+                    function)
+    early.process.process.kill()
+    late = Caller(lab, build, stand_in)
+    late.do("load")
+    tracer = lab.watch("--stall", "400ms", "-p", late.pid)
+    late.begin(f"{function} 1 {FOREVER}")
+    outcome = tracer.wait_for("STALL").stop()
+    check_gpu_stall(outcome, function)
+    assert "a probe saw" in outcome.stdout
+
+
+@pytest.mark.parametrize("line, function", [
+    ("plt", "cuMemsetD8_v2"), ("pointer", "cuMemsetD16_v2"), ("generated", "cuEventSynchronize"),
+    (f"cuStreamEndCapture 1 {FOREVER}", "cuStreamEndCapture")],
+    ids=["plt", "pointer", "generated", "table"])
+@pytest.mark.parametrize("shape", ["jumps"])
+def test_a_call_that_left_by_a_jump_is_named_without_probes(lab, build, stand_in, line, function):
+    caller = lab.start(build("cuda/caller.cpp", "-Wl,--no-as-needed", stand_in), stand_in)
+    caller.tell(line)
+    caller.wait_for("began 1")
+    outcome = lab.look_until(caller.pid, lambda seen: seen.kinds, "--stall", "100ms")
+    [thread] = outcome.finding["threads"]
+    assert thread["waits_for"]["text"] == f"the GPU, in {function}"
+    assert functions(thread["stack"]).count(function) == 1
+
+
+@pytest.mark.parametrize("shape", ["jumps"])
+def test_a_loop_of_queries_that_began_before_we_came(lab, build, stand_in):
+    caller = Caller(lab, build, stand_in).begin(f"poll cuStreamQuery {FOREVER} 20000 0")
+    outcome = lab.watch("--stall", "400ms", "-p", caller.pid).wait_for("STALL").stop()
+    [thread] = outcome.finding["threads"]
+    assert thread["waits_for"]["text"] == "the GPU, in a loop on cuStreamQuery"
+
+
+def test_only_loops_that_do_nothing_but_query_are_stalls(lab, build, stand_in):
+    callers = [Caller(lab, build, stand_in) for _ in range(5)]
+    answered, working, working_and_sleeping, sleeping, spinning = callers
+    for caller in callers:
+        caller.do("load")
+    tracer = lab.watch("--stall", "1s", *(word for each in callers for word in ("-p", each.pid)))
+    spinning.try_for_hot_calls("cuEventQuery")
+    answered.begin("poll cuEventQuery 500000 5000 0")
+    working.begin(f"poll cuEventQuery {FOREVER} 0 100")
+    working_and_sleeping.begin(f"poll cuEventQuery {FOREVER} 20000 2000")
+    sleeping.begin(f"poll cuStreamQuery {FOREVER} 5000 0")
+    tracer.wait_for("in a loop on cuStreamQuery")
+    spinning.begin(f"poll cuEventQuery {FOREVER} 0 0")  # found when its probes come back
+    outcome = tracer.wait_for("in a loop on cuEventQuery").stop()
+    assert {thread["pid"] for finding in outcome.report["findings"]
+            for thread in finding["threads"]} == {sleeping.pid, spinning.pid}
+    assert outcome.has_note(f"queries of events and streams cost caller (pid {spinning.pid})")
+
+
 def test_many_short_synchronizes_are_no_stall(lab, build, stand_in):
     caller = Caller(lab, build, stand_in).begin("cuStreamSynchronize 1000000 5000")
     outcome = lab.run("-d", "2", "--stall", "1s", "-p", caller.pid)
@@ -219,6 +319,7 @@ def test_many_short_synchronizes_are_no_stall(lab, build, stand_in):
     assert counts(outcome)["cuStreamSynchronize"] > 10
 
 
+@in_both_shapes
 def test_a_deadlock_names_each_threads_call(lab, build, stand_in):
     caller = Caller(lab, build, stand_in).begin("driver_lock")
     outcome = lab.look_until(caller.pid, lambda seen: seen.kinds)
@@ -228,6 +329,7 @@ def test_a_deadlock_names_each_threads_call(lab, build, stand_in):
     assert "in cuMemAlloc_v2" in outcome.stdout
 
 
+@in_both_shapes
 def test_a_host_callback_behind_a_lock(watched):
     caller, tracer = watched("--stall", "400ms")
     caller.begin("host_callback")
@@ -240,6 +342,7 @@ def test_a_host_callback_behind_a_lock(watched):
 
 def test_hot_launches_lose_their_probes_and_the_others_stay(watched):
     caller, tracer = watched()
+    caller.try_for_hot_calls("cuLaunchKernel")
     caller.do("cuLaunchKernel 20000000 0")  # minutes, if the probes stayed on
     caller.do("cuEventSynchronize 3 1000")
     outcome = tracer.stop()
@@ -251,6 +354,7 @@ def test_hot_launches_lose_their_probes_and_the_others_stay(watched):
 
 def test_synchronize_probes_come_back_to_find_a_stall(watched):
     caller, tracer = watched("--stall", "1s")
+    caller.try_for_hot_calls("cuStreamSynchronize")
     caller.do("cuStreamSynchronize 1000000 0")
     caller.begin(f"cuCtxSynchronize_v2 1 {FOREVER}")
     outcome = tracer.wait_for("STALL").stop()

@@ -160,6 +160,78 @@ static int follow(struct search *search, const struct destination *from, struct 
     return length;
 }
 
+void tail_calls_add_dispatch(struct image *image, const struct dispatch *dispatch)
+{
+    GHashTable *stubs = g_datalist_get_data(image_attachments(image), "stubs");
+    void *body = (void *)dispatch->body.start;
+    void *stub = (void *)dispatch->stub.start;
+    void *known;
+
+    if (!stubs) {
+        stubs = g_hash_table_new(NULL, NULL);
+        g_datalist_set_data_full(image_attachments(image), "stubs", stubs,
+                                 (GDestroyNotify)g_hash_table_unref);
+    }
+    /* A body that several stubs share does not tell which of them was called. */
+    if (g_hash_table_lookup_extended(stubs, body, NULL, &known) && known != stub)
+        stub = NULL;
+    g_hash_table_insert(stubs, body, stub);
+}
+
+static uint64_t stub_of_body(const struct site *callee)
+{
+    GHashTable *stubs = g_datalist_get_data(image_attachments(callee->image), "stubs");
+
+    return stubs ? (uint64_t)g_hash_table_lookup(stubs, (void *)callee->function.start) : 0;
+}
+
+static const struct module *module_of(const struct process *process, const struct image *image)
+{
+    each_element (const struct module, module, process->modules) {
+        if (module->image == image)
+            return module;
+    }
+    return NULL;
+}
+
+/*
+ * The stub that the caller's pointer leads to now, or 0. The pointer may have changed since the
+ * call, so it is read only for an image with a table, where the table has no answer.
+ */
+static uint64_t stub_behind_pointer(const struct process *process, const struct site *caller,
+                                    const struct site *callee)
+{
+    if (!caller || !caller->call.slot ||
+        !g_datalist_get_data(image_attachments(callee->image), "stubs"))
+        return 0;
+
+    const struct module *from = module_of(process, caller->image);
+    const struct module *to = module_of(process, callee->image);
+    struct symbol function;
+    uint64_t pointer;
+
+    if (!from || !to ||
+        !process_read(process, from->bias + caller->call.slot, &pointer, sizeof pointer) ||
+        !image_function_at(to->image, pointer - to->bias, &function) || !function.name ||
+        function.start != pointer - to->bias || function.start == callee->function.start)
+        return 0;
+    return function.start;
+}
+
+/* For a call whose instruction does not say where it led. */
+static size_t find_stub(const struct process *process, const struct site *caller,
+                        const struct site *callee, struct site **found)
+{
+    uint64_t stub = stub_of_body(callee);
+
+    if (!stub)
+        stub = stub_behind_pointer(process, caller, callee);
+    if (!stub)
+        return 0;
+    *found = site_get(callee->image, stub, SITE_SOMEWHERE);
+    return 1;
+}
+
 size_t find_tail_calls(const struct process *process, const struct site *caller,
                        const struct site *callee, struct site *found[MAX_TAIL_CALLS])
 {
@@ -167,9 +239,10 @@ size_t find_tail_calls(const struct process *process, const struct site *caller,
     struct destination called;
 
     if (callee->function.size == 0 ||
-        (caller->image == callee->image && caller->call.target == callee->function.start) ||
-        !find_destination(process, caller->image, &caller->call, callee->image, &called))
+        (caller && caller->image == callee->image && caller->call.target == callee->function.start))
         return 0;
+    if (!caller || !find_destination(process, caller->image, &caller->call, callee->image, &called))
+        return find_stub(process, caller, callee, found);
 
     int length = follow(&search, &called, found, MAX_TAIL_CALLS);
 

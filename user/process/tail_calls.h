@@ -1,6 +1,7 @@
 /* Recovers the functions that left the stack by jumping to their last callee. */
 #pragma once
 
+#include "elf/dispatch.h"
 #include "elf/site.h"
 #include "process/process.h"
 
@@ -18,7 +19,13 @@ bool find_destination(const struct process *process, struct image *image,
                       const struct instruction *instruction, struct image *likely,
                       struct destination *destination);
 
-/* The functions between a caller and the frame inside it, outermost first. Returns their count. */
+/* Has stacks show the stub above each frame of its body, unless that was called directly. */
+void tail_calls_add_dispatch(struct image *image, const struct dispatch *dispatch);
+
+/*
+ * The functions between a caller and the frame inside it, outermost first. Returns their count.
+ * `caller` is NULL for generated code.
+ */
 size_t find_tail_calls(const struct process *process, const struct site *caller,
                        const struct site *callee, struct site *found[MAX_TAIL_CALLS]);
 

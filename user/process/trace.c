@@ -110,7 +110,7 @@ static bool unwind(struct unwinder *unwinder)
         if (kind == SITE_RETURN && previous->needs_check && site && image_has_file(site->image) &&
             !site->follows_call && !rule->is_signal)
             return false;
-        if (kind == SITE_RETURN && site && callee)
+        if (kind == SITE_RETURN && callee)
             add_tail_calls(unwinder, site, callee);
         if (site)
             add_frame(unwinder, (struct trace_frame){.site = site, .pc = pc});

@@ -2,25 +2,35 @@
  * usage: caller LIBRARY
  * Loads a library when it reads its first line, and obeys one line after another:
  *   FUNCTION COUNT ARGUMENT   calls it with that argument and zeros, and prints "took NANOSECONDS"
+ *   poll FUNCTION ARGUMENT PAUSE WORK
+ *                             calls it for ever, and sleeps and computes between, in microseconds
  *   SCENE                     one of those below
  * It prints "began N" and "done N" around the Nth line.
  */
 #include <chrono>
+#include <cstring>
 #include <dlfcn.h>
 #include <iostream>
 #include <map>
 #include <mutex>
 #include <semaphore.h>
 #include <sstream>
+#include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
 
 using Function = int (*)(long, long, long, long, long, long, long, long, long, long, long);
 
+constexpr long FOREVER = 600000000;
+
 static void *library;
 static sem_t step;
 static volatile int result;
 std::mutex app_lock;
+int (*pointer)(long);
+
+/* Only there if the library is linked in. */
+extern "C" int cuMemsetD8_v2(long) __attribute__((weak));
 
 __attribute__((noinline)) void call(const std::string &name, long argument, long count = 1)
 {
@@ -88,6 +98,55 @@ static void deadlock_on_host_callback()
     call("cuStreamSynchronize", 0);
 }
 
+__attribute__((noinline)) static void call_through_plt()
+{
+    result = cuMemsetD8_v2(FOREVER);
+}
+
+/* As the CUDA runtime does. */
+__attribute__((noinline)) static void call_through_pointer()
+{
+    pointer = reinterpret_cast<int (*)(long)>(dlsym(library, "cuMemsetD16_v2"));
+    __asm__ volatile("" ::: "memory");
+    result = pointer(FOREVER);
+}
+
+/* As Julia does. */
+static void call_from_generated_code()
+{
+    /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
+    const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+    void *page = mmap(nullptr, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    memcpy(page, code, sizeof code);
+    result = reinterpret_cast<int (*)(long, void *)>(page)(FOREVER,
+                                                           dlsym(library, "cuEventSynchronize"));
+}
+
+[[noreturn]] static void poll_for_ever(std::istringstream words)
+{
+    std::string name;
+    long argument = 0;
+    long pause = 0;
+    long work = 0;
+
+    words >> name >> name >> argument >> pause >> work;
+
+    auto query = reinterpret_cast<int (*)(long)>(dlsym(library, name.c_str()));
+
+    for (;;) {
+        result = query(argument);
+
+        auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(work);
+
+        while (std::chrono::steady_clock::now() < end) {
+        }
+        if (pause)
+            usleep(pause);
+    }
+}
+
 static void obey(const std::string &line)
 {
     const std::map<std::string, void (*)()> scenes = {
@@ -95,6 +154,9 @@ static void obey(const std::string &line)
         {"contend", contend},
         {"nest", nest},
         {"throw", throw_through},
+        {"plt", call_through_plt},
+        {"pointer", call_through_pointer},
+        {"generated", call_from_generated_code},
         {"driver_lock", deadlock_on_driver_lock},
         {"host_callback", deadlock_on_host_callback},
     };
@@ -104,6 +166,8 @@ static void obey(const std::string &line)
     long argument = 0;
 
     std::istringstream(line) >> name >> count >> argument;
+    if (name == "poll")
+        poll_for_ever(std::istringstream(line));
     if (scenes.count(name))
         scenes.at(name)();
     else

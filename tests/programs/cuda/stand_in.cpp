@@ -1,6 +1,7 @@
 /*
  * A stand-in for libcuda that blocks without a GPU. Like the real one it is stripped, and exports
- * small stubs that call through a pointer. A handle or a size is the time to take, in microseconds.
+ * small stubs that call through a pointer, as in driver 595, or with -DJUMPS jump through it, as in
+ * 535 and 550. A handle or a size is the time to take, in microseconds.
  */
 #include <atomic>
 #include <chrono>
@@ -13,6 +14,8 @@ namespace
 {
 using Clock = std::chrono::steady_clock;
 using Callback = void (*)();
+
+constexpr int NOT_READY = 600;
 
 std::mutex driver_lock;
 std::atomic<int> pending_callbacks;
@@ -76,19 +79,51 @@ int call_back_on_own_thread(long callback)
     return 0;
 }
 
+/* The work that it asks about is done once in each period. */
+int query(long microseconds)
+{
+    static thread_local auto began = Clock::now();
+
+    spin(1);
+    if (Clock::now() - began < std::chrono::microseconds(microseconds))
+        return NOT_READY;
+    began = Clock::now();
+    return 0;
+}
+
 int do_nothing(long)
 {
     return 0;
 }
 } // namespace
 
+#ifdef JUMPS
+#define STUB(slot) "cmpl $0x321cba00,state(%rip); je 1f; jmp *" slot "(%rip); 1: mov $4,%eax; ret;"
+#else
+/* The kernel emulates the push and the jump, so even a hot loop has nothing single-stepped. */
+#define STUB(slot)                                                                                 \
+    "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp,-16; call *" slot "(%rip); jmp 1f;"       \
+    "1: pop %rbp; .cfi_def_cfa_offset 8; ret;"
+#endif
+
+#define HIDDEN __attribute__((used, visibility("hidden")))
+
+HIDDEN int state;
+
+#define FUNCTION(name, code)                                                                       \
+    ".pushsection .text; .globl " name "; .type " name ",@function;" name ": .cfi_startproc;" code \
+    ".cfi_endproc; .size " name ",.-" name "; .popsection"
+
+#define EXPORT_BODY(name, body)                                                                    \
+    HIDDEN int (*slot_##name)(long) = body;                                                        \
+    __asm__(FUNCTION(#name, STUB("slot_" #name)));
+
 #define EXPORT(name, implementation)                                                               \
-    extern "C" int name(long argument)                                                             \
+    static int body_##name(long argument)                                                          \
     {                                                                                              \
-        static int (*volatile const slot)(long) = implementation;                                  \
-                                                                                                   \
-        return last_result = slot(argument);                                                       \
-    }
+        return last_result = implementation(argument);                                             \
+    }                                                                                              \
+    EXPORT_BODY(name, body_##name)
 
 EXPORT(cuStreamSynchronize, spin)
 EXPORT(cuStreamSynchronize_ptsz, spin)
@@ -99,7 +134,21 @@ EXPORT(cuMemAlloc_v2, hold_lock)
 EXPORT(cuOccupancyMaxPotentialBlockSize, call_back_under_lock)
 EXPORT(cuLaunchHostFunc, call_back_on_own_thread)
 EXPORT(cuLaunchKernel, do_nothing)
-EXPORT(cufftXtExec, spin)
+EXPORT(cuLaunchKernelEx, spin)
+EXPORT(cuMemcpyDtoHAsync_v2, sleep_on_semaphore)
+EXPORT(cuStreamDestroy_v2, poll_often)
+EXPORT(cuEventQuery, query)
+EXPORT(cuStreamQuery, query)
+EXPORT(cuStreamEndCapture, sleep_on_semaphore) /* which lockbpf does not probe */
+
+/* The table cannot tell these two apart. */
+EXPORT(cuMemsetD8_v2, sleep_on_semaphore)
+EXPORT_BODY(cuMemsetD16_v2, body_cuMemsetD8_v2)
+
+extern "C" int cufftXtExec(long argument)
+{
+    return last_result = spin(argument);
+}
 
 /* As in some releases of cuFFT, this is one jump through the procedure linkage table. */
 extern "C" int cufftExecC2C(long argument)

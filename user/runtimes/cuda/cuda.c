@@ -1,22 +1,26 @@
 /*
- * Waits for the GPU. The driver may spin, poll or sleep, so the call is told from the stack and
- * its age from the probes. A loop of short calls has the same stack as one long call: where no
- * probe can tell them apart, only an unbroken sleep counts.
+ * Waits for the GPU. Any call may become one: a launch waits when its queue is full. The driver may
+ * spin, poll or sleep, so the call is told from the stack and its age from the probes. A loop of
+ * short calls has the same stack as one long call: where no probe can tell them apart, only an
+ * unbroken sleep counts.
  */
-#include "runtimes/cuda/cuda.h"
+#include "runtimes/cuda/internal.h"
 
 #include "util/notes.h"
-
-/* The stack of a running thread costs a sample, and may have to wait for a processor. */
-#define MAX_SEARCHES_PER_LOOK 8
 
 static const struct wait_type call_type = {"cuda", WAIT_RENDEZVOUS};
 
 /* A call that the GPU keeps a thread in. */
 struct gpu_wait {
-    int function;
+    name_t call; /* owned */
     uint64_t since_ns;
     bool probed; /* its entry was seen, so the kernel is timing it */
+};
+
+/* A call that may have begun before its probes went on. */
+struct early_call {
+    int function; /* CUDA_NO_FUNCTION until the thread's stack has been read */
+    uint64_t since_ns;
 };
 
 /* What we keep for a process. */
@@ -24,7 +28,7 @@ struct watch {
     unsigned modules_version;
     bool has_cuda;
     uint64_t probed_since_ns;
-    /* By tid, a struct gpu_wait for each thread that may have entered a call before the probes. */
+    /* By tid, a struct early_call for each thread that may be in one. */
     GHashTable *early;
 };
 
@@ -52,36 +56,6 @@ static struct watch *watch_of(struct process *process)
     return watch;
 }
 
-static bool is_cuda_frame(const struct trace *trace, size_t index)
-{
-    return trace->frames[index].site && cuda_is_library(trace->frames[index].site->image);
-}
-
-/* The index of the innermost entry point on the stack, or its depth. */
-static size_t entry_point_in(const struct trace *trace)
-{
-    size_t i = 0;
-
-    while (i < trace->depth && (cuda_function_named(trace_function(trace, i)) == CUDA_NO_FUNCTION ||
-                                !is_cuda_frame(trace, i)))
-        i++;
-    return i;
-}
-
-static int function_in(const struct trace *trace)
-{
-    return trace ? cuda_function_named(trace_function(trace, entry_point_in(trace)))
-                 : CUDA_NO_FUNCTION;
-}
-
-static int blocking_function_in(const struct trace *trace)
-{
-    int function = function_in(trace);
-
-    return function != CUDA_NO_FUNCTION && cuda_function_blocks(function) ? function
-                                                                          : CUDA_NO_FUNCTION;
-}
-
 static bool call_is_open(const struct open_call *call)
 {
     return call->start_ns && cuda_function_exists(call->function) && call->account < PROBE_ACCOUNTS;
@@ -90,41 +64,38 @@ static bool call_is_open(const struct open_call *call)
 static bool trace_has_call(const struct trace *trace, const struct open_call *call)
 {
     for (size_t i = 1; i < trace->depth; i++) {
-        if (trace->frames[i].pc == call->return_address && is_cuda_frame(trace, i - 1))
+        if (trace->frames[i].pc == call->return_address && cuda_has_frame(trace, i - 1))
             return true;
     }
     return false;
 }
 
-static const struct trace *stack_now(struct look *look, struct thread *thread)
+const struct trace *cuda_stack_now(struct look *look, struct thread *thread)
 {
     if (!look_trace(thread))
         thread->trace = look_fresh_trace(look, thread);
     return thread->trace;
 }
 
-/* Since when every entry to the function has been seen, or UINT64_MAX. */
 static uint64_t probed_since(const struct look *look, const struct thread *thread, int function)
 {
-    uint64_t since_ns = thread->process->probed_since_ns[cuda_function_account(function)];
-
-    /* Some probes stop firing when a process's first thread exits. */
-    return since_ns && look_thread(look, thread->actor.pid) ? since_ns : UINT64_MAX;
+    return cuda_probed_since(look, thread, cuda_function_account(function));
 }
 
 static bool find_probed_wait(struct look *look, struct thread *thread, struct gpu_wait *found)
 {
     const struct open_call *call = &thread->state.calls.innermost;
 
-    if (!call_is_open(call) || !(call->flags & CALL_BLOCKS) ||
-        call->start_ns + look->patience_ns > look->now_ns ||
+    if (!call_is_open(call) || call->start_ns + look->patience_ns > look->now_ns ||
         call->start_ns < probed_since(look, thread, call->function))
         return false;
 
-    const struct trace *trace = stack_now(look, thread);
+    const struct trace *trace = cuda_stack_now(look, thread);
 
-    *found = (struct gpu_wait){call->function, call->start_ns, true};
-    return trace && trace_has_call(trace, call);
+    if (!trace || !trace_has_call(trace, call))
+        return false;
+    *found = (struct gpu_wait){cuda_function_name(call->function), call->start_ns, true};
+    return true;
 }
 
 static bool find_sleeping_wait(struct look *look, struct thread *thread, struct gpu_wait *found)
@@ -133,9 +104,12 @@ static bool find_sleeping_wait(struct look *look, struct thread *thread, struct 
 
     if (thread->state.run != RUN_STATE_ASLEEP || asleep_ns < look->patience_ns)
         return false;
-    *found =
-        (struct gpu_wait){blocking_function_in(look_trace(thread)), thread->still_since_ns, false};
-    return found->function != CUDA_NO_FUNCTION;
+
+    const char *call = cuda_call_in(look_trace(thread));
+
+    if (*call)
+        *found = (struct gpu_wait){name_new(call), thread->still_since_ns, false};
+    return *call;
 }
 
 /* Asked after the stack was read, since that may show a call that began after the look. */
@@ -149,24 +123,23 @@ static uint64_t last_probed_ns(struct look *look, const struct thread *thread)
 }
 
 /* Brings `early` up to date, and returns whether the thread may still be in such a call. */
-static bool follow_early_call(struct look *look, struct thread *thread, struct gpu_wait *early)
+static bool follow_early_call(struct look *look, struct thread *thread, struct early_call *early)
 {
-    const struct trace *trace = stack_now(look, thread);
-    int function = trace ? blocking_function_in(trace) : early->function;
+    const struct trace *trace = cuda_stack_now(look, thread);
+    int function = trace ? cuda_function_named(cuda_call_in(trace)) : early->function;
 
     if (function == CUDA_NO_FUNCTION)
         return !trace;
     if (probed_since(look, thread, function) != UINT64_MAX) {
         if (function != early->function)
-            *early = (struct gpu_wait){function, thread->still_since_ns, false};
+            *early = (struct early_call){function, thread->still_since_ns};
         return last_probed_ns(look, thread) < probed_since(look, thread, function);
     }
     if (trace && look->now_ns - thread->still_since_ns < SETTLED_WAIT_NS)
         notes_add(look->notes,
                   "Thread %d (%s) was in %s, spinning or polling. With no probe there, lockbpf "
                   "cannot tell one long call from many short ones.",
-                  thread->actor.tid, thread->actor.name,
-                  trace_function(trace, entry_point_in(trace)));
+                  thread->actor.tid, thread->actor.name, cuda_call_in(trace));
     return false;
 }
 
@@ -174,16 +147,17 @@ static bool follow_early_call(struct look *look, struct thread *thread, struct g
 static void suspect_everybody(struct watch *watch, const GPtrArray *threads)
 {
     const struct process *process = ((const struct thread *)threads->pdata[0])->process;
-    uint64_t since_ns = MAX(process->probed_since_ns[ACCOUNT_CUDA_SYNCHRONIZE],
-                            process->probed_since_ns[ACCOUNT_CUDA_MEMORY]);
+    uint64_t since_ns = 0;
 
+    for (int account = ACCOUNT_CUDA_SYNCHRONIZE; account <= ACCOUNT_CUDA_SETUP; account++)
+        since_ns = MAX(since_ns, process->probed_since_ns[account]);
     if (watch->early && since_ns <= watch->probed_since_ns)
         return;
     watch->probed_since_ns = since_ns;
     watch->early = watch->early ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
     each_item (const struct thread, thread, threads) {
         void *tid = GINT_TO_POINTER(thread->actor.tid);
-        struct gpu_wait unknown = {.function = CUDA_NO_FUNCTION};
+        struct early_call unknown = {.function = CUDA_NO_FUNCTION};
 
         if (!g_hash_table_contains(watch->early, tid))
             g_hash_table_insert(watch->early, tid, g_memdup2(&unknown, sizeof unknown));
@@ -193,7 +167,7 @@ static void suspect_everybody(struct watch *watch, const GPtrArray *threads)
 static void follow_early_calls(struct look *look, GHashTable *early_calls)
 {
     int searches = 0;
-    struct gpu_wait *early;
+    struct early_call *early;
     GHashTableIter walk;
     void *tid;
 
@@ -212,7 +186,7 @@ static void follow_early_calls(struct look *look, GHashTable *early_calls)
 static bool find_gpu_wait(struct look *look, const struct watch *watch, struct thread *thread,
                           struct gpu_wait *found)
 {
-    const struct gpu_wait *early =
+    const struct early_call *early =
         g_hash_table_lookup(watch->early, GINT_TO_POINTER(thread->actor.tid));
     const struct wait *wait = &thread->actor.wait;
 
@@ -221,7 +195,7 @@ static bool find_gpu_wait(struct look *look, const struct watch *watch, struct t
         thread->actor.suspension != SUSPENSION_NONE)
         return false;
     if (early && early->function != CUDA_NO_FUNCTION) {
-        *found = *early;
+        *found = (struct gpu_wait){cuda_function_name(early->function), early->since_ns, false};
         return true;
     }
     return find_probed_wait(look, thread, found) || find_sleeping_wait(look, thread, found);
@@ -234,8 +208,8 @@ static bool runs_host_callback(struct thread *thread)
     bool in_driver = false;
 
     for (size_t i = 0; trace && i < trace->depth; i++)
-        in_driver |= is_cuda_frame(trace, i);
-    return in_driver && function_in(trace) == CUDA_NO_FUNCTION;
+        in_driver |= cuda_has_frame(trace, i);
+    return in_driver && !*cuda_call_in(trace);
 }
 
 static const char *choose_hint(const GPtrArray *threads, const struct thread *waiter)
@@ -245,29 +219,53 @@ static const char *choose_hint(const GPtrArray *threads, const struct thread *wa
             return "a host callback waits for a lock that this thread holds. If the call waits for "
                    "that callback, this is a deadlock: release the lock before the call.";
     }
+
+    int function = cuda_function_named(waiter->actor.wait.name);
+
+    if (function != CUDA_NO_FUNCTION && cuda_function_account(function) == ACCOUNT_CUDA_SETUP)
+        return "a call that sets up or tears down may wait for queued work, and may also be "
+               "compiling PTX or starting a device. The thread's stack and state tell which.";
     return "the work queued before this call has not finished. Look for a kernel that does not "
            "end, a collective that a peer has not joined, or a host callback that blocks.";
+}
+
+void cuda_begin_wait(const GPtrArray *threads, struct thread *waiter, const char *call,
+                     uint64_t since_ns)
+{
+    struct wait *wait = &waiter->actor.wait;
+    uint64_t scope = (uint64_t)process_key(waiter->process->id) ^ (uint64_t)g_str_hash(call) << 32;
+
+    wait_begin(wait, &call_type, scope, 0);
+    wait->name = name_new(call);
+    wait->hint = choose_hint(threads, waiter);
+    waiter->actor.progress = since_ns;
+    waiter->explained = true;
+}
+
+static bool blocks(const char *name)
+{
+    int function = cuda_function_named(name);
+
+    return function != CUDA_NO_FUNCTION && cuda_function_blocks(function);
 }
 
 static void explain(const struct look *look, const GPtrArray *threads, struct thread *waiter,
                     const struct gpu_wait *found)
 {
     struct wait *wait = &waiter->actor.wait;
-    uint64_t scope = (uint64_t)process_key(waiter->process->id) ^ (uint64_t)found->function << 8;
 
-    wait_begin(wait, &call_type, scope, 0);
-    wait->name = cuda_function_name(found->function);
+    /* A join or a pipe, as in a callback of the program's, may be a part of a deadlock. */
+    if (wait->type && wait->type->class == WAIT_DEPENDENCY && !blocks(found->call))
+        return;
+    cuda_begin_wait(threads, waiter, found->call, found->since_ns);
     wait->text = name_printf("the GPU, in %s", wait->name);
     wait->waited_ns = look->now_ns - MIN(found->since_ns, look->now_ns);
     wait->evidence = found->probed ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
     wait->measured_by_looks = !found->probed && !waiter->state.wait.start_ns;
-    wait->hint = choose_hint(threads, waiter);
     wait_set_reason(wait,
                     found->probed ? "a probe saw %d enter %s, and it is still there"
                                   : "the stack of %d shows %s, which it has not entered anew",
                     waiter->actor.tid, wait->name);
-    waiter->actor.progress = found->since_ns;
-    waiter->explained = true;
 }
 
 static void survey(struct look *look, const GPtrArray *threads)
@@ -279,9 +277,12 @@ static void survey(struct look *look, const GPtrArray *threads)
         return;
     suspect_everybody(watch, threads);
     follow_early_calls(look, watch->early);
+    cuda_explain_polling(look, threads);
     each_item (struct thread, thread, threads) {
-        if (find_gpu_wait(look, watch, thread, &found))
-            explain(look, threads, thread, &found);
+        if (!find_gpu_wait(look, watch, thread, &found))
+            continue;
+        explain(look, threads, thread, &found);
+        name_unref(found.call);
     }
 }
 
@@ -315,14 +316,8 @@ static name_t name_call(const struct stack *stack)
     return call;
 }
 
-static bool blocks(const char *name)
-{
-    int function = cuda_function_named(name);
-
-    return function != CUDA_NO_FUNCTION && cuda_function_blocks(function);
-}
-
 const struct runtime cuda_runtime = {
+    .code = &cuda_code_reader,
     .waits = &(const struct wait_family){.survey = survey, .name_call = name_call},
     .instruments = cuda_instruments,
     .calls =

@@ -1,10 +1,11 @@
 /* The table of CUDA's entry points. */
-#include "runtimes/cuda/cuda.h"
+#include "runtimes/cuda/internal.h"
 
 #define SYNCHRONIZES ACCOUNT_CUDA_SYNCHRONIZE, true
 #define WAITS        ACCOUNT_CUDA_MEMORY, true
 #define ALLOCATES    ACCOUNT_CUDA_MEMORY, false
 #define QUEUES       ACCOUNT_CUDA_LAUNCH, false
+#define ASKS         ACCOUNT_CUDA_QUERY, false
 #define SETS_UP      ACCOUNT_CUDA_SETUP, false
 
 static const struct {
@@ -16,6 +17,10 @@ static const struct {
     {"cuCtxSynchronize", SYNCHRONIZES},
     {"cuEventSynchronize", SYNCHRONIZES},
     {"cuStreamSynchronize", SYNCHRONIZES},
+
+    /* Whether the GPU is done */
+    {"cuEventQuery", ASKS},
+    {"cuStreamQuery", ASKS},
 
     /* Copies that return when they are done */
     {"cuMemcpy", WAITS},
@@ -39,7 +44,17 @@ static const struct {
     {"cuMemFree", WAITS},
     {"cuMemFreeHost", WAITS},
     {"cuMemHostUnregister", WAITS},
+    {"cuMipmappedArrayDestroy", WAITS},
+    {"cuIpcCloseMemHandle", WAITS},
     {"cufftXtFree", WAITS},
+
+    /* These wait for the GPU if the memory is the host's or is managed */
+    {"cuMemsetD8", WAITS},
+    {"cuMemsetD16", WAITS},
+    {"cuMemsetD32", WAITS},
+    {"cuMemsetD2D8", WAITS},
+    {"cuMemsetD2D16", WAITS},
+    {"cuMemsetD2D32", WAITS},
 
     /* Allocating */
     {"cuArray3DCreate", ALLOCATES},
@@ -54,16 +69,27 @@ static const struct {
     {"cuMemMap", ALLOCATES},
     {"cuMemRelease", ALLOCATES},
     {"cuMemUnmap", ALLOCATES},
+    {"cuMemSetAccess", ALLOCATES},
+    {"cuMemPoolDestroy", ALLOCATES},
+    {"cuMemPoolTrimTo", ALLOCATES},
+    {"cuIpcGetEventHandle", ALLOCATES},
+    {"cuIpcGetMemHandle", ALLOCATES},
+    {"cuIpcOpenEventHandle", ALLOCATES},
+    {"cuIpcOpenMemHandle", ALLOCATES},
     {"cufftXtMalloc", ALLOCATES},
 
     /* Launches */
+    {"cuEventRecord", QUEUES},
+    {"cuEventRecordWithFlags", QUEUES},
     {"cuGraphLaunch", QUEUES},
+    {"cuGraphUpload", QUEUES},
     {"cuLaunchCooperativeKernel", QUEUES},
     {"cuLaunchCooperativeKernelMultiDevice", QUEUES},
     {"cuLaunchHostFunc", QUEUES},
     {"cuLaunchKernel", QUEUES},
     {"cuLaunchKernelEx", QUEUES},
     {"cuStreamAddCallback", QUEUES},
+    {"cuStreamWaitEvent", QUEUES},
 
     /* Memory work in the order of a stream, which is as frequent as launches */
     {"cuMemAllocAsync", QUEUES},
@@ -83,6 +109,13 @@ static const struct {
     {"cuMemcpyHtoDAsync", QUEUES},
     {"cuMemcpyPeerAsync", QUEUES},
     {"cuMemcpyWithAttributesAsync", QUEUES},
+    {"cuMemPrefetchAsync", QUEUES},
+    {"cuMemsetD8Async", QUEUES},
+    {"cuMemsetD16Async", QUEUES},
+    {"cuMemsetD32Async", QUEUES},
+    {"cuMemsetD2D8Async", QUEUES},
+    {"cuMemsetD2D16Async", QUEUES},
+    {"cuMemsetD2D32Async", QUEUES},
 
     /* Occupancy, which may call back into the program under the driver's lock */
     {"cuOccupancyAvailableDynamicSMemPerBlock", QUEUES},
@@ -109,13 +142,17 @@ static const struct {
     {"cufftXtExecDescriptorZ2D", QUEUES},
     {"cufftXtExecDescriptorZ2Z", QUEUES},
 
-    /* Contexts, modules and graphs */
+    /* Contexts, streams, modules and graphs */
     {"cuCtxCreate", SETS_UP},
     {"cuCtxDestroy", SETS_UP},
+    {"cuCtxDisablePeerAccess", SETS_UP},
+    {"cuCtxEnablePeerAccess", SETS_UP},
+    {"cuCtxSetLimit", SETS_UP},
     {"cuDevicePrimaryCtxRelease", SETS_UP},
     {"cuDevicePrimaryCtxReset", SETS_UP},
     {"cuDevicePrimaryCtxRetain", SETS_UP},
     {"cuFuncLoad", SETS_UP},
+    {"cuGraphExecDestroy", SETS_UP},
     {"cuGraphInstantiate", SETS_UP},
     {"cuGraphInstantiateWithFlags", SETS_UP},
     {"cuGraphInstantiateWithParams", SETS_UP},
@@ -132,6 +169,9 @@ static const struct {
     {"cuModuleLoadDataEx", SETS_UP},
     {"cuModuleLoadFatBinary", SETS_UP},
     {"cuModuleUnload", SETS_UP},
+    {"cuStreamCreate", SETS_UP},
+    {"cuStreamCreateWithPriority", SETS_UP},
+    {"cuStreamDestroy", SETS_UP},
 
     /* Plans */
     {"cufftCreate", SETS_UP},

@@ -2,49 +2,10 @@
 #include "elf/code.h"
 #include "elf/probe_points.h"
 #include "elf/return_points.h"
-#include "runtimes/cuda/cuda.h"
+#include "runtimes/cuda/internal.h"
 
 #define MAX_RETURNS        1024 /* of one set in one image */
 #define MAX_FRUGAL_RETURNS 24
-
-struct entry_point {
-    int function;
-    struct symbol symbol;
-};
-
-static void add_if_listed(const struct symbol *export, void *entry_points)
-{
-    struct entry_point point = {cuda_function_named(export->name), *export};
-
-    if (point.function != CUDA_NO_FUNCTION && export->size > 0)
-        g_array_append_val(entry_points, point);
-}
-
-static int compare_functions(const void *left, const void *right)
-{
-    return COMPARE(((const struct entry_point *)left)->function,
-                   ((const struct entry_point *)right)->function);
-}
-
-/* In the table's order, so that of several names for one address the first is used. */
-static const GArray *entry_points_of(struct image *image)
-{
-    GArray *points = g_datalist_get_data(image_attachments(image), "cuda");
-
-    if (!points) {
-        points = g_array_new(false, false, sizeof(struct entry_point));
-        image_each_export(image, add_if_listed, points);
-        g_array_sort(points, compare_functions);
-        g_datalist_set_data_full(image_attachments(image), "cuda", points,
-                                 (GDestroyNotify)g_array_unref);
-    }
-    return points;
-}
-
-bool cuda_is_library(struct image *image)
-{
-    return entry_points_of(image)->len > 0;
-}
 
 static void add_probe(GArray *probes, struct image *image, uint64_t address,
                       union call_cookie cookie)
@@ -57,26 +18,38 @@ static void add_probe(GArray *probes, struct image *image, uint64_t address,
     instrument_add(probes, image, address, cookie.value);
 }
 
+/* What a probe at a return of a query carries in place of a function. */
+static uint16_t answer_at(const struct return_point *point)
+{
+    if (point->result.source != NO_REGISTER)
+        return point->result.source;
+    return point->result.constant == QUERY_NOT_READY ? ANSWER_NOT_READY : ANSWER_OTHER;
+}
+
 static void add_function(struct image *image, const struct entry_point *point, GArray *entries,
                          GArray *returns)
 {
-    const struct symbol *symbol = &point->symbol;
+    const struct symbol *export = &point->code.stub;
+    enum probe_account account = cuda_function_account(point->function);
+    bool is_query = account == ACCOUNT_CUDA_QUERY;
+    uint8_t flags = is_query ? CALL_QUERIES : 0;
     g_autoptr(GArray) ends = g_array_new(false, false, sizeof(struct return_point));
-    union call_cookie end = {.account = cuda_function_account(point->function),
-                             .flags = CALL_RETURNS};
-    union call_cookie entry = {.function = point->function,
-                               .account = end.account,
-                               .flags = cuda_function_blocks(point->function) ? CALL_BLOCKS : 0};
+    union call_cookie end = {.account = account, .flags = flags | CALL_RETURNS};
+    union call_cookie entry = {.function = point->function, .account = account, .flags = flags};
     uint32_t pushed;
-    uint64_t start = probe_point_of_entry(image, symbol, 0, &pushed);
+    uint64_t start = probe_point_of_entry(image, export, is_query ? 1 : 0, &pushed);
 
     entry.place.pushed = pushed;
+    entry.flags |= cuda_function_blocks(point->function) ? CALL_BLOCKS : 0;
     /* A way out that is not found leaves its calls counted but not timed, and a note says so. */
     if (returns->len <= MAX_RETURNS)
-        return_points_find(image, symbol, false, ends);
+        return_points_find(image, export, is_query, ends);
+    if (returns->len <= MAX_RETURNS && point->code.body.size > 0)
+        return_points_find(image, &point->code.body, is_query, ends);
     each_element (const struct return_point, at, ends) {
-        entry.flags |= at->ret - symbol->start >= symbol->size ? CALL_JUMPS_ON : 0;
+        entry.flags |= at->ret - export->start >= export->size ? CALL_JUMPS_ON : 0;
         end.place = at->place;
+        end.answer = is_query ? answer_at(at) : 0;
         if (at->address != start && returns->len <= MAX_RETURNS)
             add_probe(returns, image, at->address, end);
     }
@@ -86,7 +59,7 @@ static void add_function(struct image *image, const struct entry_point *point, G
 static void choose(struct image *image, enum probe_account account, bool frugal, GArray *probes)
 {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct uprobe));
-    const GArray *points = entry_points_of(image);
+    const GArray *points = cuda_entry_points(image);
 
     if (frugal && account != ACCOUNT_CUDA_SYNCHRONIZE)
         return;
@@ -113,6 +86,11 @@ static void choose_memory(struct image *image, bool frugal, GArray *probes)
 static void choose_launch(struct image *image, bool frugal, GArray *probes)
 {
     choose(image, ACCOUNT_CUDA_LAUNCH, frugal, probes);
+}
+
+static void choose_query(struct image *image, bool frugal, GArray *probes)
+{
+    choose(image, ACCOUNT_CUDA_QUERY, frugal, probes);
 }
 
 static void choose_setup(struct image *image, bool frugal, GArray *probes)
@@ -145,6 +123,16 @@ static const struct instrument launch_calls = {
     .choose = choose_launch,
     .account = ACCOUNT_CUDA_LAUNCH,
     .covers = "CUDA's launches and other queued work",
+    .comes_back = true,
+};
+
+static const struct instrument query_calls = {
+    .title = "CUDA",
+    .program = "call_probe",
+    .choose = choose_query,
+    .account = ACCOUNT_CUDA_QUERY,
+    .covers = "CUDA's queries of events and streams",
+    .comes_back = true,
 };
 
 static const struct instrument setup_calls = {
@@ -153,7 +141,17 @@ static const struct instrument setup_calls = {
     .choose = choose_setup,
     .account = ACCOUNT_CUDA_SETUP,
     .covers = "CUDA's contexts, modules and plans",
+    .comes_back = true,
 };
 
-const struct instrument *const cuda_instruments[] = {&synchronize_calls, &memory_calls,
-                                                     &launch_calls, &setup_calls, NULL};
+const struct instrument *const cuda_instruments[] = {
+    &synchronize_calls, &memory_calls, &launch_calls, &query_calls, &setup_calls, NULL};
+
+uint64_t cuda_probed_since(const struct look *look, const struct thread *thread,
+                           enum probe_account account)
+{
+    uint64_t since_ns = thread->process->probed_since_ns[account];
+
+    /* Some probes stop firing when a process's first thread exits. */
+    return since_ns && look_thread(look, thread->actor.pid) ? since_ns : UINT64_MAX;
+}

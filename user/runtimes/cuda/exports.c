@@ -1,0 +1,101 @@
+/*
+ * Finds CUDA's entry points in an image and on a stack. In driver 595 an export calls the function
+ * that does its work, and so has a frame and a return of its own. In 535 and 550 it is this stub:
+ *
+ *     cmpl $DEINITIALIZED, state(%rip)
+ *     je   1f
+ *     jmp  *table+N(%rip)
+ *  1: mov  $4, %eax
+ *     ret
+ *
+ * There the frame and the returns are those of a nameless function, the export's body. The table
+ * has one body for each export, and the file's relocations say which.
+ */
+#include "process/tail_calls.h"
+#include "runtimes/cuda/internal.h"
+
+bool cuda_is_api_name(const char *name)
+{
+    return (g_str_has_prefix(name, "cu") && g_ascii_isupper(name[2])) ||
+           g_str_has_prefix(name, "cufft");
+}
+
+static void add_if_api(const struct symbol *export, void *dispatches)
+{
+    struct dispatch dispatch = {.stub = *export};
+
+    if (export->size > 0 && cuda_is_api_name(export->name))
+        g_array_append_val(dispatches, dispatch);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    return COMPARE(((const struct entry_point *)left)->function,
+                   ((const struct entry_point *)right)->function);
+}
+
+static GArray *find_entry_points(struct image *image)
+{
+    GArray *points = g_array_new(false, false, sizeof(struct entry_point));
+    g_autoptr(GArray) dispatches = g_array_new(false, false, sizeof(struct dispatch));
+
+    image_each_export(image, add_if_api, dispatches);
+    dispatch_find_bodies(image, dispatches);
+    each_element (const struct dispatch, dispatch, dispatches) {
+        struct entry_point point = {cuda_function_named(dispatch->stub.name), *dispatch};
+
+        if (point.function != CUDA_NO_FUNCTION)
+            g_array_append_val(points, point);
+        if (dispatch->body.size > 0)
+            tail_calls_add_dispatch(image, dispatch);
+    }
+    g_array_sort(points, compare_functions);
+    return points;
+}
+
+const GArray *cuda_entry_points(struct image *image)
+{
+    GArray *points = g_datalist_get_data(image_attachments(image), "cuda");
+
+    if (!points) {
+        points = find_entry_points(image);
+        g_datalist_set_data_full(image_attachments(image), "cuda", points,
+                                 (GDestroyNotify)g_array_unref);
+    }
+    return points;
+}
+
+bool cuda_is_library(struct image *image)
+{
+    return cuda_entry_points(image)->len > 0;
+}
+
+bool cuda_has_frame(const struct trace *trace, size_t index)
+{
+    return trace->frames[index].site && cuda_is_library(trace->frames[index].site->image);
+}
+
+const char *cuda_call_in(const struct trace *trace)
+{
+    const char *unlisted = "";
+
+    for (size_t i = 0; trace && i < trace->depth; i++) {
+        const char *name = trace_function(trace, i);
+
+        if (!cuda_is_api_name(name) || !cuda_has_frame(trace, i))
+            continue;
+        if (cuda_function_named(name) != CUDA_NO_FUNCTION)
+            return name;
+        unlisted = name;
+    }
+    return unlisted;
+}
+
+/* The unwinder must know of a table before it leaves the frame of a body, which has no name. */
+static void read_table(struct site *site)
+{
+    if (!site->name)
+        cuda_entry_points(site->image);
+}
+
+const struct code_reader cuda_code_reader = {.adjust_site = read_table};

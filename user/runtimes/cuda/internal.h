@@ -1,0 +1,62 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "elf/dispatch.h"
+#include "runtimes/cuda/cuda.h"
+
+/* The stack of a running thread costs a sample, and may have to wait for a processor. */
+#define MAX_SEARCHES_PER_LOOK 8
+
+/* ---- functions.c ---- */
+
+/* A function is a number. Each variant, such as cuMemcpyDtoH_v2_ptds, has its own. */
+#define CUDA_NO_FUNCTION (-1)
+
+int cuda_function_named(const char *name);
+/* The functions below take only a number for which this holds. */
+bool cuda_function_exists(uint64_t function);
+/* The caller owns it. */
+name_t cuda_function_name(int function);
+enum probe_account cuda_function_account(int function);
+/* Whether it is meant to wait for the GPU. Any other call may have to, too. */
+bool cuda_function_blocks(int function);
+
+/* ---- exports.c ---- */
+
+struct entry_point {
+    int function;
+    struct dispatch code; /* the export is its `stub` */
+};
+
+extern const struct code_reader cuda_code_reader;
+
+/* Whether it is spelt like a function of the driver's or of cuFFT's, listed or not. */
+bool cuda_is_api_name(const char *name);
+/* Of struct entry_point, in the table's order: of several names for one address, use the first. */
+const GArray *cuda_entry_points(struct image *image);
+/* Whether it exports any of the functions, whatever the file is called. */
+bool cuda_is_library(struct image *image);
+bool cuda_has_frame(const struct trace *trace, size_t index);
+/* The innermost listed entry point on the stack, or else any other, or "". `trace` may be NULL. */
+const char *cuda_call_in(const struct trace *trace);
+
+/* ---- probes.c ---- */
+
+extern const struct instrument *const cuda_instruments[];
+
+/* Since when every hit of the account's probes has been seen, or UINT64_MAX. */
+uint64_t cuda_probed_since(const struct look *look, const struct thread *thread,
+                           enum probe_account account);
+
+/* ---- polling.c ---- */
+
+/* Gives a wait to each thread that does nothing but ask whether the GPU is done. */
+void cuda_explain_polling(struct look *look, const GPtrArray *threads);
+
+/* ---- cuda.c ---- */
+
+/* The thread's stack, even if it is running, or NULL. */
+const struct trace *cuda_stack_now(struct look *look, struct thread *thread);
+/* Begins a wait for the GPU in the named call. Threads in the same call share a finding. */
+void cuda_begin_wait(const GPtrArray *threads, struct thread *waiter, const char *call,
+                     uint64_t since_ns);
