@@ -168,7 +168,8 @@ static __always_inline void leave(struct traced_thread *state, __u64 slot, __u64
     pop(call, duration_ns);
 }
 
-static __always_inline bool is_not_ready(struct pt_regs *regs, __u64 answer)
+/* Not inlined, or the copy of the registers would add to the stack of sample_call(). */
+static __noinline bool is_not_ready(const struct pt_regs *regs, __u64 answer)
 {
     struct registers registers;
 
