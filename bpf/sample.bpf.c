@@ -70,7 +70,8 @@ __noinline __u32 sample_copy(struct sample_record *sample)
 
     __u64 first = sample->segments[0].pages;
     __u64 pages = first + sample->segments[1].pages;
-    __u64 bytes = sizeof *sample + pages * PAGE_BYTES;
+    __u64 chain_offset = sizeof *sample + pages * PAGE_BYTES;
+    __u64 bytes = chain_offset + sample->chain_bytes;
     __u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes;
     struct bpf_dynptr record;
 
@@ -86,6 +87,11 @@ __noinline __u32 sample_copy(struct sample_record *sample)
     }
     bpf_dynptr_write(&record, 0, sample, sizeof *sample, 0);
 
+    struct frame_chain *chain = bpf_dynptr_data(&record, chain_offset, sizeof *chain);
+
+    if (chain)
+        chain_copy(&sample->header.process, chain);
+
     /* One large read would fail whole at a page that is not present. */
     for (__u64 i = 0; i < STACK_SEGMENTS * MAX_STACK_PAGES; i++) {
         void *page = bpf_dynptr_data(&record, sizeof *sample + i * PAGE_BYTES, PAGE_BYTES);
@@ -93,7 +99,7 @@ __noinline __u32 sample_copy(struct sample_record *sample)
                          ? sample->segments[0].start + i * PAGE_BYTES
                          : sample->segments[1].start + (i - first) * PAGE_BYTES;
 
-        if (!page)
+        if (!page || i >= pages)
             break;
         bpf_probe_read_user(page, PAGE_BYTES, (void *)from);
     }
@@ -113,5 +119,7 @@ __noinline __u32 sample_send(struct sample_record *sample)
     bpf_get_current_comm(sample->name, sizeof sample->name);
     copy_registers(&sample->registers, regs);
     find_segments(task, user_sp(regs), sample->segments);
+    if (chain_has_recipe(&sample->header.process))
+        sample->chain_bytes = sizeof(struct frame_chain);
     return sample_copy(sample);
 }

@@ -39,6 +39,9 @@ static __always_inline bool sampler_take_first(struct sampler *sampler)
     return sampler->first_samples > 0 && __sync_fetch_and_add(&sampler->first_samples, -1) > 0;
 }
 
+int chain_has_recipe(const struct process_id *process);
+int chain_copy(const struct process_id *process, struct frame_chain *chain);
+
 /* Adds the current thread's registers and stack, and returns the number of pages copied. */
 __u32 sample_send(struct sample_record *sample);
 

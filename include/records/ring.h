@@ -1,6 +1,7 @@
 /* The records and map values that the BPF programs and user space share. */
 #pragma once
 
+#include "frame_chain.h"
 #include "histogram.h"
 #include "probes.h"
 #include "queue.h"
@@ -149,7 +150,7 @@ struct stack_segment {
     __u64 pages;
 };
 
-/* The segments' pages follow. A page that could not be read is zeros. */
+/* The segments' pages follow, and then any chain. A page that could not be read is zeros. */
 struct sample_record {
     struct record_header header;
     __u32 role;
@@ -158,7 +159,7 @@ struct sample_record {
     __u64 duration_ns;
     __u64 weight_ns;
     __u32 released_by;
-    __u32 unused;
+    __u32 chain_bytes; /* of a struct frame_chain, or 0 */
     char name[TASK_NAME_BYTES];
     struct registers registers;
     struct stack_segment segments[STACK_SEGMENTS];

@@ -1,17 +1,68 @@
-/* Contention on futexes: the kernel's exact totals for each word, and its samples of stacks. */
+/*
+ * Contention on futexes: the kernel's exact totals for each word, and its samples of stacks.
+ *
+ * Some runtimes wait for many things on one word (see struct sampled_wait). Such a word is
+ * "borrowed": its totals are set aside, and each sample adds its weight to what it waited for.
+ */
 #include "collectors/collector.h"
 #include "collectors/processes.h"
 #include "collectors/samples.h"
+#include "sources/bpf/chains.h"
 #include "waits/family.h"
 
 /* A stack that breaks off sooner may lack the frame that tells what kind of lock it waits on. */
-#define NAMING_FRAMES 6
+#define NAMING_FRAMES  6
+#define BORROWED_WORDS "borrowed words" /* a process's attachment */
 
 /* NULL if the profile is full. */
 static struct entry *entry_of(struct run *run, const struct word_key *word)
 {
     return profile_entry(run->profile, &(struct profile_key){word->process, PROFILE_FUTEX,
                                                              .address = word->address});
+}
+
+/* The key of what the word was last waited on for, or NULL if it is not borrowed. */
+static struct profile_key *borrower_of(struct process *process, uint64_t word)
+{
+    GHashTable *words = process ? g_datalist_get_data(&process->attachments, BORROWED_WORDS) : NULL;
+
+    return words ? g_hash_table_lookup(words, (void *)word) : NULL;
+}
+
+static void return_word(struct process *process, uint64_t word)
+{
+    g_hash_table_remove(g_datalist_get_data(&process->attachments, BORROWED_WORDS), (void *)word);
+}
+
+/* Returns the entry of what is waited for, or NULL if the profile is full. */
+static struct entry *borrow_word(struct run *run, struct process *process, uint64_t word,
+                                 struct lock_identity identity, const char *sampled_as)
+{
+    GHashTable *words = g_datalist_get_data(&process->attachments, BORROWED_WORDS);
+    name_t idle_name = name_new(sampled_as);
+
+    if (!words) {
+        words = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_datalist_set_data_full(&process->attachments, BORROWED_WORDS, words,
+                                 (GDestroyNotify)g_hash_table_unref);
+    }
+    /* A program may wait for a new future a thousand times a second. */
+    if (identity.type->class != WAIT_LOCK) {
+        identity.address = 0;
+        identity.name = idle_name;
+    }
+    identity.command = process->command;
+    identity.certainty = CERTAINTY_FROM_STACK;
+
+    struct profile_key key = {process->id, PROFILE_ESTIMATE, (uint64_t)identity.type,
+                              identity.address};
+    struct entry *entry = profile_entry(run->profile, &key);
+
+    g_hash_table_insert(words, (void *)word, g_memdup2(&key, sizeof key));
+    if (entry)
+        entry_identify(entry, &identity);
+    name_unref(idle_name);
+    return entry;
 }
 
 /* `trace` may be NULL. */
@@ -70,43 +121,134 @@ static void note_waiter(struct run *run, struct entry *entry, const struct sampl
                                                sample->wait.start_ns + sample->duration_ns});
 }
 
-static void take_sample(struct run *run, const struct sample_record *sample)
+static void add_stack(struct run *run, struct entry *entry, enum blame_role role,
+                      const struct sample_record *sample, const struct trace *trace)
+{
+    const struct stack *stack = trace_resolve(trace);
+
+    profile_add_sample(run->profile, entry, role, stack, sample->weight_ns, sample->duration_ns);
+    stack_unref(stack);
+}
+
+/* Returns whether the sample's word is a borrowed one. */
+static bool identify_sample(struct run *run, struct sampled_thread *thread,
+                            const struct sample_record *sample, const struct futex_call *call,
+                            const struct trace *trace, struct sampled_wait *wait)
+{
+    each_item (const struct wait_family, family, run->look.families) {
+        if (family->identify_sample && family->identify_sample(thread, call, trace, wait))
+            return true;
+    }
+    if (!borrower_of(thread->process, sample->wait.address))
+        return false;
+
+    struct wait_object object = families_identify_futex(&run->look, thread->process, call, trace);
+
+    *wait = (struct sampled_wait){object.kind, object.address, name_new(object.name),
+                                  object.kind->type.name};
+    return true;
+}
+
+/* A sample of a short wait stands for as many of them as make up its weight. */
+static struct wait_totals estimate_totals(const struct sample_record *sample)
+{
+    struct wait_totals totals = {.wait_ns = sample->weight_ns, .max_wait_ns = sample->duration_ns};
+
+    totals.histogram[histogram_bucket(sample->duration_ns)] =
+        sample->weight_ns / MAX(sample->duration_ns, 1);
+    return totals;
+}
+
+static void take_waiter(struct run *run, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
-    struct entry *entry = entry_of(run, &key);
+    struct futex_call call = {key.address & ~WORD_IDLE, sample->wait.op, sample->wait.value,
+                              sample->registers.value[REGISTER_SP]};
+    struct sampled_thread thread = sample_thread(run, sample);
+    g_autoptr(Trace) trace = sample_trace(run, sample);
+    struct sampled_wait wait;
+    struct entry *entry;
+
+    if (identify_sample(run, &thread, sample, &call, trace, &wait)) {
+        struct lock_identity identity = {
+            .type = &wait.kind->type, .address = wait.address, .name = wait.name};
+        struct wait_totals totals = estimate_totals(sample);
+
+        entry = borrow_word(run, thread.process, key.address, identity, wait.sampled_as);
+        if (entry)
+            entry_settle(entry, &totals, 0);
+        name_unref(identity.name);
+    } else if ((entry = entry_of(run, &key))) {
+        identify(run, entry, thread.process, &call, trace);
+    }
+    run->lost[LOSS_STACKS] += !entry;
+    if (!entry)
+        return;
+    add_stack(run, entry, BLAME_WAITER, sample, trace);
+    note_waiter(run, entry, sample);
+}
+
+static void take_holder(struct run *run, const struct sample_record *sample)
+{
+    struct word_key key = {sample->header.process, sample->wait.address};
+    const struct profile_key *borrower =
+        borrower_of(process_table_find(&run->look.processes, key.process), key.address);
+    struct entry *entry = borrower ? profile_entry(run->profile, borrower) : entry_of(run, &key);
     const struct lock_identity *known = entry ? entry_identity(entry) : NULL;
 
     run->lost[LOSS_STACKS] += !entry;
-    if (!entry || (sample->role == SAMPLE_HOLDER && known->certainty == CERTAINTY_FROM_STACK &&
-                   known->type->class != WAIT_LOCK))
+    if (!entry || (known->certainty == CERTAINTY_FROM_STACK && known->type->class != WAIT_LOCK))
         return;
 
-    struct process *process =
-        process_table_get(&run->look.processes, key.process, sample->header.tid);
     g_autoptr(Trace) trace = sample_trace(run, sample);
-    const struct stack *stack = trace_resolve(trace);
 
-    profile_add_sample(run->profile, entry,
-                       sample->role == SAMPLE_WAITER ? BLAME_WAITER : BLAME_HOLDER, stack,
-                       sample->weight_ns, sample->duration_ns);
-    stack_unref(stack);
-    if (sample->role == SAMPLE_WAITER) {
-        struct futex_call call = {key.address & ~WORD_IDLE, sample->wait.op, sample->wait.value,
-                                  sample->registers.value[REGISTER_SP]};
-
-        identify(run, entry, process, &call, trace);
-        note_waiter(run, entry, sample);
-    }
+    add_stack(run, entry, BLAME_HOLDER, sample, trace);
 }
 
 static bool take_record(void *run, const struct record_header *record)
 {
-    const struct sample_record *sample =
-        sample_with_role(record, SAMPLE_WAITER) ?: sample_with_role(record, SAMPLE_HOLDER);
+    const struct sample_record *waiter = sample_with_role(record, SAMPLE_WAITER);
+    const struct sample_record *holder = sample_with_role(record, SAMPLE_HOLDER);
 
-    if (sample)
-        take_sample(run, sample);
-    return sample;
+    if (waiter)
+        take_waiter(run, waiter);
+    if (holder)
+        take_holder(run, holder);
+    return waiter || holder;
+}
+
+static void instruct_probes(struct run *run, struct process *process)
+{
+    struct source *source = run->look.source;
+    struct chain_recipe recipe;
+    struct address_range words;
+
+    each_item (const struct wait_family, family, run->look.families) {
+        if (family->find_chain_recipe && family->find_chain_recipe(process, &recipe))
+            chains_set_recipe(run->capture, process->id, &recipe);
+        if (family->find_retried_words && family->find_retried_words(process, &words))
+            source->join_retries(source, process->id, words);
+    }
+}
+
+static void follow_process(void *self, struct process *process, bool was_running G_GNUC_UNUSED)
+{
+    struct run *run = self;
+
+    /* This comes with each new mapping, so once looks have the process, it is left to them. */
+    if (!run->settings->once && !look_threads_of(&run->look, process->id.pid))
+        instruct_probes(run, process);
+}
+
+static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
+{
+    struct run *run = self;
+
+    if (run->settings->once)
+        return NOT_DUE;
+    each_value (const GPtrArray, threads, run->look.by_process)
+        instruct_probes(run, ((struct thread *)threads->pdata[0])->process);
+    return NOT_DUE;
 }
 
 struct word_reader {
@@ -137,8 +279,17 @@ static void read_word(const struct word_key *key, const struct word_stats *stats
     if (!evicted && !reader->for_report)
         return;
 
-    struct entry *entry = entry_of(run, key);
     struct process *process = process_table_find(&run->look.processes, key->process);
+
+    if (borrower_of(process, key->address)) {
+        if (evicted) {
+            return_word(process, key->address);
+            processes_remember(run, process);
+        }
+        return;
+    }
+
+    struct entry *entry = entry_of(run, key);
     struct futex_call call = {key->address & ~WORD_IDLE, stats->op, stats->value, 0};
     uint64_t unblamed_ns =
         queue_between(stats->blamed_until, queue_waited(stats->queue, reader->at_ns));
@@ -175,25 +326,50 @@ static void read_totals(void *self, uint64_t at_ns)
     capture_read_words(run->capture, is_finished, read_word, &reader);
 }
 
+/* NULL if the profile is full. */
+static struct entry *entry_of_open_wait(struct run *run, const struct thread *thread)
+{
+    const struct wait *wait = &thread->actor.wait;
+    struct word_key key = {thread->state.process, thread->state.wait.address};
+    struct lock_identity identity = {wait->type, wait->address, .name = wait->name};
+
+    if (wait->sampled_as)
+        return borrow_word(run, thread->process, key.address, identity, wait->sampled_as);
+    return entry_of(run, &key);
+}
+
+/* The kernel has added the earlier sleeps of a retried wait to the totals, but not counted it. */
+static uint64_t take_back_retries(const struct run *run, struct entry *entry,
+                                  const struct thread *thread)
+{
+    uint64_t since_ns = MAX(thread->state.retrying_since_ns, run->started_ns);
+    uint64_t slept_ns = thread->state.wait.start_ns - MIN(since_ns, thread->state.wait.start_ns);
+
+    if (!thread->actor.wait.joins_retries || !thread->state.retrying_since_ns)
+        return 0;
+    entry_read_totals(entry, &(struct wait_totals){.wait_ns = -slept_ns}, 0);
+    return slept_ns;
+}
+
 static void read_open_futex_wait(struct run *run, struct thread *thread, uint64_t at_ns)
 {
     const struct timed_wait *open = &thread->state.wait;
-    struct word_key key = {thread->state.process, open->address};
-    struct entry *entry = entry_of(run, &key);
-    struct futex_call call = {key.address & ~WORD_IDLE, open->op, open->value,
+    struct entry *entry = entry_of_open_wait(run, thread);
+    struct futex_call call = {open->address & ~WORD_IDLE, open->op, open->value,
                               thread->state.registers.value[REGISTER_SP]};
     /* It may have been woken since the totals were frozen. */
-    const struct trace *trace = thread_waits_on(thread, call.word) ? thread->trace : NULL;
+    struct trace *trace = thread_waits_on(thread, call.word) ? thread->trace : NULL;
 
     run->lost[LOSS_LOCKS] += !entry;
     if (!entry)
         return;
 
-    const struct stack *waiter = trace ? trace_resolve(trace) : NULL;
+    const struct stack *waiter = sample_resolve(&run->look, thread, trace);
     const struct stack *holder = trace ? sample_holder(&run->look, &thread->actor.wait) : NULL;
 
     identify(run, entry, thread->process, &call, trace);
-    entry_read_open_wait(entry, at_ns - open->start_ns, waiter, holder);
+    entry_read_open_wait(entry, at_ns - open->start_ns + take_back_retries(run, entry, thread),
+                         waiter, holder);
     run->lost[LOSS_TRUNCATED_STACKS] += waiter && waiter->truncated;
     stack_unref(waiter);
     stack_unref(holder);
@@ -220,7 +396,9 @@ static void add_open_waits(void *self, const struct window *window,
 }
 
 const struct collector contention_collector = {
+    .follow_process = follow_process,
     .take_record = take_record,
+    .follow_look = follow_look,
     .settle = settle,
     .read_totals = read_totals,
     .report = add_open_waits,

@@ -55,7 +55,7 @@ static struct looked_wait *open_looked_wait(struct run *run, struct thread *thre
     /* A short wait that a look catches stands for those that fall between looks. */
     looked->start_ns =
         MAX(run->look.now_ns - MAX(wait->waited_ns, interval_ns / 2), run->started_ns);
-    looked->waiter = trace ? trace_resolve(trace) : NULL;
+    looked->waiter = sample_resolve(&run->look, thread, trace);
 
     struct entry *entry = profile_entry(run->profile, &looked->key);
 

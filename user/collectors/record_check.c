@@ -31,6 +31,8 @@ static bool check_sample(const void *data)
         if (sample->segments[i].pages > MAX_STACK_PAGES)
             return false;
     }
+    if (sample->chain_bytes != 0 && sample->chain_bytes != sizeof(struct frame_chain))
+        return false;
     return sample->role <= SAMPLE_ACQUISITION && IS_TERMINATED(sample->name);
 }
 
@@ -82,7 +84,7 @@ static const struct record_form {
 
 static size_t stack_bytes(const struct sample_record *sample)
 {
-    size_t bytes = 0;
+    size_t bytes = sample->chain_bytes;
 
     for (int i = 0; i < STACK_SEGMENTS; i++)
         bytes += sample->segments[i].pages * PAGE_BYTES;

@@ -8,28 +8,55 @@ const struct sample_record *sample_with_role(const struct record_header *record,
     return record->kind == RECORD_SAMPLE && sample->role == role ? sample : NULL;
 }
 
-struct trace *sample_trace(struct run *run, const struct sample_record *sample)
+struct sampled_thread sample_thread(struct run *run, const struct sample_record *sample)
 {
-    struct process *process =
-        process_table_get(&run->look.processes, sample->header.process, sample->header.tid);
-    struct stack_copy copy = {.registers = sample->registers};
+    struct sampled_thread thread = {
+        .process =
+            process_table_get(&run->look.processes, sample->header.process, sample->header.tid),
+        .stack.registers = sample->registers,
+    };
     const char *data = (const char *)(sample + 1);
 
     G_STATIC_ASSERT(STACK_SEGMENTS == STACK_PARTS);
     for (int i = 0; i < STACK_SEGMENTS; i++) {
-        copy.parts[i].start = sample->segments[i].start;
-        copy.parts[i].bytes = sample->segments[i].pages * PAGE_BYTES;
-        copy.parts[i].data = data;
-        data += copy.parts[i].bytes;
+        thread.stack.parts[i].start = sample->segments[i].start;
+        thread.stack.parts[i].bytes = sample->segments[i].pages * PAGE_BYTES;
+        thread.stack.parts[i].data = data;
+        data += thread.stack.parts[i].bytes;
     }
-    process->is_current = false;
-    return trace_unwind(process, &copy, NULL);
+    if (sample->chain_bytes && ((const struct frame_chain *)data)->depth <= MAX_CHAIN_FRAMES)
+        thread.chain = (const struct frame_chain *)data;
+    return thread;
+}
+
+struct trace *sample_trace(struct run *run, const struct sample_record *sample)
+{
+    struct sampled_thread thread = sample_thread(run, sample);
+
+    thread.process->is_current = false;
+
+    struct trace *trace = trace_unwind(thread.process, &thread.stack, NULL);
+
+    each_item (const struct wait_family, family, run->look.families) {
+        if (family->annotate_sample)
+            family->annotate_sample(&thread, trace);
+    }
+    return trace;
 }
 
 const struct stack *sample_stack(struct run *run, const struct sample_record *sample)
 {
     g_autoptr(Trace) trace = sample_trace(run, sample);
 
+    return trace_resolve(trace);
+}
+
+const struct stack *sample_resolve(const struct look *look, const struct thread *thread,
+                                   struct trace *trace)
+{
+    if (!trace)
+        return NULL;
+    families_annotate(look, thread, trace);
     return trace_resolve(trace);
 }
 
@@ -44,7 +71,7 @@ const struct stack *sample_holder(struct look *look, const struct wait *wait)
         return NULL;
     if (!holder->trace)
         holder->trace = look_fresh_trace(look, holder);
-    return holder->trace ? trace_resolve(holder->trace) : NULL;
+    return sample_resolve(look, holder, holder->trace);
 }
 
 void sample_add_wait(struct run *run, struct entry *entry, const struct sample_record *sample,

@@ -2,13 +2,19 @@
 #pragma once
 
 #include "collectors/run.h"
+#include "waits/family.h"
 
 /* The record as a sample, if it is one with this role; else NULL. */
 const struct sample_record *sample_with_role(const struct record_header *record,
                                              enum sample_role role);
+/* It points into the record. */
+struct sampled_thread sample_thread(struct run *run, const struct sample_record *sample);
 /* The caller owns each result. */
 struct trace *sample_trace(struct run *run, const struct sample_record *sample);
 const struct stack *sample_stack(struct run *run, const struct sample_record *sample);
+/* Of a trace that the thread has just had, with its interpreter's frames. NULL gives NULL. */
+const struct stack *sample_resolve(const struct look *look, const struct thread *thread,
+                                   struct trace *trace);
 /* The stack of the wait's only holder, as it is now, or NULL. */
 const struct stack *sample_holder(struct look *look, const struct wait *wait);
 

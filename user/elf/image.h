@@ -32,6 +32,8 @@ void image_unref(struct image *image);
 
 /* The file's base name. */
 name_t image_name(const struct image *image);
+/* Where the first process to map it found it. */
+const char *image_path(const struct image *image);
 /* As stat() gives it, which may differ from what /proc/PID/maps shows. */
 uint64_t image_inode(const struct image *image);
 /* Records a mapping of the file, through which it can be reopened after a rename or a deletion. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "frame_chain.h"
 #include "report/report.h"
 #include "waits/look.h"
 
@@ -26,11 +27,32 @@ struct wait_kind {
     void (*find_holders)(struct look *look, struct thread *waiter);
 };
 
+/* What the kernel copied of a thread, which has run on since. */
+struct sampled_thread {
+    struct process *process;
+    struct stack_copy stack;
+    const struct frame_chain *chain; /* NULL unless its runtime has given a recipe */
+};
+
+/*
+ * A wait whose futex word does not stand for one lock: the word is the thread's own, or is soon
+ * used again for something else. Samples measure such waits, in place of the word's totals.
+ */
+struct sampled_wait {
+    const struct wait_kind *kind;
+    uint64_t address;
+    name_t name;            /* may be NULL. The caller owns it */
+    const char *sampled_as; /* the name of the one row that idle waits of its kind share */
+};
+
 /* Any member may be NULL. The first family to return true has the wait. */
 struct wait_family {
     /* From the stack and the arguments alone, since a sample's process may be gone. */
     bool (*identify_futex)(struct process *process, const struct futex_call *call,
                            const struct trace *trace, struct wait_object *object);
+    /* Asked of a sample before `identify_futex` is. */
+    bool (*identify_sample)(struct sampled_thread *thread, const struct futex_call *call,
+                            const struct trace *trace, struct sampled_wait *wait);
     /* For a thread asleep in any other system call: begins and completes its wait. */
     bool (*explain_syscall)(struct look *look, struct thread *waiter);
     /*
@@ -41,6 +63,11 @@ struct wait_family {
     void (*survey)(struct look *look, const GPtrArray *threads);
     /* Names the frames that an interpreter runs, in a trace that the thread has just had. */
     void (*annotate)(const struct thread *thread, struct trace *trace);
+    void (*annotate_sample)(struct sampled_thread *thread, struct trace *trace);
+    /* These two say how to measure a process. They are asked ahead of the looks, and after each. */
+    bool (*find_chain_recipe)(struct process *process, struct chain_recipe *recipe);
+    /* The words on which a run of timeouts, and the sleep that ends it, are one wait. */
+    bool (*find_retried_words)(struct process *process, struct address_range *words);
     /* The library call that a finding should name for a thread with this stack, which owns it. */
     name_t (*name_call)(const struct stack *stack);
     /* Adds a process's blocked tasks to a snapshot, and the leads that only its runtime can give.

@@ -1,0 +1,70 @@
+/* Copies the interpreted frames of the current thread. See include/frame_chain.h. */
+#include "sample.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, struct process_id);
+    __type(value, struct chain_recipe);
+} chain_recipes SEC(".maps");
+
+struct walk {
+    const struct chain_recipe *recipe;
+    struct frame_chain *chain;
+    __u64 pthread;
+    __u64 at; /* the thread or the frame that is next */
+};
+
+static long find_thread(__u32 step UNUSED, struct walk *walk)
+{
+    if (!walk->at || read_user_u64(walk->at + walk->recipe->pthread) == walk->pthread)
+        return 1;
+    walk->at = read_user_u64(walk->at + walk->recipe->next_thread);
+    return 0;
+}
+
+static long copy_frame(__u64 index, struct walk *walk)
+{
+    if (!walk->at || index >= MAX_CHAIN_FRAMES)
+        return 1;
+
+    struct chain_frame *frame = &walk->chain->frames[index];
+
+    frame->address = walk->at;
+    for (int i = 0; i < CHAIN_FRAME_WORDS; i++)
+        frame->words[i] = read_user_u64(walk->at + walk->recipe->words[i]);
+    walk->chain->depth = index + 1;
+    walk->at = read_user_u64(walk->at + walk->recipe->caller);
+    return 0;
+}
+
+__noinline int chain_has_recipe(const struct process_id *process)
+{
+    return process && bpf_map_lookup_elem(&chain_recipes, process);
+}
+
+__noinline int chain_copy(const struct process_id *process, struct frame_chain *chain)
+{
+    if (!process || !chain)
+        return 0;
+
+    const struct chain_recipe *recipe = bpf_map_lookup_elem(&chain_recipes, process);
+
+    chain->anchor = chain->depth = 0;
+    if (!recipe)
+        return 0;
+
+    struct walk walk = {recipe, chain, pthread_of(bpf_get_current_task_btf()),
+                        read_user_u64(recipe->threads)};
+
+    bpf_loop(MAX_CHAIN_THREADS, find_thread, &walk, 0);
+    if (read_user_u64(walk.at + recipe->pthread) != walk.pthread)
+        return 0;
+    if (recipe->anchor)
+        chain->anchor = read_user_u64(walk.at + recipe->anchor);
+    if (recipe->anchor_has_frame)
+        walk.at = chain->anchor;
+    walk.at = read_user_u64(walk.at + recipe->first_frame);
+    bpf_loop(MAX_CHAIN_FRAMES, copy_frame, &walk, 0);
+    return 0;
+}

@@ -1,0 +1,9 @@
+#include "sources/bpf/chains.h"
+
+#include "sources/bpf/internal.h"
+
+void chains_set_recipe(struct capture *capture, struct process_id process,
+                       const struct chain_recipe *recipe)
+{
+    bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.chain_recipes), &process, recipe, BPF_ANY);
+}
