@@ -6,19 +6,13 @@ import struct
 import pytest
 
 from altered import overwrite
-from environments import environment
+from environments import DEBIAN_PYTHON as DEBIAN, PYTHONS_WITH_GIL as VERSIONS, environment, python
 from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
 
 pytestmark = needs_root
 
-VERSIONS = ["3.10", "3.11", "3.12", "3.13"]
-DEBIAN = "/usr/bin/python3"
 GIL_VS_MUTEX = PROGRAMS / "cpython" / "gil_vs_mutex.py"
 WORKLOADS = PROGRAMS / "cpython" / "workloads.py"
-
-
-def python(version):
-    return DEBIAN if version == "debian" else environment(f"python-{version}") / "bin" / "python3"
 
 
 def embed(lab, build, version, *arguments):
@@ -161,3 +155,10 @@ def test_memory_that_is_no_gil_is_reported_and_not_read(lab):
     outcome = lab.look_until(target.pid, lambda seen: any(
         "does not have the usual layout" in note for note in seen.report["notes"]))
     assert outcome.kinds == []
+
+
+def test_a_long_wait_for_the_gil_is_one_wait(lab):
+    target = lab.start(DEBIAN, GIL_VS_MUTEX).wait_for("READY")
+    lab.look_until(target.pid, lambda seen: seen.kinds)
+    gil = gil_of(lab.run("-d", "1", "-p", target.pid))
+    assert gil["max_wait_ns"] > 0.8 * gil["wait_ns"]

@@ -1,5 +1,6 @@
-"""Healthy uses of the GIL. Runs the one named until a line comes in."""
+"""Healthy uses of the GIL and of locks. Runs the one named until a line comes in."""
 import ctypes
+import queue
 import sys
 import threading
 import time
@@ -8,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 drops_gil, keeps_gil = ctypes.CDLL(None), ctypes.PyDLL(None)
 mutex = ctypes.create_string_buffer(40)
 over = threading.Event()
+cache_lock = threading.Lock()
+jobs = queue.Queue()
 
 
 def compute():
@@ -49,7 +52,27 @@ def idle():
         over.wait()
 
 
+def refresh_cache():
+    with cache_lock:
+        time.sleep(0.02)
+    time.sleep(0.002)
+
+
+def look_up():
+    with cache_lock:
+        pass
+    time.sleep(0.002)
+
+
+def poll_jobs():
+    try:
+        jobs.get(timeout=0.05)
+    except queue.Empty:
+        pass
+
+
 WORKLOADS = {
+    "convoy": [refresh_cache, look_up, look_up, poll_jobs],
     "busy": [compute, compute, compute_under_mutex, compute_under_mutex],
     "idle": [idle, tick],
     "hog": [hog, tick],

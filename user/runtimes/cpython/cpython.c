@@ -1,116 +1,178 @@
 /* Finds CPython in a process and tells its version, from what even a stripped build exports. */
 #include "runtimes/cpython/cpython.h"
 
-#define FINAL_RELEASE 0xf0 /* in the last byte of Py_Version */
+#include "runtimes/cpython/frames.h"
+#include "runtimes/cpython/gil.h"
+#include "runtimes/cpython/holders.h"
+#include "util/notes.h"
 
-static const struct cpython_layout layouts[] = {
-    {
-        .minor = 10,
-        .runtime = {.interpreters = 32, .gil = 352},
-        .interpreter = {.next = 0, .threads = 8},
-        .thread = {.thread_id = 176, .cframe = 48, .frame = 24},
-        .cframe = {.previous = 8},
-        .frame = {.previous = 24, .code = 32, .instruction = 96},
-        .code = {.name = 112, .file = 104, .first_line = 40, .lines = 120},
-        .characters = {.ascii = 48, .other = 72},
-    },
-    {
-        .minor = 11,
-        .runtime = {.interpreters = 40, .gil = 360},
-        .interpreter = {.next = 0, .threads = 16},
-        .thread = {.thread_id = 152, .cframe = 56},
-        .cframe = {.frame = 8, .previous = 16},
-        .frame = {.previous = 48, .code = 32, .instruction = 56, .is_entry = 68},
-        .code = {.name = 128, .file = 112, .first_line = 72, .lines = 136, .instructions = 184},
-        .characters = {.ascii = 48, .other = 72},
-    },
-    {
-        .minor = 12,
-        .runtime = {.interpreters = 40},
-        .interpreter = {.next = 0, .threads = 72, .gil = 384},
-        .thread = {.thread_id = 136, .cframe = 56},
-        .cframe = {.frame = 0, .previous = 8},
-        .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
-        .code = {.name = 128, .file = 112, .first_line = 68, .lines = 136, .instructions = 192},
-        .characters = {.ascii = 40, .other = 56},
-    },
-    {
-        .minor = 13,
-        .runtime = {.interpreters = 632},
-        .interpreter = {.next = 7264, .threads = 7344, .gil = 16},
-        .thread = {.thread_id = 152, .frame = 72},
-        .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
-        .code = {.name = 128, .file = 112, .first_line = 68, .lines = 136, .instructions = 200},
-        .characters = {.ascii = 40, .other = 56},
-    },
-};
+#define FINAL_RELEASE 0xf0 /* in the last byte of Py_Version */
 
 /* What we keep for a process. */
 struct search {
     unsigned modules_version;
-    bool found;
-    struct cpython python;
+    struct cpython *python;
 };
+
+static void destroy_python(struct cpython *python)
+{
+    g_clear_pointer(&python->codes, g_hash_table_unref);
+    g_clear_pointer(&python->names, g_hash_table_unref);
+    g_clear_pointer(&python->states, g_hash_table_unref);
+    g_clear_pointer(&python->with_blocks, g_hash_table_unref);
+    g_free(python->libraries);
+    g_free(python);
+}
+
+static void destroy_search(void *search)
+{
+    g_clear_pointer(&((struct search *)search)->python, destroy_python);
+    g_free(search);
+}
 
 static bool exports(struct image *image, const char *name)
 {
     return image_export(image, name, &(struct symbol){0});
 }
 
-/* As PY_VERSION_HEX has it, or 0 for anything before 3.10. */
+/* As PY_VERSION_HEX has it, or 0 for anything before 3.9. */
 static uint32_t version_of(struct image *image)
 {
     struct symbol symbol;
     uint32_t version = 0;
 
-    /* Py_Version came with 3.11, and Py_NewRef with 3.10. */
+    /* Py_Version came with 3.11, Py_NewRef with 3.10, and PyCMethod_New with 3.9. */
     if (image_export(image, "Py_Version", &symbol))
         image_read(image, symbol.start, &version, sizeof version);
     else if (exports(image, "Py_NewRef"))
         version = 3 << 24 | 10 << 16 | FINAL_RELEASE;
+    else if (exports(image, "PyCMethod_New"))
+        version = 3 << 24 | 9 << 16 | FINAL_RELEASE;
     return version;
 }
 
-static void recognise(const struct module *module, struct cpython *python)
+/* The interpreter is in bin/ or lib/ of its prefix, or in a folder below lib/. */
+static char *find_libraries(const struct image *image)
 {
+    g_autofree char *folder = g_path_get_dirname(image_path(image));
+    g_autofree char *prefix = g_path_get_dirname(folder);
+
+    return g_strconcat(prefix, "/lib/", NULL);
+}
+
+static struct cpython *recognise(struct process *process, const struct module *module)
+{
+    struct cpython *python = g_new0(struct cpython, 1);
     uint32_t version = version_of(module->image);
     uint8_t major = version >> 24;
     uint8_t minor = version >> 16;
-    const char *oddity = (version & 0xff) != FINAL_RELEASE                      ? " (a pre-release)"
-                         : exports(module->image, "_Py_MergeZeroLocalRefcount") ? " (free-threaded)"
-                                                                                : "";
+    bool is_final = (version & 0xff) == FINAL_RELEASE;
+    bool is_free_threaded = exports(module->image, "_Py_MergeZeroLocalRefcount");
     struct symbol runtime;
 
+    python->process = process;
     if (!version || !image_export(module->image, "_PyRuntime", &runtime)) {
-        g_strlcpy(python->version, "a CPython from before 3.10", sizeof python->version);
-        return;
+        g_strlcpy(python->version, "a CPython from before 3.9", sizeof python->version);
+        return python;
     }
-    snprintf(python->version, sizeof python->version, "CPython %u.%u%s", major, minor, oddity);
+    snprintf(python->version, sizeof python->version, "CPython %u.%u%s%s", major, minor,
+             is_free_threaded ? "t" : "", is_final ? "" : " (a pre-release)");
     python->image = module->image;
+    python->libraries = find_libraries(module->image);
     python->runtime = module->bias + runtime.start;
-    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
-        if (major == 3 && minor == layouts[i].minor && !oddity[0])
-            python->layout = &layouts[i];
-    }
+    python->is_readable = major == 3 && is_final &&
+                          cpython_layout_find(minor, is_free_threaded, &python->layout) &&
+                          cpython_layout_adjust(&python->layout, module->image, runtime.start);
+    return python;
 }
 
-const struct cpython *cpython_of(struct process *process)
+static bool is_still_loaded(const struct cpython *python)
+{
+    const struct module *module = process_module_at(python->process, python->runtime);
+
+    return module && module->image == python->image;
+}
+
+struct cpython *cpython_of(struct process *process)
 {
     struct search *search = g_datalist_get_data(&process->attachments, "cpython");
 
     if (!search) {
         search = g_new0(struct search, 1);
-        g_datalist_set_data_full(&process->attachments, "cpython", search, g_free);
+        g_datalist_set_data_full(&process->attachments, "cpython", search, destroy_search);
     }
-    if (search->modules_version != process->modules_version) {
-        *search = (struct search){.modules_version = process->modules_version};
-        each_element (const struct module, module, process->modules) {
-            search->found = exports(module->image, "PyEval_SaveThread");
-            if (search->found) {
-                recognise(module, &search->python);
-                break;
-            }
+    if (search->modules_version == process->modules_version)
+        return search->python;
+    search->modules_version = process->modules_version;
+    if (search->python && is_still_loaded(search->python))
+        return search->python;
+    g_clear_pointer(&search->python, destroy_python);
+    each_element (const struct module, module, process->modules) {
+        if (exports(module->image, "PyEval_SaveThread")) {
+            search->python = recognise(process, module);
+            break;
         }
     }
-    return search->found ? &search->python : NULL;
+    return search->python;
 }
+
+struct cpython *cpython_readable(struct process *process)
+{
+    struct cpython *python = cpython_of(process);
+
+    return python && python->is_readable ? python : NULL;
+}
+
+static bool uses_other_libc(const struct process *process)
+{
+    each_element (const struct module, module, process->modules) {
+        if (image_libc(module->image) == LIBC_OTHER)
+            return true;
+    }
+    return false;
+}
+
+static void survey(struct look *look, const GPtrArray *threads)
+{
+    struct process *process = ((struct thread *)threads->pdata[0])->process;
+    struct cpython *python = cpython_of(process);
+    const char *obstacle = NULL;
+
+    if (!python)
+        return;
+    if (!python->is_readable)
+        obstacle = "is unknown to lockbpf";
+    else if (uses_other_libc(process))
+        obstacle = "is not built on glibc";
+    else if (!cpython_gil_survey(python, look, threads))
+        obstacle = "does not have the usual layout";
+    if (obstacle) {
+        notes_add(look->notes,
+                  "%s runs %s, which %s. Waits for its GIL and its locks count as idle, and a "
+                  "deadlock through them shows as a stall at most.",
+                  process->command, python->version, obstacle);
+        return;
+    }
+    cpython_explain_spared(look, threads);
+}
+
+static bool identify_futex(struct process *process, const struct futex_call *call,
+                           const struct trace *trace, struct wait_object *object)
+{
+    struct cpython *python = cpython_readable(process);
+
+    return python && (cpython_gil_identify(python, call, object) ||
+                      cpython_identify_semaphore(python, call, trace, object));
+}
+
+static const struct wait_family family = {
+    .identify_futex = identify_futex,
+    .identify_sample = cpython_identify_sample,
+    .survey = survey,
+    .annotate = cpython_annotate,
+    .annotate_sample = cpython_annotate_sample,
+    .find_chain_recipe = cpython_chain_recipe,
+    .find_retried_words = cpython_gil_retried_words,
+};
+
+const struct runtime cpython_runtime = {.waits = &family};

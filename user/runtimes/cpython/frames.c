@@ -1,212 +1,195 @@
+#include "runtimes/cpython/frames.h"
+
+/* Packages that only start a program. */
+static const char *const launchers[] = {"click", "typer", "fire", "absl", "pkg_resources", NULL};
+
+/* The interpreter's frames that tell why it called Python code. The others only pass calls on. */
+static const char *const telling_functions[] = {"*collect*", "*Signals*", "*inalize*", NULL};
+
+static bool has_origin(const GArray *frames, enum code_origin origin)
+{
+    each_element (const struct cpython_frame, frame, frames) {
+        if (frame->code->origin == origin)
+            return true;
+    }
+    return false;
+}
+
 /*
- * Python's own frames, from a live process. Each evaluation loop keeps a structure on the C stack,
- * its anchor, which tells which native frame runs which Python frames.
+ * Where the whole program is installed in site-packages, the outermost package of a stack counts
+ * as its own code. Otherwise this returns NULL.
  */
-#include "runtimes/cpython/cpython.h"
-#include "runtimes/cpython/lines.h"
-
-#define THREAD_STATE_BYTES 512 /* no version's is larger */
-#define OWNED_BY_C_STACK   3
-#define MAX_FRAMES         1024
-#define MAX_CHARACTERS     512
-#define MAX_LINE_BYTES     65536
-
-/* Offsets in bytes and str objects, and the bits of the latter's state. */
-#define OBJECT_LENGTH     16
-#define BYTES_DATA        32
-#define STRING_STATE      32
-#define STRING_IS_COMPACT 0x20
-#define STRING_IS_ASCII   0x40
-
-struct reader {
-    const struct process *process;
-    const struct cpython_layout *layout;
-};
-
-static bool is_entry_frame(const struct reader *reader, uint64_t frame)
+static name_t find_own_package(struct cpython *python, const GArray *frames)
 {
-    uint16_t owner = reader->layout->frame.owner;
-
-    return owner && peek_number(reader->process, frame + owner, 1) == OWNED_BY_C_STACK;
-}
-
-uint64_t cpython_stack_anchor(const struct process *process, const struct cpython_layout *layout,
-                              uint64_t thread_state)
-{
-    if (layout->thread.cframe) {
-        uint64_t cframe = peek_word(process, thread_state + layout->thread.cframe);
-
-        /* Outside the evaluation loop, it points to a member of the state itself. */
-        return cframe - thread_state < THREAD_STATE_BYTES ? 0 : cframe;
-    }
-
-    uint64_t frame = peek_word(process, thread_state + layout->thread.frame);
-
-    for (int depth = 0; frame && depth < MAX_FRAMES; depth++) {
-        if (is_entry_frame(&(struct reader){process, layout}, frame))
-            return frame;
-        frame = peek_word(process, frame + layout->frame.previous);
-    }
-    return 0;
-}
-
-/* As UTF-8, or NULL if the object is no string. */
-static char *read_string(const struct reader *reader, uint64_t string)
-{
-    uint64_t length = peek_word(reader->process, string + OBJECT_LENGTH);
-    uint64_t state = peek_number(reader->process, string + STRING_STATE, 1);
-    uint64_t start = string + (state & STRING_IS_ASCII ? reader->layout->characters.ascii
-                                                       : reader->layout->characters.other);
-    size_t width = state >> 2 & 7;
-    char characters[MAX_CHARACTERS * sizeof(gunichar)];
-
-    if (!(state & STRING_IS_COMPACT) || width == 0 || width > sizeof(gunichar) ||
-        length > MAX_CHARACTERS ||
-        !process_read(reader->process, start, characters, length * width))
+    python->has_own_code |= has_origin(frames, ORIGIN_PROGRAM);
+    if (python->has_own_code || !has_origin(frames, ORIGIN_PACKAGE))
         return NULL;
 
-    GString *text = g_string_new(NULL);
+    g_autoptr(GArray) main_frames = cpython_frames_of_state(python, cpython_main_state(python));
 
-    for (size_t i = 0; i < length; i++) {
-        gunichar character = 0;
+    python->has_own_code = has_origin(main_frames, ORIGIN_PROGRAM);
+    for (guint i = frames->len; !python->has_own_code && i-- > 0;) {
+        name_t package = cpython_frame_at(frames, i)->code->package;
 
-        memcpy(&character, characters + i * width, width);
-        g_string_append_unichar(text, g_unichar_validate(character) ? character : '?');
+        if (package && !g_strv_contains(launchers, package))
+            return package;
     }
-    return g_string_free(text, false);
+    return NULL;
 }
 
-static uint32_t read_line(const struct reader *reader, uint64_t frame, uint64_t code)
+static bool is_library_code(const struct cpython_code *code, name_t own_package)
 {
-    const struct process *process = reader->process;
-    const struct cpython_layout *layout = reader->layout;
-    uint64_t table = peek_word(process, code + layout->code.lines);
-    uint64_t bytes = MIN(peek_word(process, table + OBJECT_LENGTH), MAX_LINE_BYTES);
-    uint32_t first = peek_number(process, code + layout->code.first_line, sizeof first);
-    uint64_t position = peek_word(process, frame + layout->frame.instruction);
-    g_autofree uint8_t *lines = g_malloc(bytes);
-
-    if (!process_read(process, table + BYTES_DATA, lines, bytes))
-        return 0;
-    if (!layout->code.instructions)
-        return cpython_line_from_pairs(lines, bytes, first, (uint32_t)position);
-    return cpython_line_from_locations(lines, bytes, first,
-                                       (position - code - layout->code.instructions) / 2);
+    if (code->origin == ORIGIN_PACKAGE)
+        return code->package != own_package;
+    return code->origin == ORIGIN_STANDARD;
 }
 
-static void add_frame(const struct reader *reader, uint64_t address, GArray *frames)
+static bool is_named_loop(const struct cpython *python, const struct trace_frame *frame)
 {
-    const struct cpython_layout *layout = reader->layout;
-    uint64_t code = peek_word(reader->process, address + layout->frame.code);
-    g_autofree char *name =
-        read_string(reader, peek_word(reader->process, code + layout->code.name));
-    g_autofree char *path =
-        read_string(reader, peek_word(reader->process, code + layout->code.file));
-
-    if (!name)
-        return;
-
-    g_autofree char *file = path ? g_path_get_basename(path) : NULL;
-    struct frame frame = {
-        .function = name_new(name),
-        .file = name_new(file),
-        .line = file ? read_line(reader, address, code) : 0,
-    };
-
-    g_array_append_val(frames, frame);
+    return frame->site && frame->site->image == python->image && frame->site->name &&
+           g_str_has_prefix(frame->site->name, "_PyEval_EvalFrameDefault");
 }
 
-/* The frame of the evaluation loop whose part of the stack has the anchor, or NULL. */
-static struct trace_frame *find_loop(struct trace *trace, const struct image *image,
-                                     uint64_t anchor)
+/* The native frame whose part of the stack has the anchor, or NULL. */
+static struct trace_frame *find_loop_at(const struct cpython *python, struct trace *trace,
+                                        uint64_t anchor)
 {
     for (size_t i = 0; i + 1 < trace->depth; i++) {
         struct trace_frame *frame = &trace->frames[i];
 
+        if (anchor < frame->sp || anchor >= frame[1].sp || !frame->site)
+            continue;
         /* In a stripped build, the parts of the loop that the compiler moved away have no name. */
-        if (frame->sp <= anchor && anchor < frame[1].sp && frame->site &&
-            frame->site->image == image &&
-            (!frame->site->name || g_str_has_prefix(frame->site->name, "_PyEval_EvalFrame")))
+        if (is_named_loop(python, frame) ||
+            (frame->site->image == python->image && !frame->site->name))
             return frame;
     }
     return NULL;
 }
 
-/* Returns whether the trace has any of the state's frames now. */
-static bool annotate_with(const struct reader *reader, const struct image *image,
-                          uint64_t thread_state, struct trace *trace)
+static struct trace_frame *find_loop(const struct cpython *python, struct trace *trace,
+                                     const struct cpython_frame *frame)
 {
-    const struct process *process = reader->process;
-    const struct cpython_layout *layout = reader->layout;
-    uint64_t cframe =
-        layout->thread.cframe ? peek_word(process, thread_state + layout->thread.cframe) : 0;
-    uint64_t frame = peek_word(process, layout->thread.frame ? thread_state + layout->thread.frame
-                                                             : cframe + layout->cframe.frame);
-    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame));
-    bool placed = false;
+    uint32_t passed = 0;
 
-    g_array_set_clear_func(frames, (GDestroyNotify)frame_clear);
-    for (int depth = 0; frame && depth < MAX_FRAMES;
-         depth++, frame = peek_word(process, frame + layout->frame.previous)) {
-        bool is_entry = is_entry_frame(reader, frame);
-
-        if (!is_entry)
-            add_frame(reader, frame, frames);
-        if (layout->frame.owner ? !is_entry
-                                : layout->frame.is_entry &&
-                                      !peek_number(process, frame + layout->frame.is_entry, 1))
-            continue;
-
-        struct trace_frame *loop = find_loop(trace, image, is_entry ? frame : cframe);
-
-        if (loop && !loop->generated && frames->len > 0) {
-            loop->generated = stack_create((struct frame *)frames->data, frames->len, false);
-            placed = true;
-        }
-        g_array_set_size(frames, 0);
-        cframe = peek_word(process, cframe + layout->cframe.previous);
+    if (frame->anchor)
+        return find_loop_at(python, trace, frame->anchor);
+    for (size_t i = 0; i < trace->depth; i++) {
+        if (is_named_loop(python, &trace->frames[i]) && passed++ == frame->loop)
+            return &trace->frames[i];
     }
-    return placed;
+    return NULL;
 }
 
-/* Once the program's own frames are there, the interpreter's are a library's like libc's. */
-static void mark_interpreter(struct trace *trace, const struct image *image)
+static void place_frames(struct cpython *python, const GArray *frames, struct trace *trace)
 {
-    if (!g_str_has_prefix(image_name(image), "python") &&
-        !g_str_has_prefix(image_name(image), "libpython"))
-        return; /* it is linked into the program */
-    for (struct trace_frame *frame = trace->frames; frame < trace->frames + trace->depth; frame++) {
-        if (frame->generated || !frame->site || frame->site->image != image)
+    g_autoptr(GArray) group = g_array_new(false, false, sizeof(struct frame));
+    name_t own_package = find_own_package(python, frames);
+
+    for (guint i = 0; i < frames->len; i++) {
+        const struct cpython_frame *frame = cpython_frame_at(frames, i);
+        const struct cpython_frame *caller = cpython_frame_at(frames, i + 1);
+        struct frame named = {
+            .function = frame->code->qualified_name,
+            .file = frame->code->file,
+            .line = cpython_code_line(python, frame->code, frame->index),
+            .flags = is_library_code(frame->code, own_package) ? FRAME_SYSTEM : 0,
+        };
+
+        g_array_append_val(group, named);
+        if (caller && caller->loop == frame->loop)
             continue;
 
-        const struct stack *source = site_frames(frame->site);
-        g_autofree struct frame *marked = g_memdup2(source->frames, source->depth * sizeof *marked);
+        struct trace_frame *loop = find_loop(python, trace, frame);
 
-        for (size_t i = 0; i < source->depth; i++)
-            marked[i].flags |= FRAME_SYSTEM | (frame->pc ? 0 : FRAME_TAIL_CALL);
-        frame->generated = stack_create(marked, source->depth, false);
+        if (loop && !loop->generated)
+            loop->generated = stack_create((struct frame *)group->data, group->len, false);
+        g_array_set_size(group, 0);
+    }
+}
+
+/* Whether it is installed, and not the program's own extension or a program that embeds Python. */
+static bool is_library(const struct cpython *python, const struct image *image)
+{
+    const char *path = image_path(image);
+
+    if (image == python->image)
+        return g_str_has_prefix(image_name(image), "python") ||
+               g_str_has_prefix(image_name(image), "libpython");
+    return strstr(path, "-packages/") || strstr(path, "/lib-dynload/") ||
+           g_str_has_prefix(path, "/usr/lib/") || g_str_has_prefix(path, python->libraries);
+}
+
+static bool is_telling(const struct site *site)
+{
+    for (const char *const *pattern = telling_functions; site->name && *pattern; pattern++) {
+        if (g_pattern_match_simple(*pattern, site->name))
+            return true;
+    }
+    return false;
+}
+
+static const struct stack *fade(const struct trace_frame *frame)
+{
+    const struct stack *source = site_frames(frame->site);
+    g_autofree struct frame *faded = g_memdup2(source->frames, source->depth * sizeof *faded);
+
+    for (size_t i = 0; i < source->depth; i++)
+        faded[i].flags |= FRAME_SYSTEM | (frame->pc ? 0 : FRAME_TAIL_CALL);
+    return stack_create(faded, source->depth, false);
+}
+
+/* Marks the libraries' frames as libc's are, and drops the interpreter's between Python's own. */
+static void fade_libraries(const struct cpython *python, struct trace *trace)
+{
+    bool is_below_python = false;
+
+    for (struct trace_frame *frame = trace->frames; frame < trace->frames + trace->depth; frame++) {
+        const struct site *site = frame->site;
+
+        if (!site || site->rule.is_signal || !is_library(python, site->image))
+            continue;
+
+        bool is_interpreter = site->image == python->image;
+
+        if (frame->generated)
+            is_below_python |= is_interpreter && frame->generated->depth > 0 &&
+                               !frame->generated->frames[0].module;
+        else if (is_below_python && is_interpreter && !is_telling(site) &&
+                 !is_named_loop(python, frame))
+            frame->generated = stack_create(NULL, 0, false);
+        else
+            frame->generated = fade(frame);
     }
 }
 
 void cpython_annotate(const struct thread *thread, struct trace *trace)
 {
-    const struct process *process = thread->process;
-    const struct cpython *python = cpython_of(thread->process);
-    const struct cpython_layout *layout = python ? python->layout : NULL;
-    uint64_t interpreter =
-        layout ? peek_word(process, python->runtime + layout->runtime.interpreters) : 0;
-    int steps = 0;
+    struct cpython *python = cpython_readable(thread->process);
 
-    for (int i = 0; interpreter && i < CPYTHON_MAX_INTERPRETERS; i++) {
-        uint64_t state = peek_word(process, interpreter + layout->interpreter.threads);
+    if (!python)
+        return;
 
-        /* One state for each interpreter, which bounds the work if the list is a loop. */
-        while (state && steps++ < CPYTHON_MAX_THREAD_STATES &&
-               peek_word(process, state + layout->thread.thread_id) != thread->state.pthread)
-            state = peek_word(process, state + CPYTHON_THREAD_NEXT);
-        if (state && steps <= CPYTHON_MAX_THREAD_STATES &&
-            annotate_with(&(struct reader){process, layout}, python->image, state, trace))
-            mark_interpreter(trace, python->image);
-        interpreter = peek_word(process, interpreter + layout->interpreter.next);
+    const GArray *states = cpython_states_of(python, thread);
+
+    for (guint i = 0; states && i < states->len; i++) {
+        g_autoptr(GArray) frames =
+            cpython_frames_of_state(python, g_array_index(states, uint64_t, i));
+
+        place_frames(python, frames, trace);
     }
+    fade_libraries(python, trace);
+}
+
+void cpython_annotate_sample(struct sampled_thread *thread, struct trace *trace)
+{
+    struct cpython *python = cpython_readable(thread->process);
+
+    if (!python)
+        return;
+
+    g_autoptr(GArray) frames = cpython_frames_of_sample(python, thread);
+
+    place_frames(python, frames, trace);
+    fade_libraries(python, trace);
 }

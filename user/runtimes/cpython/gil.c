@@ -2,14 +2,14 @@
  * The GIL as a lock with a holder. To the kernel it is a condition variable whose waiters time out
  * every few milliseconds, so their progress is the GIL's own count of switches.
  */
-#include "runtimes/cpython/cpython.h"
-#include "util/notes.h"
+#include "runtimes/cpython/gil.h"
 
-#define MAX_MAIN_STACK_BYTES (64 << 20)
-#define GIL_NAME             "GIL"
-#define NOT_CREATED          (-1)
+#include "runtimes/cpython/frames.h"
 
-/* struct _gil_runtime_state, which is the same in every version that we read. */
+#define GIL_NAME    "GIL"
+#define NOT_CREATED (-1)
+
+/* struct _gil_runtime_state, the same in every version. A free-threaded build has a word first. */
 struct gil_state {
     uint64_t interval_us;
     uint64_t last_holder; /* a PyThreadState */
@@ -58,9 +58,10 @@ static struct gil *gil_around(const GArray *gils, uint64_t address)
 }
 
 /* An array of their addresses. Since 3.12, an interpreter may have a GIL of its own. */
-static GArray *locate_gils(const struct process *process, const struct cpython *python)
+static GArray *locate_gils(const struct cpython *python)
 {
-    const struct cpython_layout *layout = python->layout;
+    const struct process *process = python->process;
+    const struct cpython_layout *layout = &python->layout;
     GArray *addresses = g_array_new(false, false, sizeof(uint64_t));
 
     if (layout->runtime.gil)
@@ -72,6 +73,8 @@ static GArray *locate_gils(const struct process *process, const struct cpython *
     for (int i = 0; interpreter && i < CPYTHON_MAX_INTERPRETERS; i++) {
         uint64_t address = peek_word(process, interpreter + layout->interpreter.gil);
 
+        if (address && layout->is_free_threaded)
+            address += sizeof(uint64_t);
         if (address)
             g_array_append_val(addresses, address);
         interpreter = peek_word(process, interpreter + layout->interpreter.next);
@@ -88,10 +91,10 @@ static bool is_among(const GArray *addresses, uint64_t wanted)
     return false;
 }
 
-static const GArray *refresh_gils(struct process *process, const struct cpython *python)
+static const GArray *refresh_gils(const struct cpython *python)
 {
-    g_autoptr(GArray) addresses = locate_gils(process, python);
-    GArray *gils = known_gils(process);
+    g_autoptr(GArray) addresses = locate_gils(python);
+    GArray *gils = known_gils(python->process);
 
     /* The memory of an interpreter that has ended may become some other lock. */
     for (guint i = gils->len; addresses->len > 0 && i-- > 0;) {
@@ -105,28 +108,14 @@ static const GArray *refresh_gils(struct process *process, const struct cpython 
     return gils;
 }
 
-static bool identify_futex(struct process *process, const struct futex_call *call,
-                           const struct trace *trace G_GNUC_UNUSED, struct wait_object *object)
+bool cpython_gil_identify(struct cpython *python, const struct futex_call *call,
+                          struct wait_object *object)
 {
-    const struct cpython *python = cpython_of(process);
-
-    if (!python || !python->layout)
-        return false;
-
-    const struct gil *gil = gil_around(refresh_gils(process, python), call->word);
+    const struct gil *gil = gil_around(refresh_gils(python), call->word);
 
     if (gil)
         *object = (struct wait_object){&gil_kind, gil->address, GIL_NAME};
     return gil;
-}
-
-/* A libc thread's stack ends at its `struct pthread`; the first thread's lies above that. */
-static bool sleeps_below(const struct thread *thread, uint64_t address)
-{
-    uint64_t bottom = thread->state.registers.value[REGISTER_SP];
-    uint64_t top = thread->state.pthread;
-
-    return address - bottom < (top > bottom ? top - bottom : MAX_MAIN_STACK_BYTES);
 }
 
 struct claim {
@@ -157,10 +146,11 @@ static bool is_only_state(const struct process *process, const struct cpython_la
  * A thread state names the thread that made it, but a program may lend it to another. A sleeper,
  * which could close a cycle, is believed to be the holder only on further evidence.
  */
-static struct claim find_holder(const GPtrArray *threads, const struct cpython_layout *layout,
+static struct claim find_holder(const GPtrArray *threads, const struct cpython *python,
                                 uint64_t thread_state)
 {
-    const struct process *process = ((const struct thread *)threads->pdata[0])->process;
+    const struct process *process = python->process;
+    const struct cpython_layout *layout = &python->layout;
     uint64_t maker = peek_word(process, thread_state + layout->thread.thread_id);
 
     each_item (struct thread, named, threads) {
@@ -169,9 +159,9 @@ static struct claim find_holder(const GPtrArray *threads, const struct cpython_l
         if (named->state.run == RUN_STATE_RUNNING && !named->state.futex_word)
             return (struct claim){.holder = named, .evidence = EVIDENCE_PROVEN};
 
-        uint64_t anchor = cpython_stack_anchor(process, layout, thread_state);
+        uint64_t anchor = cpython_stack_anchor(python, thread_state);
 
-        if (anchor && sleeps_below(named, anchor))
+        if (anchor && cpython_sleeps_below(named, anchor))
             return (struct claim){.holder = named, .evidence = EVIDENCE_PROVEN};
         if (!anchor && is_only_state(process, layout, thread_state, maker))
             return (struct claim){.holder = named, .evidence = EVIDENCE_INFERRED};
@@ -203,6 +193,7 @@ static void explain(const struct look *look, struct thread *waiter, struct gil *
     wait->name = name_new(GIL_NAME);
     wait->waited_ns = time_waited(look, waiter, gil);
     wait->blamed_by_looks = claim.sampled;
+    wait->joins_retries = true;
     wait->hint = "release the GIL before taking a native lock or waiting for a thread "
                  "(Py_BEGIN_ALLOW_THREADS, py::gil_scoped_release), or release that lock before "
                  "calling into Python.";
@@ -250,10 +241,10 @@ static bool sample_holder(struct look *look, struct thread *holder, const struct
 }
 
 /* Returns false if the memory is no GIL. */
-static bool survey_gil(struct look *look, const GPtrArray *threads,
-                       const struct cpython_layout *layout, struct gil *gil)
+static bool survey_gil(struct look *look, const GPtrArray *threads, const struct cpython *python,
+                       struct gil *gil)
 {
-    const struct process *process = ((const struct thread *)threads->pdata[0])->process;
+    const struct process *process = python->process;
     struct address_range condition = condition_of(gil);
     struct claim claim = {0};
     bool sought = false;
@@ -270,7 +261,7 @@ static bool survey_gil(struct look *look, const GPtrArray *threads,
         if (thread->state.futex_word - condition.start >= condition.bytes)
             continue;
         if (!sought && state.locked) {
-            claim = find_holder(threads, layout, state.last_holder);
+            claim = find_holder(threads, python, state.last_holder);
             claim.sampled = claim.holder && thread->state.wait.start_ns &&
                             sample_holder(look, claim.holder, gil);
         }
@@ -280,46 +271,24 @@ static bool survey_gil(struct look *look, const GPtrArray *threads,
     return true;
 }
 
-static bool uses_other_libc(const struct process *process)
+bool cpython_gil_survey(struct cpython *python, struct look *look, const GPtrArray *threads)
 {
-    each_element (const struct module, module, process->modules) {
-        if (image_libc(module->image) == LIBC_OTHER)
-            return true;
+    const GArray *gils = refresh_gils(python);
+
+    each_element (struct gil, gil, gils) {
+        if (!survey_gil(look, threads, python, gil))
+            return false;
     }
-    return false;
+    return true;
 }
 
-static void survey(struct look *look, const GPtrArray *threads)
+bool cpython_gil_retried_words(struct process *process, struct address_range *words)
 {
-    struct process *process = ((struct thread *)threads->pdata[0])->process;
-    const struct cpython *python = cpython_of(process);
+    const struct cpython *python = cpython_readable(process);
+    const GArray *gils = python ? refresh_gils(python) : NULL;
 
-    if (!python)
-        return;
-
-    const GArray *gils = python->layout ? refresh_gils(process, python) : NULL;
-    const char *obstacle = !gils                      ? "is unknown to lockbpf"
-                           : uses_other_libc(process) ? "is not built on glibc"
-                                                      : NULL;
-
-    for (guint i = 0; !obstacle && i < gils->len; i++) {
-        if (!survey_gil(look, threads, python->layout, &g_array_index(gils, struct gil, i)))
-            obstacle = "does not have the usual layout";
-    }
-    if (!obstacle && gils->len > 0 && look->source->join_retries)
-        look->source->join_retries(look->source, process->id,
-                                   condition_of(&g_array_index(gils, struct gil, 0)));
-    if (obstacle)
-        notes_add(look->notes,
-                  "%s runs %s, which %s. Waits for its GIL count as idle, and a deadlock through "
-                  "the GIL shows as a stall at most.",
-                  process->command, python->version, obstacle);
+    if (!gils || gils->len == 0)
+        return false;
+    *words = condition_of(&g_array_index(gils, struct gil, 0));
+    return true;
 }
-
-static const struct wait_family family = {
-    .identify_futex = identify_futex,
-    .survey = survey,
-    .annotate = cpython_annotate,
-};
-
-const struct runtime cpython_runtime = {.waits = &family};

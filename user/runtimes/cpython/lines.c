@@ -12,6 +12,21 @@ enum location_form {
     LOCATION_NONE = 15,
 };
 
+uint32_t cpython_line_from_steps(const uint8_t *table, size_t bytes, uint32_t first_line,
+                                 uint64_t instruction)
+{
+    uint32_t line = first_line;
+    uint64_t start = 0;
+
+    for (size_t i = 0; i + 1 < bytes; i += 2) {
+        start += table[i];
+        if (instruction < start / 2)
+            break;
+        line += (int8_t)table[i + 1];
+    }
+    return line;
+}
+
 uint32_t cpython_line_from_pairs(const uint8_t *table, size_t bytes, uint32_t first_line,
                                  uint64_t instruction)
 {

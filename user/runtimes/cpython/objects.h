@@ -1,0 +1,29 @@
+/* Python objects. Each function takes any address, and gives 0 or nothing for what is not so. */
+#pragma once
+
+#include "runtimes/cpython/cpython.h"
+
+/* The word at this offset from the end of the object's header. */
+uint64_t cpython_field(const struct cpython *python, uint64_t object, uint64_t offset);
+/* A reference in a frame. From 3.14, its low bits are a tag. */
+uint64_t cpython_untag(uint64_t reference);
+
+/* "_thread.RLock". A class that is written in Python has no module in its name. */
+struct peeked_text cpython_type_name(const struct cpython *python, uint64_t object);
+bool cpython_has_type(const struct cpython *python, uint64_t object, const char *name);
+/* Whether the name of its type, or of a base of that, begins so. */
+bool cpython_inherits(const struct cpython *python, uint64_t object, const char *prefix);
+
+/* As UTF-8, or NULL. The caller frees it. */
+char *cpython_string(const struct cpython *python, uint64_t string);
+/* Never NULL. The caller owns it. */
+GByteArray *cpython_bytes(const struct cpython *python, uint64_t bytes);
+uint64_t cpython_unsigned(const struct cpython *python, uint64_t integer);
+uint64_t cpython_tuple_length(const struct cpython *python, uint64_t tuple);
+uint64_t cpython_tuple_item(const struct cpython *python, uint64_t tuple, uint64_t index);
+
+/* The value in the instance's own dictionary. */
+uint64_t cpython_attribute(const struct cpython *python, uint64_t instance, const char *name);
+/* The name under which they have the value, or NULL. The caller frees it. */
+char *cpython_attribute_name(const struct cpython *python, uint64_t instance, uint64_t value);
+char *cpython_key_name(const struct cpython *python, uint64_t dictionary, uint64_t value);

@@ -1,0 +1,165 @@
+/*
+ * A `with` statement leaves its object's __exit__ method on the frame's value stack for as long as
+ * its body runs. A frame that is in a call does not record how deep that stack is, and above the
+ * top lie stale references. So we read only the part that the innermost exception handler would
+ * keep, which is certainly alive, and which a `with` has joined only once __enter__ has returned.
+ */
+#include "runtimes/cpython/with_blocks.h"
+
+#include "runtimes/cpython/objects.h"
+
+#define MAX_BLOCKS 20 /* as the compiler limits nesting, up to 3.10 */
+#define MAX_DEPTH  64
+#define IN_DOUBT   ((void *)-1)
+
+/* Offsets from the end of an object's header. */
+#define BUILTIN_DEFINITION    0
+#define METHOD_SELF           8
+#define DESCRIPTOR_DEFINITION 24
+
+struct block {
+    int32_t type;
+    int32_t handler;
+    int32_t depth;
+};
+
+static uint32_t depth_of_top_block(const struct cpython *python, uint64_t frame)
+{
+    const struct cpython_layout *layout = &python->layout;
+    uint64_t count = peek_number(python->process, frame + layout->frame.block_count, 4);
+    struct block block = {0};
+
+    if (count > 0 && count <= MAX_BLOCKS)
+        process_read(python->process, frame + layout->frame.blocks + (count - 1) * sizeof block,
+                     &block, sizeof block);
+    return block.depth;
+}
+
+/* Returns how many values it read. */
+static uint32_t read_kept_values(const struct cpython *python, const struct cpython_frame *frame,
+                                 uint64_t values[static MAX_DEPTH])
+{
+    const struct cpython_layout *layout = &python->layout;
+    uint64_t bottom;
+    uint32_t depth;
+
+    if (layout->frame.blocks) {
+        depth = depth_of_top_block(python, frame->address);
+        bottom = cpython_peek(python, frame->address + layout->frame.value_stack);
+    } else {
+        depth = cpython_code_kept_depth(python, frame->code, frame->index);
+        bottom = frame->address + layout->frame.locals +
+                 cpython_tuple_length(python, frame->code->local_names) * sizeof *values;
+    }
+    depth = MIN(depth, MAX_DEPTH);
+    return process_read(python->process, bottom, values, depth * sizeof *values) ? depth : 0;
+}
+
+static bool defines_exit(const struct cpython *python, uint64_t definition)
+{
+    return strcmp(peek_text(python->process, cpython_peek(python, definition)).text, "__exit__") ==
+           0;
+}
+
+static uint64_t lock_of_condition(const struct cpython *python, uint64_t object)
+{
+    return cpython_has_type(python, object, "Condition")
+               ? cpython_attribute(python, object, "_lock")
+               : 0;
+}
+
+/* The object that the value would unlock, or 0. From 3.14, a method's self is the next value. */
+static uint64_t unlocked_by(const struct cpython *python, uint64_t value, uint64_t next)
+{
+    struct peeked_text type = cpython_type_name(python, value);
+
+    if (strcmp(type.text, "builtin_function_or_method") == 0 &&
+        defines_exit(python, cpython_field(python, value, BUILTIN_DEFINITION)))
+        return cpython_field(python, value, METHOD_SELF);
+    if (strcmp(type.text, "method_descriptor") == 0 &&
+        defines_exit(python, cpython_field(python, value, DESCRIPTOR_DEFINITION)))
+        return next;
+    if (strcmp(type.text, "method") == 0)
+        return lock_of_condition(python, cpython_field(python, value, METHOD_SELF));
+    if (strcmp(type.text, "function") == 0)
+        return lock_of_condition(python, next);
+    return 0;
+}
+
+/* Condition.wait() lets go of its lock. Event.wait() and Barrier.wait() only call it. */
+static bool is_waiting_without(const struct cpython *python, const struct cpython_frame *frame,
+                               uint64_t lock)
+{
+    if (!cpython_code_is(frame->code, "threading.py", "wait") ||
+        cpython_attribute(python, frame->self, "_cond"))
+        return false;
+
+    uint64_t released = cpython_attribute(python, frame->self, "_lock");
+
+    return released == lock || !released;
+}
+
+static bool has_let_go(const struct cpython *python, const GArray *frames, guint with,
+                       uint64_t lock)
+{
+    for (guint i = 0; i <= with; i++) {
+        if (is_waiting_without(python, cpython_frame_at(frames, i), lock))
+            return true;
+    }
+    return false;
+}
+
+/* The body of a `with` may call release() itself, and take the lock again before it ends. */
+static bool may_have_let_go(const struct cpython *python, const GArray *frames, guint with)
+{
+    for (guint i = 0; i <= with; i++) {
+        const struct cpython_code *code = cpython_frame_at(frames, i)->code;
+
+        if (code->origin != ORIGIN_STANDARD && cpython_code_mentions(python, code, "release"))
+            return true;
+    }
+    return false;
+}
+
+static void add_blocks_of_frame(struct cpython *python, const struct thread *thread,
+                                const GArray *frames, guint index)
+{
+    uint64_t values[MAX_DEPTH + 1] = {0};
+    uint32_t depth = read_kept_values(python, cpython_frame_at(frames, index), values);
+
+    for (uint32_t i = 0; i < depth; i++) {
+        uint64_t lock = unlocked_by(python, cpython_untag(values[i]), cpython_untag(values[i + 1]));
+
+        if (!cpython_has_type(python, lock, "_thread.lock") ||
+            has_let_go(python, frames, index, lock))
+            continue;
+
+        bool is_in_doubt = g_hash_table_contains(python->with_blocks, (void *)lock) ||
+                           may_have_let_go(python, frames, index);
+
+        g_hash_table_insert(python->with_blocks, (void *)lock,
+                            is_in_doubt ? IN_DOUBT : (void *)thread);
+    }
+}
+
+const struct thread *cpython_thread_inside(struct cpython *python, const struct look *look,
+                                           uint64_t lock)
+{
+    const GPtrArray *threads = look_threads_of(look, python->process->id.pid);
+
+    if (!python->with_blocks || python->with_blocks_ns != look->now_ns) {
+        g_clear_pointer(&python->with_blocks, g_hash_table_unref);
+        python->with_blocks = g_hash_table_new(NULL, NULL);
+        python->with_blocks_ns = look->now_ns;
+        each_item (const struct thread, thread, threads) {
+            g_autoptr(GArray) frames = cpython_frames_of_thread(python, thread);
+
+            for (guint i = 0; i < frames->len; i++)
+                add_blocks_of_frame(python, thread, frames, i);
+        }
+    }
+
+    const struct thread *inside = g_hash_table_lookup(python->with_blocks, (void *)lock);
+
+    return inside == IN_DOUBT ? NULL : inside;
+}

@@ -1,0 +1,8 @@
+/* Infers who holds a threading.Lock, which records no owner. */
+#pragma once
+
+#include "runtimes/cpython/threads.h"
+
+/* The one thread that is inside a `with` statement on the lock and has not let it go, or NULL. */
+const struct thread *cpython_thread_inside(struct cpython *python, const struct look *look,
+                                           uint64_t lock);
