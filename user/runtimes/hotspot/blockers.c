@@ -301,3 +301,13 @@ struct blocker blocker_read(struct blocker_reader *reader, struct thread *thread
         return (struct blocker){.may_change = true};
     return blocker;
 }
+
+uint64_t blocker_current_owner(const struct blocker_reader *reader, const struct blocker *blocker)
+{
+    struct blocker now = {0};
+
+    if (blocker->kind == BLOCKER_MONITOR)
+        return find_monitor_owner(reader, blocker);
+    set_owner(reader->heap, heap_object_in(reader->heap, blocker->object, JAVA_SYNC_OWNER), &now);
+    return now.owner;
+}

@@ -42,5 +42,7 @@ struct blocker_reader {
 
 /* `address` is the JavaThread of a thread that sleeps on a futex. */
 struct blocker blocker_read(struct blocker_reader *reader, struct thread *thread, uint64_t address);
+/* The JavaThread that has a monitor or a lock at this very moment, or 0. */
+uint64_t blocker_current_owner(const struct blocker_reader *reader, const struct blocker *blocker);
 /* The java.lang.Thread, or 0. */
 uint64_t blocker_thread_object(struct heap *heap, uint64_t address);

@@ -7,9 +7,10 @@
 
 #include "elf/symbols.h"
 
-#define MAX_TABLE_ROWS 4096
-#define MAX_THREADS    32768
-#define ABSENT         (1ULL << 62) /* an offset that leads outside any address space */
+#define MAX_TABLE_ROWS   4096
+#define MAX_COPIED_PAGES 1024
+#define MAX_THREADS      32768
+#define ABSENT           (1ULL << 62) /* an offset that leads outside any address space */
 
 static const int known_versions[] = {11, 17, 21, 25};
 
@@ -130,6 +131,7 @@ struct reader {
     const struct process *process;
     const struct module *library;
     GHashTable *values; /* all that the tables say, by name */
+    GHashTable *pages;  /* copies, by address: the tables would otherwise take 12,000 reads */
 };
 
 static uint64_t exported(const struct reader *reader, const char *name)
@@ -164,14 +166,42 @@ static uint64_t get(const struct reader *reader, const char *name)
                : ABSENT;
 }
 
+static uint8_t byte_at(const struct reader *reader, uint64_t address)
+{
+    uint64_t start = address - address % PAGE_BYTES;
+    uint8_t *page = g_hash_table_lookup(reader->pages, (void *)start);
+
+    if (!page) {
+        if (g_hash_table_size(reader->pages) >= MAX_COPIED_PAGES)
+            g_hash_table_remove_all(reader->pages);
+        page = g_malloc0(PAGE_BYTES);
+        process_read(reader->process, start, page, PAGE_BYTES);
+        g_hash_table_insert(reader->pages, (void *)start, page);
+    }
+    return page[address - start];
+}
+
+static uint64_t number_at(const struct reader *reader, uint64_t address, size_t bytes)
+{
+    uint64_t number = 0;
+
+    while (bytes-- > 0)
+        number = number << 8 | byte_at(reader, address + bytes);
+    return number;
+}
+
 static struct peeked_text text_at(const struct reader *reader, uint64_t pointer)
 {
-    return peek_text(reader->process, peek_word(reader->process, pointer));
+    uint64_t address = number_at(reader, pointer, WORD_BYTES);
+    struct peeked_text peeked = {0};
+
+    for (size_t i = 0; i + 1 < sizeof peeked.text && (i == 0 || peeked.text[i - 1]); i++)
+        peeked.text[i] = (char)byte_at(reader, address + i);
+    return peeked;
 }
 
 static void read_fields(struct reader *reader)
 {
-    const struct process *process = reader->process;
     uint64_t row = exported(reader, "gHotSpotVMStructs");
     uint64_t stride = exported(reader, "gHotSpotVMStructEntryArrayStride");
     uint64_t type = exported(reader, "gHotSpotVMStructEntryTypeNameOffset");
@@ -180,12 +210,13 @@ static void read_fields(struct reader *reader)
     uint64_t offset = exported(reader, "gHotSpotVMStructEntryOffsetOffset");
     uint64_t address = exported(reader, "gHotSpotVMStructEntryAddressOffset");
 
-    for (int i = 0; i < MAX_TABLE_ROWS && peek_word(process, row + type); i++, row += stride) {
+    for (int i = 0; i < MAX_TABLE_ROWS && number_at(reader, row + type, WORD_BYTES);
+         i++, row += stride) {
         g_autofree char *name = g_strdup_printf("%s::%s", text_at(reader, row + type).text,
                                                 text_at(reader, row + field).text);
-        uint64_t column = peek_number(process, row + is_static, 4) ? address : offset;
+        uint64_t column = number_at(reader, row + is_static, 4) ? address : offset;
 
-        put(reader, name, peek_word(process, row + column));
+        put(reader, name, number_at(reader, row + column, WORD_BYTES));
     }
 }
 
@@ -206,7 +237,7 @@ static void read_table(struct reader *reader, struct table table)
 
         if (!name.text[0])
             break;
-        put(reader, name.text, peek_number(reader->process, row + table.value, table.value_bytes));
+        put(reader, name.text, number_at(reader, row + table.value, table.value_bytes));
     }
 }
 
@@ -287,7 +318,8 @@ static bool is_described(const struct reader *reader)
 static bool read_description(const struct module *library, struct hotspot *jvm)
 {
     g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct reader reader = {jvm->process, library, values};
+    g_autoptr(GHashTable) pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct reader reader = {jvm->process, library, values, pages};
 
     if (!is_described(&reader))
         return false;

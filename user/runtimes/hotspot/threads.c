@@ -1,0 +1,290 @@
+/*
+ * Each look reads the blockers of all sleeping Java threads, and keeps the result only if no
+ * collection ran meanwhile. Otherwise the last good reading stands as a whole, for those threads
+ * that have not woken since. A mix of two readings could show a cycle that never was.
+ */
+#include "runtimes/hotspot/threads.h"
+
+#include <sys/syscall.h>
+
+#define MAX_LABELS          4096
+#define CATCH_TRIES         3
+#define NAME_TRUSTED_FOR_NS NS_PER_S
+#define RECHECK_PERIOD_NS   NS_PER_S /* see is_rechecking() */
+
+static void destroy_thread(void *data)
+{
+    struct java_thread *thread = data;
+
+    name_unref(thread->name);
+    name_unref(thread->label.name);
+    g_free(thread);
+}
+
+static void destroy_label(void *label)
+{
+    name_unref(((struct lock_label *)label)->name);
+    g_free(label);
+}
+
+static void destroy_java(void *data)
+{
+    struct java *java = data;
+
+    g_hash_table_unref(java->threads);
+    g_hash_table_unref(java->labels);
+    g_free(java);
+}
+
+static struct java *java_of(const struct hotspot *jvm)
+{
+    struct java *java = g_datalist_get_data(&jvm->process->attachments, "hotspot waits");
+
+    if (!java) {
+        java = g_new0(struct java, 1);
+        java->heap.jvm = jvm;
+        java->threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread);
+        java->labels = g_hash_table_new_full(NULL, NULL, NULL, destroy_label);
+        g_datalist_set_data_full(&jvm->process->attachments, "hotspot waits", java, destroy_java);
+    }
+    return java;
+}
+
+static bool sleeps_on_futex(const struct thread_state *state)
+{
+    return state->run != RUN_STATE_RUNNING && state->syscall == SYS_futex;
+}
+
+bool java_has_slept_since(const struct java_thread *read, const struct thread_state *state)
+{
+    return read->was_asleep && read->tid == state->tid && state->run != RUN_STATE_RUNNING &&
+           read->switches == state->switches;
+}
+
+/*
+ * Up to 21, one of a monitor's waiters sleeps with a timeout and looks at the monitor again, after
+ * 1, 8, 64 and 512 ms and then each second. A thread that got the monitor and came back for it
+ * would have started over, and woken more often than that.
+ */
+static bool is_rechecking(const struct java_thread *before, const struct java_thread *now)
+{
+    uint64_t most_switches = 2 + 2 * (now->read_ns - before->read_ns) / RECHECK_PERIOD_NS;
+
+    return now->blocker.kind == BLOCKER_MONITOR && before->had_timeout && now->had_timeout &&
+           now->holder && now->holder == before->holder &&
+           now->switches - before->switches <= most_switches;
+}
+
+static bool is_same_wait(const struct java_thread *before, const struct java_thread *now,
+                         const struct thread *thread)
+{
+    return before->blocker.kind == now->blocker.kind &&
+           before->blocker.native == now->blocker.native &&
+           (java_has_slept_since(before, &thread->state) || is_rechecking(before, now));
+}
+
+static void read_name(struct java *java, uint64_t address, struct java_thread *now)
+{
+    struct heap *heap = &java->heap;
+    uint64_t object = blocker_thread_object(heap, address);
+    name_t name = heap_string(heap, heap_object_in(heap, object, JAVA_THREAD_NAME));
+
+    if (!name)
+        return;
+    name_unref(now->name);
+    now->name = name;
+    now->named_ns = now->read_ns;
+    java->has_virtual_threads |=
+        strcmp(hotspot_class_name(heap->jvm, heap_class(heap, object)).text,
+               "jdk.internal.misc.CarrierThread") == 0;
+}
+
+static void read_wait(struct look *look, struct blocker_reader *reader, struct thread *thread,
+                      uint64_t address, struct java_thread *now)
+{
+    now->blocker = blocker_read(reader, thread, address);
+    now->had_timeout = thread_argument(thread, 3) != 0;
+    now->progress = thread->actor.progress;
+    now->since_ns = thread->still_since_ns;
+    if (now->blocker.ownership == OWNER_FOUND) {
+        const struct thread *holder = hotspot_thread(reader->heap->jvm, look, now->blocker.owner);
+
+        now->holder = holder ? holder->actor.tid : 0;
+    }
+}
+
+/* NULL if the look lacks the thread. An idle one that has not woken costs no reads. */
+static struct java_thread *read_thread(struct look *look, struct java *java,
+                                       struct blocker_reader *reader, uint64_t address)
+{
+    static const struct java_thread unread;
+    const struct java_thread *before = g_hash_table_lookup(java->threads, (void *)address);
+    struct thread *thread = before ? look_thread(look, before->tid) : NULL;
+    bool has_slept = thread && java_has_slept_since(before, &thread->state);
+
+    if (!has_slept)
+        thread = hotspot_thread(java->heap.jvm, look, address);
+    if (!thread)
+        return NULL;
+    if (!before || before->tid != thread->actor.tid)
+        before = &unread;
+
+    struct java_thread *now = g_new0(struct java_thread, 1);
+
+    now->tid = thread->actor.tid;
+    now->switches = thread->state.switches;
+    now->was_asleep = thread->state.run != RUN_STATE_RUNNING;
+    now->read_ns = look->now_ns;
+    now->name = name_ref(before->name);
+    now->named_ns = before->named_ns;
+    if (!has_slept && (!now->name || now->read_ns - now->named_ns >= NAME_TRUSTED_FOR_NS))
+        read_name(java, address, now);
+    if (sleeps_on_futex(&thread->state) &&
+        (!has_slept || before->blocker.kind || before->blocker.may_change))
+        read_wait(look, reader, thread, address, now);
+    if (now->blocker.kind && is_same_wait(before, now, thread)) {
+        now->progress = before->progress;
+        now->since_ns = MIN(before->since_ns, now->since_ns);
+        now->label = (struct lock_label){name_ref(before->label.name), before->label.address};
+    }
+    return now;
+}
+
+/*
+ * A cycle is confirmed by a later look, which shows that no member woke while its holder was read.
+ * One that rechecks a monitor keeps its `progress` although it wakes, so it needs this instead.
+ */
+static void confirm_recheckers(struct look *look, GHashTable *threads)
+{
+    each_value (struct java_thread, read, threads) {
+        struct thread_state state;
+
+        if (read->blocker.kind == BLOCKER_MONITOR && read->had_timeout && read->holder &&
+            !(look->source->read_thread(look->source, read->tid, &state) &&
+              java_has_slept_since(read, &state)))
+            read->holder = 0;
+    }
+}
+
+/* One object may be locked in two ways: `synchronized (thread)` beside a join of it. */
+static void *label_key(const struct blocker *blocker)
+{
+    return (void *)((blocker->object ?: blocker->native) + blocker->kind);
+}
+
+/* Returns the tid of a thread whose `trace` is from a moment when it had the lock, or 0. */
+static int catch_holder(struct look *look, const struct blocker_reader *reader,
+                        const struct blocker *blocker)
+{
+    uint64_t owner = blocker_current_owner(reader, blocker);
+
+    for (int i = 0; i < CATCH_TRIES; i++) {
+        struct thread *holder = hotspot_thread(reader->heap->jvm, look, owner);
+        g_autoptr(Trace) trace = holder ? look_fresh_trace(look, holder) : NULL;
+        uint64_t before = owner;
+
+        owner = blocker_current_owner(reader, blocker);
+        if (holder && owner == before) {
+            trace_destroy(holder->trace);
+            holder->trace = g_steal_pointer(&trace);
+            return holder->actor.tid;
+        }
+    }
+    return 0;
+}
+
+static bool is_changing_hands(const struct look *look, const struct java_thread *read)
+{
+    enum blocker_kind kind = read->blocker.kind;
+
+    return (kind == BLOCKER_MONITOR || kind == BLOCKER_LOCK || kind == BLOCKER_RWLOCK) &&
+           read->blocker.ownership <= OWNER_FOUND &&
+           look->now_ns - read->since_ns < SETTLED_WAIT_NS;
+}
+
+/* Blame goes to the holder's stack, and a busy lock has another holder by the end of the look. */
+static void catch_holders(struct look *look, const struct blocker_reader *reader,
+                          GHashTable *threads)
+{
+    g_autoptr(GHashTable) caught = g_hash_table_new(NULL, NULL);
+
+    each_value (struct java_thread, read, threads) {
+        void *lock = label_key(&read->blocker);
+        void *holder;
+
+        if (!is_changing_hands(look, read))
+            continue;
+        if (!g_hash_table_lookup_extended(caught, lock, NULL, &holder)) {
+            holder = GINT_TO_POINTER(catch_holder(look, reader, &read->blocker));
+            g_hash_table_insert(caught, lock, holder);
+        }
+        read->holder = GPOINTER_TO_INT(holder) == read->tid ? 0 : GPOINTER_TO_INT(holder);
+    }
+}
+
+static void keep_label(struct java *java, const struct java_thread *read)
+{
+    struct lock_label label = {name_ref(read->label.name), read->label.address};
+
+    g_hash_table_insert(java->labels, label_key(&read->blocker), g_memdup2(&label, sizeof label));
+}
+
+/* A lock that has moved keeps its label for as long as it has had waiters throughout. */
+static void label_locks(struct look *look, struct java *java, GHashTable *threads)
+{
+    if (java->labelled_collections != java->heap.collections ||
+        g_hash_table_size(java->labels) >= MAX_LABELS)
+        g_hash_table_remove_all(java->labels);
+    java->labelled_collections = java->heap.collections;
+    each_value (const struct java_thread, read, threads) {
+        if (read->label.address)
+            keep_label(java, read);
+    }
+    each_value (struct java_thread, read, threads) {
+        if (!read->blocker.kind || read->label.address)
+            continue;
+
+        const struct lock_label *known =
+            g_hash_table_lookup(java->labels, label_key(&read->blocker));
+
+        if (known) {
+            read->label = (struct lock_label){name_ref(known->name), known->address};
+        } else {
+            read->label = label_find(&java->heap, look_thread(look, read->tid), &read->blocker);
+            keep_label(java, read);
+        }
+    }
+}
+
+static void read_threads(struct look *look, struct java *java)
+{
+    g_autoptr(GArray) addresses = hotspot_list_threads(java->heap.jvm);
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread);
+    struct blocker_reader reader = {&java->heap, addresses, owners};
+
+    each_element (const uint64_t, address, addresses) {
+        struct java_thread *read = read_thread(look, java, &reader, *address);
+
+        if (!read)
+            continue;
+        g_hash_table_insert(threads, (void *)*address, read);
+        java->has_stale_colours |= read->blocker.ownership == OWNER_STALE_COLOUR;
+    }
+    catch_holders(look, &reader, threads);
+    confirm_recheckers(look, threads);
+    label_locks(look, java, threads);
+    if (!heap_is_unmoved(&java->heap))
+        return;
+    g_hash_table_unref(java->threads);
+    java->threads = g_steal_pointer(&threads);
+}
+
+const struct java *java_follow_look(const struct hotspot *jvm, struct look *look)
+{
+    struct java *java = java_of(jvm);
+
+    if (heap_open(&java->heap))
+        read_threads(look, java);
+    return java;
+}

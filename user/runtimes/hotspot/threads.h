@@ -1,0 +1,36 @@
+/* A JVM's threads from look to look: their names, what blocks them, and for how long. */
+#pragma once
+
+#include "runtimes/hotspot/labels.h"
+
+/* A Java thread, as one look read it. */
+struct java_thread {
+    int tid;
+    uint64_t switches;
+    bool was_asleep;
+    bool had_timeout;
+    uint64_t read_ns;
+    name_t name;
+    uint64_t named_ns;
+
+    struct blocker blocker;
+    struct lock_label label;
+    int holder;        /* a tid, or 0 */
+    uint64_t progress; /* these two are of the wait's first sleep */
+    uint64_t since_ns;
+};
+
+struct java {
+    struct heap heap;
+    GHashTable *threads; /* of struct java_thread, by JavaThread */
+    GHashTable *labels;  /* of struct lock_label, by object; emptied at each collection */
+    uint64_t labelled_collections;
+    bool has_virtual_threads;
+    bool has_stale_colours;
+};
+
+/* Reads the look's threads anew, unless a collection gets in the way. The process owns the result.
+ */
+const struct java *java_follow_look(const struct hotspot *jvm, struct look *look);
+/* Whether the thread is still in the sleep that it was read in. */
+bool java_has_slept_since(const struct java_thread *read, const struct thread_state *state);
