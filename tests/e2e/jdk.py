@@ -20,10 +20,14 @@ class Jdk:
         self.library = self.home / "lib" / "server" / "libjvm.so"
         if not self.tool("javac").exists():
             pytest.skip(f"OpenJDK {version} is not installed")
-        subprocess.run([self.tool("javac"), "-d", classes, *SOURCES.glob("*.java")], check=True)
+        subprocess.run(self.javac(classes), check=True)
 
     def tool(self, name):
         return self.home / "bin" / name
+
+    def javac(self, classes):
+        return [self.tool("javac"), "-J-XX:TieredStopAtLevel=1", "-d", classes,
+                *SOURCES.glob("*.java")]
 
     def java(self, *arguments):
         return [self.tool("java"), "-cp", self.classes, *arguments]

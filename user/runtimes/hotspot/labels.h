@@ -9,5 +9,5 @@ struct lock_label {
 };
 
 /* The caller owns the name. */
-struct lock_label label_find(struct heap *heap, struct thread *waiter,
+struct lock_label label_find(struct look *look, struct heap *heap, struct thread *waiter,
                              const struct blocker *blocker);

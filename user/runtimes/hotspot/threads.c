@@ -55,7 +55,7 @@ static bool sleeps_on_futex(const struct thread_state *state)
     return state->run != RUN_STATE_RUNNING && state->syscall == SYS_futex;
 }
 
-bool java_has_slept_since(const struct java_thread *read, const struct thread_state *state)
+static bool has_slept_since(const struct java_thread *read, const struct thread_state *state)
 {
     return read->was_asleep && read->tid == state->tid && state->run != RUN_STATE_RUNNING &&
            read->switches == state->switches;
@@ -75,18 +75,25 @@ static bool is_rechecking(const struct java_thread *before, const struct java_th
            now->switches - before->switches <= most_switches;
 }
 
+/* A recheck is brief, but on a busy host the thread may queue for a processor for a whole look. */
+static bool may_be_in_recheck(const struct java_thread *before)
+{
+    return before->blocker.kind == BLOCKER_MONITOR && before->had_timeout &&
+           before->read_ns - before->since_ns >= SETTLED_WAIT_NS;
+}
+
 static bool is_same_wait(const struct java_thread *before, const struct java_thread *now,
                          const struct thread *thread)
 {
     return before->blocker.kind == now->blocker.kind &&
            before->blocker.native == now->blocker.native &&
-           (java_has_slept_since(before, &thread->state) || is_rechecking(before, now));
+           (has_slept_since(before, &thread->state) || is_rechecking(before, now));
 }
 
-static void read_name(struct java *java, uint64_t address, struct java_thread *now)
+static void read_name(struct java *java, struct java_thread *now)
 {
     struct heap *heap = &java->heap;
-    uint64_t object = blocker_thread_object(heap, address);
+    uint64_t object = blocker_thread_object(heap, now->address);
     name_t name = heap_string(heap, heap_object_in(heap, object, JAVA_THREAD_NAME));
 
     if (!name)
@@ -100,16 +107,26 @@ static void read_name(struct java *java, uint64_t address, struct java_thread *n
 }
 
 static void read_wait(struct look *look, struct blocker_reader *reader, struct thread *thread,
-                      uint64_t address, struct java_thread *now)
+                      const struct java_thread *before, struct java_thread *now)
 {
-    now->blocker = blocker_read(reader, thread, address);
-    now->had_timeout = thread_argument(thread, 3) != 0;
+    bool is_asleep = sleeps_on_futex(&thread->state);
+
+    now->blocker = blocker_read(reader, thread, now->address);
+    now->had_timeout = !is_asleep || thread_argument(thread, 3) != 0;
     now->progress = thread->actor.progress;
-    now->since_ns = thread->still_since_ns;
+    now->since_ns = MIN(thread->still_since_ns, now->read_ns);
     if (now->blocker.ownership == OWNER_FOUND) {
         const struct thread *holder = hotspot_thread(reader->heap->jvm, look, now->blocker.owner);
 
         now->holder = holder ? holder->actor.tid : 0;
+    }
+    if (now->blocker.kind && is_same_wait(before, now, thread)) {
+        now->progress = before->progress;
+        now->since_ns = MIN(before->since_ns, now->since_ns);
+        now->is_settled = before->read_ns - before->since_ns >= SETTLED_WAIT_NS;
+        now->label = (struct lock_label){name_ref(before->label.name), before->label.address};
+    } else if (!is_asleep) {
+        now->blocker = (struct blocker){0};
     }
 }
 
@@ -120,7 +137,7 @@ static struct java_thread *read_thread(struct look *look, struct java *java,
     static const struct java_thread unread;
     const struct java_thread *before = g_hash_table_lookup(java->threads, (void *)address);
     struct thread *thread = before ? look_thread(look, before->tid) : NULL;
-    bool has_slept = thread && java_has_slept_since(before, &thread->state);
+    bool has_slept = thread && has_slept_since(before, &thread->state);
 
     if (!has_slept)
         thread = hotspot_thread(java->heap.jvm, look, address);
@@ -131,6 +148,7 @@ static struct java_thread *read_thread(struct look *look, struct java *java,
 
     struct java_thread *now = g_new0(struct java_thread, 1);
 
+    now->address = address;
     now->tid = thread->actor.tid;
     now->switches = thread->state.switches;
     now->was_asleep = thread->state.run != RUN_STATE_RUNNING;
@@ -138,21 +156,18 @@ static struct java_thread *read_thread(struct look *look, struct java *java,
     now->name = name_ref(before->name);
     now->named_ns = before->named_ns;
     if (!has_slept && (!now->name || now->read_ns - now->named_ns >= NAME_TRUSTED_FOR_NS))
-        read_name(java, address, now);
-    if (sleeps_on_futex(&thread->state) &&
-        (!has_slept || before->blocker.kind || before->blocker.may_change))
-        read_wait(look, reader, thread, address, now);
-    if (now->blocker.kind && is_same_wait(before, now, thread)) {
-        now->progress = before->progress;
-        now->since_ns = MIN(before->since_ns, now->since_ns);
-        now->label = (struct lock_label){name_ref(before->label.name), before->label.address};
-    }
+        read_name(java, now);
+    if (has_slept && !before->blocker.kind && !before->blocker.may_change)
+        return now;
+    if (sleeps_on_futex(&thread->state) || may_be_in_recheck(before))
+        read_wait(look, reader, thread, before, now);
     return now;
 }
 
 /*
  * A cycle is confirmed by a later look, which shows that no member woke while its holder was read.
- * One that rechecks a monitor keeps its `progress` although it wakes, so it needs this instead.
+ * One that rechecks a monitor keeps its `progress` although it wakes, so it needs this instead,
+ * until its wait has kept one holder through several looks.
  */
 static void confirm_recheckers(struct look *look, GHashTable *threads)
 {
@@ -160,8 +175,9 @@ static void confirm_recheckers(struct look *look, GHashTable *threads)
         struct thread_state state;
 
         if (read->blocker.kind == BLOCKER_MONITOR && read->had_timeout && read->holder &&
+            !read->is_settled &&
             !(look->source->read_thread(look->source, read->tid, &state) &&
-              java_has_slept_since(read, &state)))
+              has_slept_since(read, &state)))
             read->holder = 0;
     }
 }
@@ -250,7 +266,8 @@ static void label_locks(struct look *look, struct java *java, GHashTable *thread
         if (known) {
             read->label = (struct lock_label){name_ref(known->name), known->address};
         } else {
-            read->label = label_find(&java->heap, look_thread(look, read->tid), &read->blocker);
+            read->label =
+                label_find(look, &java->heap, look_thread(look, read->tid), &read->blocker);
             keep_label(java, read);
         }
     }
@@ -287,4 +304,15 @@ const struct java *java_follow_look(const struct hotspot *jvm, struct look *look
     if (heap_open(&java->heap))
         read_threads(look, java);
     return java;
+}
+
+bool java_still_waits(const struct java *java, const struct java_thread *read,
+                      const struct thread *thread)
+{
+    if (!read->blocker.kind)
+        return false;
+    return has_slept_since(read, &thread->state) ||
+           (may_be_in_recheck(read) &&
+            hotspot_word(java->heap.jvm, read->address, HOTSPOT_THREAD_ENTERING) ==
+                read->blocker.native);
 }

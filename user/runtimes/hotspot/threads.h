@@ -5,6 +5,7 @@
 
 /* A Java thread, as one look read it. */
 struct java_thread {
+    uint64_t address; /* of its JavaThread */
     int tid;
     uint64_t switches;
     bool was_asleep;
@@ -18,6 +19,7 @@ struct java_thread {
     int holder;        /* a tid, or 0 */
     uint64_t progress; /* these two are of the wait's first sleep */
     uint64_t since_ns;
+    bool is_settled; /* an earlier look saw the same wait, and it was long by then */
 };
 
 struct java {
@@ -32,5 +34,6 @@ struct java {
 /* Reads the look's threads anew, unless a collection gets in the way. The process owns the result.
  */
 const struct java *java_follow_look(const struct hotspot *jvm, struct look *look);
-/* Whether the thread is still in the sleep that it was read in. */
-bool java_has_slept_since(const struct java_thread *read, const struct thread_state *state);
+/* Whether the thread is still in the wait that was read, at this look or an earlier one. */
+bool java_still_waits(const struct java *java, const struct java_thread *read,
+                      const struct thread *thread);

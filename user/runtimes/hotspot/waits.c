@@ -111,7 +111,7 @@ static void survey(struct look *look, const GPtrArray *threads)
             continue;
         if (read->name)
             name_set(&thread->actor.name, read->name);
-        if (read->blocker.kind && java_has_slept_since(read, &thread->state))
+        if (java_still_waits(java, read, thread))
             explain(look, thread, read);
     }
     note_unread(look, java);

@@ -1,0 +1,165 @@
+"""Java's own locks, in real JVMs."""
+import pytest
+
+from harness import functions, needs_root, wait_until
+from jdk import VERSIONS, Jdk, marked_line
+
+pytestmark = needs_root
+
+# For each thread of Deadlocks.java: the type and name of what it waits for, and who has that.
+LONG_NAME = "monitor: a name longer than the kernel's"
+WAITS = {
+    LONG_NAME: ("monitor", "Deadlocks.journal", "monitor: β"),
+    "monitor: β": ("monitor", "Deadlocks.accounts", LONG_NAME),
+    "lock: 1": ("ReentrantLock", "Deadlocks.stock", "lock: 2"),
+    "lock: 2": ("ReentrantLock", "Deadlocks.orders", "lock: 1"),
+    "rwlock: writer": ("monitor", "Deadlocks.cache", "rwlock: reader"),
+    "rwlock: reader": ("ReentrantReadWriteLock", "Deadlocks.index", "rwlock: writer"),
+    "join: parent": ("join", "join: child", "join: child"),
+    "join: child": ("monitor", "Deadlocks.registry", "join: parent"),
+    "class: left": ("class-init", "Deadlocks$Right", "class: right"),
+    "class: right": ("class-init", "Deadlocks$Left", "class: left"),
+    "native: in Java": ("monitor", "Deadlocks.bridge", "native: in C"),
+    "native: in C": ("mutex", "native_mutex", "native: in Java"),
+    "notify: receiver": ("monitor", "Deadlocks$Mailbox", "notify: sender"),
+    "notify: sender": ("monitor", "Deadlocks$Mailbox.class", "notify: receiver"),
+    "abandoned: waiter": ("ReentrantLock", "Deadlocks.forgotten", None),
+}
+KINDS = ["abandoned"] + ["deadlock"] * 7
+
+# Each changes how objects or locks are laid out. With the versions that have it.
+LAYOUTS = {
+    "-XX:+UseG1GC": (11, 17, 21, 25),
+    "-XX:+UseParallelGC -XX:-UseCompressedOops": (11, 17, 21, 25),
+    "-XX:+UseSerialGC -XX:-UseCompressedClassPointers -Xmx20g": (11, 17, 21, 25),
+    "-XX:+UseShenandoahGC -XX:ShenandoahGCHeuristics=compact": (17, 21, 25),
+    "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=2": (21,),
+    "-XX:LockingMode=1": (25,),
+    "-XX:+UseCompactObjectHeaders": (25,),
+}
+ZGC = {"-XX:+UnlockExperimentalVMOptions -XX:+UseZGC": (11, 17, 21, 25),
+       "-XX:+UseZGC -XX:+ZGenerational": (21,)}
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def jdk(request, tmp_path_factory):
+    return Jdk(request.param, tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture
+def start_deadlocks(lab, build, jdk):
+    library = build("hotspot/native_mutex.c", "-shared", "-fPIC")
+    return lambda *options: lab.start(*jdk.java(*options, "Deadlocks", library)).wait_for("LOADED")
+
+
+def words_of(options, table, jdk):
+    if jdk.version not in table[options]:
+        pytest.skip(f"HotSpot {jdk.version} has no {options}")
+    return options.split()
+
+
+def waits(outcome):
+    """As in WAITS. An object without a variable is named by its class, and "@" and a number."""
+    threads = [thread for finding in outcome.report["findings"] for thread in finding["threads"]]
+    names = {thread["tid"]: thread["name"] for thread in threads}
+    return {thread["name"]: (awaited["type"], (awaited["name"] or "").split("@")[0],
+                             names[awaited["held_by"][0]] if awaited["held_by"] else None)
+            for thread in threads if (awaited := thread["waits_for"])}
+
+
+def look_until_all_hang(lab, target):
+    return lab.look_until(target.pid, lambda outcome: sorted(outcome.kinds) == KINDS,
+                          "--stall", "1h")
+
+
+def frame_of(thread, function):
+    return next(frame for frame in thread["stack"] if frame["function"] == function)
+
+
+@pytest.mark.parametrize("options", LAYOUTS)
+def test_finds_each_kind_of_deadlock(lab, jdk, start_deadlocks, options):
+    target = start_deadlocks(*words_of(options, LAYOUTS, jdk))
+    target.tell("")
+    outcome = look_until_all_hang(lab, target.wait_for("MOVED"))
+    assert waits(outcome) == WAITS
+    for name, method in ("monitor: β", "nest"), ("lock: 1", "nestLocks"):
+        frame = frame_of(outcome.thread(name), f"Deadlocks.{method}")
+        assert frame["file"] == "Deadlocks.java"
+        assert frame["line"] == marked_line("Deadlocks.java", f"{method} waits here")
+        assert f"> Deadlocks.{method} " in outcome.stdout
+    assert all("java.lang.Thread.run" in functions(outcome.thread(name)["stack"]) for name in WAITS)
+
+
+def test_a_deadlock_stays_one_finding_when_the_heap_moves(lab, start_deadlocks):
+    target = start_deadlocks("-XX:+UseSerialGC")
+    tracer = lab.watch("-p", target.pid, "--stall", "1h", "--safepoint", "1h")
+    wait_until(lambda: (tracer.stdout + tracer.stderr).count("Evidence") == len(KINDS),
+               "each is reported")
+    target.tell("")
+    target.wait_for("MOVED")
+    findings = tracer.stop().report["findings"]
+    assert sorted(finding["kind"] for finding in findings) == KINDS
+    assert {(finding["occurrences"], finding["active"]) for finding in findings} == {(1, True)}
+
+
+@pytest.mark.parametrize("options", ZGC)
+def test_reads_zgc_until_its_references_are_stale(lab, jdk, start_deadlocks, options):
+    target = start_deadlocks(*words_of(options, ZGC, jdk), "-Xmx1g")
+    assert waits(look_until_all_hang(lab, target)) == WAITS
+    target.tell("")
+    outcome = lab.run("--once", "-p", target.wait_for("MOVED").pid, "--stall", "1h")
+    # A name that cannot be read is the kernel's, which has 15 bytes.
+    found, every = ({(name[:15], (holder or "")[:15]) for name, (_, _, holder) in table.items()}
+                    for table in (waits(outcome), WAITS))
+    assert ("native: in Java", "native: in C") in found and found <= every
+    assert found == every or outcome.has_note("runs ZGC")
+
+
+def test_timed_waits_and_object_wait_close_no_cycle(lab, jdk):
+    target = lab.start(*jdk.java("-Xmx32m", "NoDeadlock", "cycles")).wait_for("LOADED")
+    outcome = lab.run("-p", target.pid, "--stall", "1s", "--safepoint", "1h", "-d", "2")
+    assert set(outcome.kinds) == {"stall"}
+    assert waits(outcome)["trying"] == ("ReentrantLock", "", "patient")
+    assert waits(outcome)["joining"] == ("join", "joined", "joined")
+    assert waits(outcome)["waiting"] == ("Object.wait", "", None)
+
+
+def test_ranks_contention_and_blames_the_holder(lab, jdk):
+    target = lab.start(*jdk.java("-Xmx32m", "NoDeadlock", "convoys")).wait_for("LOADED")
+    outcome = lab.run("-p", target.pid, "--stall", "1h", "--safepoint", "1h", "-d", "3")
+    assert outcome.kinds == []
+    for name, method in ("ledger", "post"), ("queue", "enqueue"):
+        lock = outcome.lock(f"NoDeadlock.{name}")
+        # Three of its four threads wait at any time, and a few looks have to estimate that.
+        assert 1 < lock["wait_ns"] / outcome.report["duration_ns"] < 5
+        for role in "waiters", "holders":
+            worst = max(lock[role], key=lambda blame: blame["wait_ns"])
+            assert f"NoDeadlock.{method}" in functions(worst["stack"])
+    ranked, idle = ({function for lock in outcome.report[among] for blame in lock["waiters"]
+                     for function in functions(blame["stack"])} for among in ("locks", "idle"))
+    assert "java.util.concurrent.ThreadPoolExecutor.getTask" in idle - ranked
+
+
+@pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
+def test_shows_inlined_methods_with_their_lines(lab, jdk, compiler):
+    target = lab.start(*jdk.java(compiler, "-Xbatch", "Inlined")).wait_for("LOADED")
+    outcome = lab.look_until(target.pid, lambda outcome: outcome.kinds, "--stall", "10ms")
+    for method in "inner", "middle", "outer":
+        frame = frame_of(outcome.thread("compiled"), f"Inlined.{method}")
+        assert frame["line"] == marked_line("Inlined.java", f"{method} waits here")
+        assert frame.get("inlined", False) == (method != "outer")
+
+
+def test_says_that_virtual_threads_are_not_read(lab, jdk):
+    if jdk.version < 21:
+        pytest.skip("virtual threads came with 21")
+    target = lab.start(*jdk.java("Virtual")).wait_for("LOADED")
+    outcome = lab.look_until(target.pid, lambda outcome: outcome.kinds, "--stall", "10ms")
+    assert outcome.kinds == ["stall"]
+    assert "virtual thread" in outcome.finding["reason"]
+    assert outcome.has_note("has virtual threads")
+
+
+def test_a_java_build_raises_no_finding(lab, jdk, tmp_path):
+    outcome = lab.run("--safepoint", "1h", "--", *jdk.javac(tmp_path))
+    assert (outcome.status, outcome.kinds) == (0, [])
