@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 
 #define MAX_LABELS          4096
+#define FIRST_LOOK_TRIES    20
+#define RETRY_GAP_NS        (5 * NS_PER_MS)
 #define CATCH_TRIES         3
 #define NAME_TRUSTED_FOR_NS NS_PER_S
 #define RECHECK_PERIOD_NS   NS_PER_S /* see is_rechecking() */
@@ -115,6 +117,8 @@ static void read_wait(struct look *look, struct blocker_reader *reader, struct t
     now->had_timeout = !is_asleep || thread_argument(thread, 3) != 0;
     now->progress = thread->actor.progress;
     now->since_ns = MIN(thread->still_since_ns, now->read_ns);
+    if (!is_asleep && now->blocker.kind != BLOCKER_MONITOR)
+        now->blocker = (struct blocker){.may_change = true};
     if (now->blocker.ownership == OWNER_FOUND) {
         const struct thread *holder = hotspot_thread(reader->heap->jvm, look, now->blocker.owner);
 
@@ -126,7 +130,7 @@ static void read_wait(struct look *look, struct blocker_reader *reader, struct t
         now->is_settled = before->read_ns - before->since_ns >= SETTLED_WAIT_NS;
         now->label = (struct lock_label){name_ref(before->label.name), before->label.address};
     } else if (!is_asleep) {
-        now->blocker = (struct blocker){0};
+        now->since_ns = now->read_ns;
     }
 }
 
@@ -159,7 +163,8 @@ static struct java_thread *read_thread(struct look *look, struct java *java,
         read_name(java, now);
     if (has_slept && !before->blocker.kind && !before->blocker.may_change)
         return now;
-    if (sleeps_on_futex(&thread->state) || may_be_in_recheck(before))
+    if (sleeps_on_futex(&thread->state) ||
+        hotspot_word(java->heap.jvm, address, HOTSPOT_THREAD_ENTERING))
         read_wait(look, reader, thread, before, now);
     return now;
 }
@@ -295,14 +300,23 @@ static void read_threads(struct look *look, struct java *java)
         return;
     g_hash_table_unref(java->threads);
     java->threads = g_steal_pointer(&threads);
+    java->was_read = true;
 }
 
 const struct java *java_follow_look(const struct hotspot *jvm, struct look *look)
 {
     struct java *java = java_of(jvm);
 
-    if (heap_open(&java->heap))
-        read_threads(look, java);
+    /* The first look may be the only one, so it waits a little for a collection to end. */
+    int tries = java->looks++ == 0 ? FIRST_LOOK_TRIES : 1;
+
+    while (tries-- > 0) {
+        if (heap_open(&java->heap))
+            read_threads(look, java);
+        if (java->was_read || !hotspot_word(jvm, 0, HOTSPOT_COLLECTOR) || tries == 0)
+            break;
+        g_usleep(RETRY_GAP_NS / NS_PER_US);
+    }
     return java;
 }
 
@@ -311,7 +325,7 @@ bool java_still_waits(const struct java *java, const struct java_thread *read,
 {
     if (!read->blocker.kind)
         return false;
-    return has_slept_since(read, &thread->state) ||
+    return read->read_ns == thread->seen_ns || has_slept_since(read, &thread->state) ||
            (may_be_in_recheck(read) &&
             hotspot_word(java->heap.jvm, read->address, HOTSPOT_THREAD_ENTERING) ==
                 read->blocker.native);

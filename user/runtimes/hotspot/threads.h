@@ -27,6 +27,8 @@ struct java {
     GHashTable *threads; /* of struct java_thread, by JavaThread */
     GHashTable *labels;  /* of struct lock_label, by object; emptied at each collection */
     uint64_t labelled_collections;
+    uint64_t looks;
+    bool was_read; /* at any of them */
     bool has_virtual_threads;
     bool has_stale_colours;
 };

@@ -70,6 +70,11 @@ static void note_unread(struct look *look, const struct java *java)
 {
     const struct process *process = java->heap.jvm->process;
 
+    if (!java->was_read && hotspot_word(java->heap.jvm, 0, HOTSPOT_COLLECTOR))
+        notes_add(
+            look->notes,
+            "%s (pid %u) was collecting garbage, so the first look did not read its Java locks.",
+            process->command, process->id.pid);
     if (java->has_virtual_threads)
         notes_add(look->notes,
                   "%s (pid %u) has virtual threads, whose waits lockbpf does not read. `jcmd %u "
