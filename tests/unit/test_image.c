@@ -1,8 +1,10 @@
 /* Compiles small libraries, and reads their lines and symbols. libdw is the reference for lines. */
 #include "unit.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <link.h>
 
 #include "elf/image_internal.h"
 #include "elf/line_table.h"
@@ -86,7 +88,7 @@ UNIT_TEST(lines_agree_with_libdw_in_every_format)
     }
 }
 
-static void assert_public_alias_is_shown(int filler_names)
+static void assert_public_alias_is_shown(int filler_names, const char *flags)
 {
     g_autoptr(GString) source =
         g_string_new("static int inner(int x) { return x + 1; }\n"
@@ -98,7 +100,7 @@ static void assert_public_alias_is_shown(int filler_names)
     for (int i = 0; i < filler_names; i++)
         g_string_append_printf(source, "int filler%03000d = 1;\n", i);
 
-    struct image *image = compile(source->str, "");
+    struct image *image = compile(source->str, flags);
 
     assert_true(image_export(image, "__take", &export));
     assert_true(image_function_at(image, export.start + 1, &found));
@@ -111,8 +113,28 @@ static void assert_public_alias_is_shown(int filler_names)
 
 UNIT_TEST(names_are_found_in_a_small_table_and_in_one_too_large_to_keep)
 {
-    assert_public_alias_is_shown(0);
-    assert_public_alias_is_shown(1000);
+    assert_public_alias_is_shown(0, "-Wl,--hash-style=gnu");
+    assert_public_alias_is_shown(0, "-Wl,--hash-style=sysv");
+    assert_public_alias_is_shown(1000, "");
+}
+
+UNIT_TEST(an_export_is_the_version_that_the_loader_would_choose)
+{
+    static const char *const names[] = {"pthread_cond_wait", "realpath", "sched_setaffinity",
+                                        "puts"};
+    void *handle = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD);
+    struct link_map *libc;
+    struct symbol export;
+
+    assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &libc), 0);
+
+    struct image *image = image_open(images, open(libc->l_name, O_RDONLY), NULL, "libc.so.6");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        assert_true(image_export(image, names[i], &export));
+        assert_ptr_equal(libc->l_addr + export.start, dlsym(handle, names[i]));
+    }
+    image_unref(image);
 }
 
 int main(void)
@@ -120,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_agree_with_libdw_in_every_format),
         cmocka_unit_test(names_are_found_in_a_small_table_and_in_one_too_large_to_keep),
+        cmocka_unit_test(an_export_is_the_version_that_the_loader_would_choose),
     };
     g_autoptr(GPtrArray) notes = notes_create();
 

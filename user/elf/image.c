@@ -167,7 +167,8 @@ void image_unref(struct image *image)
     g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
     if (image->debug_info)
         debug_info_destroy(image->debug_info, image->cache);
-    g_clear_pointer(&image->linkage, linkage_destroy);
+    g_clear_pointer(&image->exports, exports_destroy);
+    g_clear_pointer(&image->imports, imports_destroy);
     g_clear_pointer(&image->symbols, symbol_table_destroy);
     elf_file_close(&image->shared_file);
     elf_file_close(&image->debug_file);

@@ -55,7 +55,8 @@ struct image {
     struct elf_file debug_file;
     struct elf_file shared_file; /* what dwz moved out of several debug files */
     struct symbol_table *symbols;
-    struct linkage *linkage;
+    struct exports *exports;
+    struct imports *imports;
     struct debug_info *debug_info;
     bool eh_frame_sought;
     bool debug_frame_sought;
@@ -110,5 +111,6 @@ Elf_Data *debug_section_data(Elf *elf, const char *name);
 Dwarf *image_dwarf(struct image *image);
 
 void symbol_table_destroy(struct symbol_table *table);
-void linkage_destroy(struct linkage *linkage);
+void exports_destroy(struct exports *exports);
+void imports_destroy(struct imports *imports);
 void debug_info_destroy(struct debug_info *info, struct image_cache *cache);

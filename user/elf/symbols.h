@@ -17,6 +17,7 @@ bool image_symbol_named(struct image *image, const char *name, struct symbol *sy
 
 /* The default version of what the image exports by this name. Quick, and needs no debug file. */
 bool image_export(struct image *image, const char *name, struct symbol *symbol);
+/* Visits every version of each. It reads all their names, and keeps them. */
 void image_each_export(struct image *image,
                        void (*visit)(const struct symbol *export, void *context), void *context);
 

@@ -88,7 +88,7 @@ static const char *read_alone(struct string_table *strings, uint32_t offset)
 
 const char *string_table_at(struct string_table *strings, uint32_t offset)
 {
-    if (offset >= strings->bytes)
+    if (offset == 0 || offset >= strings->bytes)
         return NULL;
 
     const char *string = strings->whole ? strings->whole + offset : read_alone(strings, offset);
