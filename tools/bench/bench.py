@@ -1,8 +1,8 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro programs once growth, and deep, which boots a guest and runs only when it
-is named.
+The parts are: micro programs once python training growth, and deep, which boots a guest and runs
+only when it is named.
 """
 import os
 import socket
@@ -12,15 +12,18 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
-from running import (UNTRACED, Process, Tracer, ask, attached, cpu_seconds, futex_tracers, lockbpf,
-                     resident_mib, started)
+from running import (UNTRACED, Process, Tracer, Usage, ask, attached, cpu_seconds, environment,
+                     futex_tracers, lockbpf, resident_mib, started, usage_of)
 
 TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
+TRAINING_ROUNDS = 4
+SETTLING_SECONDS = 2  # so that no wait is too young to judge
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
+HERE = Path(__file__).parent
 HANDOFF = BUILD / "bench/handoff"
 CROWD = BUILD / "bench/crowd"
 GUEST_KERNEL = "linux-image-6.12-cloud-amd64"
@@ -96,14 +99,13 @@ def micro() -> None:
 
 def deep() -> None:
     """In a guest, since hosts have restarted under a flood of single-stepped uprobes."""
-    here = Path(__file__).parent
     tracers = {"untraced": "None", "stepped": "Empty uprobes on first instructions",
                "deep": "`lockbpf --deep`"}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "script").write_text(f"deep.sh {TURNS * ROUNDS}")
-        subprocess.run([here.parent / "guest", "-o", folder, GUEST_KERNEL, folder / "script",
-                        here / "deep.sh", HANDOFF, BUILD / "bench/floor", BUILD / "lockbpf"],
+        subprocess.run([HERE.parent / "guest", "-o", folder, GUEST_KERNEL, folder / "script",
+                        HERE / "deep.sh", HANDOFF, BUILD / "bench/floor", BUILD / "lockbpf"],
                        check=True)
         times = {title: median(map(float, (folder / file).read_text().split()))
                  for file, title in tracers.items()}
@@ -159,28 +161,90 @@ def programs() -> None:
                      for name, turn in turns.items()))
 
 
-def seconds_to_run(*argv: object) -> float:
-    start = time.monotonic()
-    status = subprocess.run([str(word) for word in argv], stdin=subprocess.DEVNULL,
-                            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
-    if status not in (0, 3):
-        raise SystemExit(f"failed: {argv}")
-    return time.monotonic() - start
+LOOK_COLUMNS = ["Process", "Tool", "Time", "On a processor", "Waiting", "Peak resident"]
+
+
+def look_rows(target: str, pid: int, tools: dict[str, list[object]]) -> list[list[str]]:
+    """The tools take turns, and each is given the pid last."""
+    tools = {"lockbpf --once": [BUILD / "lockbpf", "--once", "-p"], **tools}
+    runs: dict[str, list[Usage]] = {name: [] for name in tools}
+    for _ in range(TURNS):
+        for name, argv in tools.items():
+            runs[name].append(usage_of(*argv, pid))
+
+    def row(name: str) -> list[str]:
+        usual = Usage(*map(median, zip(*runs[name])))
+        waiting = median(max(run.seconds - run.cpu_seconds, 0) for run in runs[name])
+        times = (usual.seconds, usual.cpu_seconds, waiting)
+        return [target, f"`{name}`", *(f"{seconds * 1000:,.0f} ms" for seconds in times),
+                f"{usual.resident_mib:.0f} MiB"]
+    return [row(name) for name in tools]
 
 
 def once() -> None:
-    def row(target: str, *argv: object, with_gdb: bool = True) -> list[str]:
+    peers: dict[str, list[object]] = {
+        "eu-stack": ["eu-stack", "-p"],
+        "eu-stack -i -s": ["eu-stack", "-i", "-s", "-p"],
+        "gdb": ["gdb", "-batch", "-nx", "-ex", "thread apply all bt", "-p"],
+    }
+
+    def rows(target: str, tools: dict[str, list[object]], *argv: object) -> list[list[str]]:
         with started(*argv) as process:
-            time.sleep(1 if with_gdb else 3)
-            commands = [[BUILD / "lockbpf", "--once", "-p", process.pid],
-                        ["gdb", "-batch", "-nx", "-p", process.pid, "-ex", "thread apply all bt"]]
-            times = [median(seconds_to_run(*command) for _ in range(TURNS))
-                     for command in commands[:1 + with_gdb]]
-        return [target, *(f"{seconds * 1000:,.0f} ms" for seconds in times), "not run"][:3]
-    print_table("One look", ["Process", "`lockbpf --once`", "gdb's `thread apply all bt`"],
-                [row("10 idle threads", CROWD, 1, 10, 0),
-                 row("3 threads, deadlocked", BUILD / "demo/mutex_ab_ba"),
-                 row("10,000 idle threads", CROWD, 1, 10_000, 0, with_gdb=False)])
+            if argv[0] == CROWD:
+                ask(process)
+            time.sleep(SETTLING_SECONDS)
+            return look_rows(target, process.pid, tools)
+    print_table("One look", LOOK_COLUMNS,
+                [*rows("3 idle threads", peers, CROWD, 1, 3, 0),
+                 *rows("3 threads, deadlocked", peers, BUILD / "demo/mutex_ab_ba"),
+                 *rows("10,000 idle threads", {}, CROWD, 1, 10_000, 0)])
+
+
+def python() -> None:
+    folder = environment("bench") / "bin"
+    with started(folder / "python", HERE / "gil_deadlock.py") as process:
+        ask(process)
+        time.sleep(SETTLING_SECONDS)
+        peer: list[object] = [folder / "py-spy", "dump", "--native", "-p"]
+        print_table("One look at Python", LOOK_COLUMNS,
+                    look_rows("The GIL and a mutex, deadlocked", process.pid,
+                              {"py-spy dump --native": peer}))
+
+
+def training() -> None:
+    """One process trains throughout, and the tracers come and go."""
+    tracers = [AGAIN, lockbpf(BUILD)]
+    own_shares: list[float] = []
+    start_seconds: list[float] = []
+    peaks_mib: list[float] = []
+    with started(environment("bench") / "bin/python", HERE / "training.py") as job, \
+            started(HANDOFF, "uncontended") as yardstick:
+        def work(tracer_pid: int) -> float:
+            job_before, tracer_before = cpu_seconds(job.pid), cpu_seconds(tracer_pid)
+            if not ask(job):
+                raise SystemExit("the training failed")
+            job_cost = cpu_seconds(job.pid) - job_before
+            tracer_cost = cpu_seconds(tracer_pid) - tracer_before
+            if tracer_pid:
+                own_shares.append(tracer_cost / job_cost)
+            return job_cost + tracer_cost
+
+        def turn(tracer: Tracer) -> list[Round]:
+            with attached(tracer, job.pid) as pid:
+                for _ in range(TRAINING_ROUNDS):  # lets sampling settle, and symbols load
+                    ask(job)
+                before = cpu_seconds(pid)
+                rounds = [measure(yardstick, lambda: work(pid)) for _ in range(TRAINING_ROUNDS)]
+                if pid:
+                    start_seconds.append(before)
+                    peaks_mib.append(resident_mib(pid))
+                return rounds
+        row = ratio_row("PyTorch on the processor", take_turns(tracers, turn), tracers)
+    print_table("Processor time of a training loop and its tracer, against untraced",
+                ["Work", *(tracer.name for tracer in tracers), "lockbpf's own share",
+                 "Its start", "Its peak resident"],
+                [[*row, f"{mean(own_shares):.1%}", f"{median(start_seconds):.2f} s",
+                  f"{max(peaks_mib):.0f} MiB"]])
 
 
 def growth() -> None:
@@ -200,7 +264,8 @@ def growth() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (micro, deep, programs, once, growth)}
+    parts = {part.__name__: part
+             for part in (micro, deep, programs, once, python, training, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
     for name in sys.argv[2:] or [name for name in parts if name != "deep"]:

@@ -2,14 +2,18 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 Process = subprocess.Popen[str]
+
+FOUND_DEADLOCK = 3  # lockbpf's exit status
 
 BPFTRACE_SCRIPT = """
 interval:ms:50 /!@ready/ { @ready = 1; printf("attached\\n"); }
@@ -97,6 +101,37 @@ def cpu_seconds(pid: int) -> float:
     """Of all its threads, also after it has exited and before it is reaped."""
     process_clock = (~pid << 3) | 2
     return time.clock_gettime(process_clock) if pid else 0.0
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    resident_mib: float
+
+
+def usage_of(*argv: object) -> Usage:
+    """Of one run to its end. A child of ours would count our memory as its own; time's does not."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        start = time.monotonic()
+        process = subprocess.Popen(["time", "-q", "-f", "%M", "-o", log.name, *map(str, argv)],
+                                   stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                                   stderr=subprocess.DEVNULL)
+        _, status, used = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in (0, FOUND_DEADLOCK):
+            raise SystemExit(f"failed: {argv}")
+        return Usage(seconds, used.ru_utime + used.ru_stime, int(log.read()) / 1024)
+
+
+def environment(name: str) -> Path:
+    """Installs it first, if need be."""
+    conda = Path(__file__).parents[1] / "conda"
+    subprocess.run([conda, "install", name], check=True, stdout=sys.stderr)
+    found = subprocess.run([conda, "path", name], text=True, stdout=subprocess.PIPE)
+    if found.returncode != 0:
+        raise SystemExit(f"this part needs the environment {name}; see tools/conda")
+    return Path(found.stdout.strip())
 
 
 def resident_mib(pid: int) -> float:

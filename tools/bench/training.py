@@ -3,7 +3,7 @@ import sys
 
 import torch
 
-STEPS = 100
+STEPS = 50
 
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 512),
