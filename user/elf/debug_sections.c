@@ -99,7 +99,7 @@ static void replace_contents(Elf_Scn *section, GElf_Shdr *header, void *contents
 /* Another format, or a damaged section, is left to libdw. */
 static void unpack(struct elf_file *file, GPtrArray *buffers)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf64_Chdr packing;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
