@@ -173,7 +173,8 @@ def look_rows(target: str, pid: int, tools: dict[str, list[object]]) -> list[lis
             runs[name].append(usage_of(*argv, pid))
 
     def row(name: str) -> list[str]:
-        usual = Usage(*map(median, zip(*runs[name])))
+        columns: list[tuple[float, ...]] = list(zip(*runs[name]))
+        usual = Usage(*(median(column) for column in columns))
         waiting = median(max(run.seconds - run.cpu_seconds, 0) for run in runs[name])
         times = (usual.seconds, usual.cpu_seconds, waiting)
         return [target, f"`{name}`", *(f"{seconds * 1000:,.0f} ms" for seconds in times),

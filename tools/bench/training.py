@@ -1,7 +1,7 @@
 """Trains a small network on the processor: a fixed number of steps for each line of input."""
 import sys
 
-import torch
+import torch  # type: ignore  # only the benchmark's own Python has it
 
 STEPS = 50
 
@@ -11,7 +11,7 @@ model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn
 optimiser = torch.optim.Adam(model.parameters())
 inputs, labels = torch.randn(128, 256), torch.randint(10, (128,))
 
-for _ in sys.stdin:
+for request in sys.stdin:
     for _ in range(STEPS):
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(model(inputs), labels).backward()
