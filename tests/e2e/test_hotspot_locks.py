@@ -140,14 +140,27 @@ def test_ranks_contention_and_blames_the_holder(lab, jdk):
     assert "java.util.concurrent.ThreadPoolExecutor.getTask" in idle - ranked
 
 
+@pytest.mark.parametrize("code", ["kept", "discarded"])
 @pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
-def test_shows_inlined_methods_with_their_lines(lab, jdk, compiler):
-    target = lab.start(*jdk.java(compiler, "-Xbatch", "Inlined")).wait_for("LOADED")
+def test_shows_inlined_methods_with_their_lines(lab, jdk, compiler, code):
+    target = lab.start(*jdk.java(compiler, "-Xbatch", "Inlined", code)).wait_for("LOADED")
     outcome = lab.look_until(target.pid, lambda outcome: outcome.kinds, "--stall", "10ms")
     for method in "inner", "middle", "outer":
         frame = frame_of(outcome.thread("compiled"), f"Inlined.{method}")
         assert frame["line"] == marked_line("Inlined.java", f"{method} waits here")
         assert frame.get("inlined", False) == (method != "outer")
+
+
+def test_a_snapshot_shows_the_program_and_folds_the_jvm(lab, jdk):
+    target = lab.start(*jdk.java("Inlined")).wait_for("LOADED")
+    outcome = lab.look_until(target.pid, lambda outcome: "> Inlined.inner " in outcome.stdout,
+                             "--stall", "1h")
+    groups = {thread["name"]: group for group in outcome.report["snapshot"]
+              for thread in group["threads"]}
+    assert groups["compiled"]["waits_for"]["name"] == "Inlined.busy"
+    assert "Inlined.main" in functions(groups["main"]["stack"])
+    assert groups["Reference Handler"]["idle"] and groups["Signal Dispatcher"]["idle"]
+    assert outcome.report["leads"] == []
 
 
 def test_says_that_virtual_threads_are_not_read(lab, jdk):

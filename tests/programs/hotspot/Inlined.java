@@ -1,11 +1,24 @@
 // A thread that waits for a monitor in compiled code, three inlined calls deep.
 public class Inlined extends Stage {
     static final Object busy = new Object();
-    static int count;
+    static Counter counter = new Counter();
+
+    static class Counter {
+        int count;
+
+        void add() {
+            count++;
+        }
+    }
+
+    // Loading this makes the JVM discard the code that took add() to have one version.
+    static class OtherCounter extends Counter {
+        void add() {}
+    }
 
     static void inner(Object monitor) {
         synchronized (monitor) { // inner waits here
-            count++;
+            counter.add();
         }
     }
 
@@ -22,6 +35,8 @@ public class Inlined extends Stage {
             outer(busy);
         synchronized (busy) {
             awaitState(start("compiled", () -> outer(busy)), Thread.State.BLOCKED);
+            if (arguments.length > 0 && arguments[0].equals("discarded"))
+                Class.forName("Inlined$OtherCounter");
             System.out.println("LOADED");
             System.in.read();
         }

@@ -178,7 +178,7 @@ static bool is_in_join(struct thread *thread)
     const struct trace *trace = look_trace(thread);
 
     for (size_t i = 0; trace && i < MIN(trace->depth, MAX_JOIN_FRAMES); i++) {
-        const struct stack *scopes = trace->frames[i].generated;
+        const struct stack *scopes = trace->frames[i].site ? NULL : trace->frames[i].generated;
 
         for (size_t j = 0; scopes && j < scopes->depth; j++) {
             const char *function = scopes->frames[j].function;

@@ -264,15 +264,18 @@ static void read_tables(struct reader *reader)
 }
 
 /* HotSpot 11 has the list of its successors, but leaves it out of the tables. */
-static void describe_old_thread_list(struct reader *reader)
+static bool describe_old_thread_list(struct reader *reader)
 {
     uint64_t list = address_of(reader, "_ZN17ThreadsSMRSupport17_java_thread_listE");
 
-    if (!list || get(reader, field_names[HOTSPOT_THREAD_LIST][0]) != ABSENT)
-        return;
+    if (get(reader, field_names[HOTSPOT_THREAD_LIST][0]) != ABSENT)
+        return true;
+    if (!list)
+        return false;
     put(reader, field_names[HOTSPOT_THREAD_LIST][0], list);
     put(reader, field_names[HOTSPOT_LIST_LENGTH][0], 0);
     put(reader, field_names[HOTSPOT_LIST_THREADS][0], 16);
+    return true;
 }
 
 static bool find_fields(const struct reader *reader, struct hotspot *jvm)
@@ -326,8 +329,7 @@ static bool read_description(const struct module *library, struct hotspot *jvm)
     read_tables(&reader);
     jvm->version =
         peek_number(jvm->process, get(&reader, "Abstract_VM_Version::_vm_major_version"), 4);
-    if (jvm->version == 11)
-        describe_old_thread_list(&reader);
+    jvm->lacks_symbols = jvm->version == 11 && !describe_old_thread_list(&reader);
     jvm->is_known = is_known(jvm->version) && find_fields(&reader, jvm);
     jvm->has_variables = jvm->is_known && find_variables(&reader, jvm);
     return is_described(&reader);

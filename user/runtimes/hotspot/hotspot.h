@@ -123,8 +123,9 @@ enum hotspot_thread_state {
 /* It lasts as long as the process. */
 struct hotspot {
     struct process *process;
-    int version;   /* 0 if even that could not be read */
-    bool is_known; /* otherwise the rest is not to be used */
+    int version;        /* 0 if even that could not be read */
+    bool is_known;      /* otherwise the rest is not to be used */
+    bool lacks_symbols; /* that is why it is not known */
     uint64_t fields[HOTSPOT_FIELDS];
     bool has_variables;
     uint64_t variables[HOTSPOT_VARIABLES];

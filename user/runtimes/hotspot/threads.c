@@ -179,11 +179,15 @@ static void confirm_recheckers(struct look *look, GHashTable *threads)
     each_value (struct java_thread, read, threads) {
         struct thread_state state;
 
-        if (read->blocker.kind == BLOCKER_MONITOR && read->had_timeout && read->holder &&
-            !read->is_settled &&
-            !(look->source->read_thread(look->source, read->tid, &state) &&
-              has_slept_since(read, &state)))
-            read->holder = 0;
+        if (read->blocker.kind != BLOCKER_MONITOR || !read->had_timeout || read->is_settled)
+            continue;
+        if (look->source->read_thread(look->source, read->tid, &state) &&
+            has_slept_since(read, &state))
+            continue;
+        /* It counts as a new wait, which the next look will not continue. */
+        read->had_timeout = false;
+        read->since_ns = read->read_ns;
+        read->progress = read->read_ns;
     }
 }
 

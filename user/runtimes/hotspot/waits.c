@@ -93,9 +93,10 @@ static void note_unknown(struct look *look, const struct hotspot *jvm)
         jvm->version ? g_strdup_printf("HotSpot %d", jvm->version) : g_strdup("a JVM");
 
     notes_add(look->notes,
-              "%s (pid %u) runs %s, but lockbpf does not know that version. Its Java locks and "
-              "late threads were not read.",
-              jvm->process->command, jvm->process->id.pid, version);
+              "%s (pid %u) runs %s, but %s. Its Java locks and late threads were not read.",
+              jvm->process->command, jvm->process->id.pid, version,
+              jvm->lacks_symbols ? "its " HOTSPOT_LIBRARY " lacks the symbols that lockbpf needs"
+                                 : "lockbpf does not know that version");
 }
 
 static void survey(struct look *look, const GPtrArray *threads)
@@ -142,7 +143,7 @@ static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct f
     const struct stack *innermost = NULL;
 
     for (size_t i = 0; !innermost && i < MIN(trace->depth, MAX_NAMING_FRAMES); i++)
-        innermost = trace->frames[i].generated;
+        innermost = trace->frames[i].site ? NULL : trace->frames[i].generated;
     if (call->value != 0 || !innermost || innermost->depth == 0 || !innermost->frames[0].function)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(idle_methods); i++) {
@@ -152,4 +153,33 @@ static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct f
     return false;
 }
 
-const struct wait_family hotspot_family = {.identify_futex = identify_futex, .survey = survey};
+static const struct stack *fade(const struct stack *stack)
+{
+    g_autofree struct frame *frames = g_memdup2(stack->frames, stack->depth * sizeof *frames);
+
+    for (size_t i = 0; i < stack->depth; i++)
+        frames[i].flags |= FRAME_SYSTEM;
+    return stack_create(frames, stack->depth, false);
+}
+
+/* A JVM has dozens of threads of its own. One that idles has nothing of the program's to show. */
+static void annotate(const struct thread *thread, struct trace *trace)
+{
+    const struct wait_type *type = thread->actor.wait.type;
+
+    if (!type || type->class != WAIT_IDLE)
+        return;
+    for (size_t i = 0; i < trace->depth; i++) {
+        struct trace_frame *frame = &trace->frames[i];
+
+        if (frame->site && !frame->generated &&
+            g_strcmp0(image_name(frame->site->image), HOTSPOT_LIBRARY) == 0)
+            frame->generated = fade(site_frames(frame->site));
+    }
+}
+
+const struct wait_family hotspot_family = {
+    .identify_futex = identify_futex,
+    .survey = survey,
+    .annotate = annotate,
+};
