@@ -253,6 +253,30 @@ UNIT_TEST(a_deep_stack_keeps_every_frame_of_the_program)
     assert_lacks(text, "more frames");
 }
 
+UNIT_TEST(an_installed_script_shows_its_frames_and_not_the_interpreters)
+{
+    g_autoptr(Report) report = create_report("n0");
+    const char *places[] = {"barrier", "load"};
+
+    for (int rank = 0; rank < 2; rank++) {
+        g_autofree char *words = g_strdup_printf("~read ~call ~%s ~eval ~serve", places[rank]);
+
+        add_main(report, 10 + rank, 1, rank, words, LONG);
+
+        struct snapshot_group *group = report->snapshot->pdata[rank];
+        struct frame *frames = (struct frame *)group->stack->frames;
+
+        name_set(&frames[2].module, NULL);
+        name_set(&frames[4].module, NULL);
+    }
+
+    g_autofree char *text = concluded_text(report);
+
+    assert_contains(text, "rank 1 (pid 11) is in load, while rank 0 (pid 10) is in barrier.");
+    assert_contains(text, "    load\n    serve\n");
+    assert_lacks(text, "eval");
+}
+
 UNIT_TEST(two_in_step_are_both_shown_and_their_launcher_is_not)
 {
     g_autoptr(Report) report = create_report("n0");
@@ -395,6 +419,7 @@ int main(void)
         cmocka_unit_test(a_group_says_what_its_threads_have_in_common),
         cmocka_unit_test(only_library_threads_that_wait_for_work_fold),
         cmocka_unit_test(a_deep_stack_keeps_every_frame_of_the_program),
+        cmocka_unit_test(an_installed_script_shows_its_frames_and_not_the_interpreters),
         cmocka_unit_test(two_in_step_are_both_shown_and_their_launcher_is_not),
         cmocka_unit_test(ranks_in_one_function_are_told_apart_by_their_calls),
         cmocka_unit_test(launchers_and_loaders_that_inherit_a_rank_are_not_ranks),

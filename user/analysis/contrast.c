@@ -11,10 +11,18 @@ static size_t naming_index(const struct stack *stack)
 {
     const struct frame *programs = stack_innermost_programs(stack);
 
-    return programs ? (size_t)(programs - stack->frames) : stack_first_own(stack);
+    if (programs)
+        return programs - stack->frames;
+    /* An installed Python program is all library code. */
+    for (size_t i = 0; i < stack->depth; i++) {
+        if (frame_is_of_language(&stack->frames[i]))
+            return i;
+    }
+    return stack_first_own(stack);
 }
 
-/* The index of the innermost frame of the program's at which `stack` differs from `other`. */
+/* The index of the innermost frame, native libraries aside, at which `stack` differs from `other`.
+ */
 static size_t parting_index(const struct stack *stack, const struct stack *other)
 {
     size_t first = naming_index(stack);
@@ -24,7 +32,7 @@ static size_t parting_index(const struct stack *stack, const struct stack *other
         const struct frame *mine = &stack->frames[i];
         const struct frame *theirs = &other->frames[j];
 
-        if (frame_is_programs(mine) &&
+        if ((frame_is_programs(mine) || frame_is_of_language(mine)) &&
             (mine->function != theirs->function || mine->line != theirs->line))
             return i;
     }

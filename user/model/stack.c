@@ -104,6 +104,11 @@ const struct frame *stack_innermost_programs(const struct stack *stack)
     return NULL;
 }
 
+bool frame_is_of_language(const struct frame *frame)
+{
+    return frame->function && !frame->module && !(frame->flags & FRAME_SIGNAL);
+}
+
 char *frame_label(const struct frame *frame)
 {
     if (frame->function)

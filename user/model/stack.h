@@ -46,6 +46,9 @@ bool frame_is_programs(const struct frame *frame);
 /* The innermost such frame, or NULL. `stack` may be NULL. */
 const struct frame *stack_innermost_programs(const struct stack *stack);
 
+/* A named frame of interpreted or JIT-compiled code, such as Future.result. */
+bool frame_is_of_language(const struct frame *frame);
+
 /* The function, else "module+0x1f0", else the address. Not escaped; the caller frees it. */
 char *frame_label(const struct frame *frame);
 void frame_clear(struct frame *frame);

@@ -5,7 +5,7 @@
 
 /* A stack cut down to what explains the wait, with `>` at the program's own innermost frame. */
 void text_stack(struct pen *pen, const struct stack *stack, size_t indent);
-/* As text_stack(), but however deep it is, no frame of the program's own is left out. */
+/* As text_stack(), but however deep it is, its middle is not left out. */
 void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent);
 /* Where a stack leaves the program's own code, on one line: "pay (bank.c:17) < worker". */
 char *text_site(const struct stack *stack);

@@ -76,10 +76,13 @@ static const struct frame *first_own(const struct stack *stack)
     return NULL;
 }
 
-/* A frame of a language's library, such as Future.result, rather than of what implements it. */
-static bool is_of_language(const struct frame *frame)
+static bool has_language_frames(const struct stack *stack, size_t depth)
 {
-    return frame->function && !frame->module;
+    for (size_t i = 0; i < depth; i++) {
+        if (frame_is_of_language(&stack->frames[i]))
+            return true;
+    }
+    return false;
 }
 
 /*
@@ -90,12 +93,12 @@ static GArray *choose_rows(const struct stack *stack, bool all, size_t detailed)
 {
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     size_t depth = all ? stack->depth : useful_depth(stack);
-    bool keep_libraries = all || !first_own(stack);
+    bool keep_libraries = all || (!first_own(stack) && !has_language_frames(stack, detailed));
 
     for (size_t i = 0; i < depth; i++) {
         const struct frame *frame = &stack->frames[i];
         bool called = i + 1 < depth && (is_own(frame + 1) || frame[1].flags & FRAME_SIGNAL);
-        bool is_detail = i < detailed && is_of_language(frame);
+        bool is_detail = i < detailed && frame_is_of_language(frame);
 
         if (keep_libraries || called || is_detail || is_own(frame) || is_telling(frame))
             g_array_append_vals(rows, &(struct row){.frame = frame}, 1);
@@ -215,29 +218,17 @@ static void print_frame(struct pen *pen, const struct frame *frame, bool marked,
     pen_newline(pen);
 }
 
-/* A stack is cut short only if it has no frame of the program's, or `may_elide` is set. */
-static void print_stack(struct pen *pen, const struct stack *stack, size_t indent, bool may_elide)
+static bool print_if_missing(struct pen *pen, const struct stack *stack, size_t indent)
 {
-    if (!stack || stack->depth == 0) {
-        pen_line(pen, STYLE_FAINT, "%*s  (no stack)", (int)indent, "");
-        return;
-    }
+    if (stack && stack->depth > 0)
+        return false;
+    pen_line(pen, STYLE_FAINT, "%*s  (no stack)", (int)indent, "");
+    return true;
+}
 
-    const struct frame *programs = may_elide ? NULL : stack_innermost_programs(stack);
-    const struct frame *marked = programs ?: first_own(stack);
-    size_t detailed = programs ? programs - stack->frames : 0;
-
-    if (!may_elide && pen->options->threads)
-        detailed = stack->depth;
-
-    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, detailed);
-
-    if (!pen->options->full_stacks) {
-        fold_recursion(rows);
-        if (!programs)
-            elide_middle(rows);
-    }
-
+static void print_rows(struct pen *pen, const struct stack *stack, const GArray *rows,
+                       const struct frame *marked, size_t indent)
+{
     size_t width = function_column(pen, rows);
 
     each_element (const struct row, row, rows) {
@@ -253,12 +244,35 @@ static void print_stack(struct pen *pen, const struct stack *stack, size_t inden
 
 void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
 {
-    print_stack(pen, stack, indent, true);
+    if (print_if_missing(pen, stack, indent))
+        return;
+
+    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, 0);
+
+    if (!pen->options->full_stacks) {
+        fold_recursion(rows);
+        elide_middle(rows);
+    }
+    print_rows(pen, stack, rows, first_own(stack), indent);
 }
 
 void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent)
 {
-    print_stack(pen, stack, indent, false);
+    if (print_if_missing(pen, stack, indent))
+        return;
+
+    const struct frame *programs = stack_innermost_programs(stack);
+    size_t detailed = stack->depth;
+
+    /* The library frames around the program's own are mostly what starts a thread or a process. */
+    if (programs && !pen->options->threads)
+        detailed = programs - stack->frames;
+
+    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, detailed);
+
+    if (!pen->options->full_stacks)
+        fold_recursion(rows);
+    print_rows(pen, stack, rows, programs ?: first_own(stack), indent);
 }
 
 char *text_site(const struct stack *stack)
