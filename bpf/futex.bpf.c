@@ -56,8 +56,15 @@ static __always_inline void begin_wake(struct traced_thread *state, __u64 addres
             return;
     }
     word->last_waker = state->tid;
-    state->blame_ns = sampler_weigh(sampler_for(address), word_claim_blame(word));
+
+    __u64 waited_ns = word_claim_blame(word);
+
+    state->blame_ns = sampler_weigh(sampler_for(address), waited_ns);
     if (state->blame_ns) {
+        __u32 waiters = queue_waiters(word->queue);
+
+        /* The time that the blame is for: that of one waiter, on average. */
+        state->wait.start_ns = bpf_ktime_get_ns() - waited_ns / (waiters ?: 1);
         state->wait.address = address;
         state->phase = PHASE_WAKING;
     }
@@ -68,6 +75,8 @@ static __noinline void sample_waker(const struct traced_thread *state)
     struct sample_record sample = {
         .role = SAMPLE_HOLDER,
         .wait.address = state->wait.address,
+        .wait.start_ns = state->wait.start_ns,
+        .duration_ns = bpf_ktime_get_ns() - state->wait.start_ns,
         .weight_ns = state->blame_ns,
     };
 

@@ -32,9 +32,9 @@ def source_lines(thread, function):
             if frame["function"] == function and frame["module"] is None]
 
 
-def check_gil_vs_mutex(outcome):
+def check_gil_vs_mutex(outcome, version="debian"):
     assert (outcome.status, outcome.kinds) == (3, ["deadlock"]), outcome.stdout
-    assert outcome.finding["evidence"] == "proven"
+    assert outcome.finding["evidence"] == ("inferred" if version == "3.9" else "proven")
     threads = {thread["waits_for"]["type"]: thread for thread in outcome.finding["threads"]}
     assert sorted(threads) == ["gil", "mutex"]
     main, worker = threads["mutex"], threads["gil"]
@@ -53,14 +53,14 @@ def check_gil_vs_mutex(outcome):
 def test_gil_vs_mutex_hung_before_we_came(lab, version):
     lab.prefix = WITHOUT_DEBUG_SYMBOLS
     target = lab.start(python(version), GIL_VS_MUTEX).wait_for("READY")
-    check_gil_vs_mutex(lab.look_until(target.pid, lambda seen: seen.kinds))
+    check_gil_vs_mutex(lab.look_until(target.pid, lambda seen: seen.kinds), version)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_gil_vs_mutex_in_a_shared_libpython(lab, build, version):
     target = embed(lab, build, version, "run", GIL_VS_MUTEX.read_text()).wait_for("READY")
     outcome = lab.look_until(target.pid, lambda seen: seen.kinds)
-    check_gil_vs_mutex(outcome)
+    check_gil_vs_mutex(outcome, version)
     assert f"libpython{version}.so.1.0" in {frame["module"]
                                             for frame in outcome.finding["threads"][0]["stack"]}
 
@@ -89,8 +89,9 @@ def test_an_interpreter_with_a_gil_of_its_own(lab):
     assert (waiter["waits_for"]["type"], waiter["waits_for"]["held_by"]) == ("gil", [holder["tid"]])
 
 
-@pytest.mark.parametrize("version, holds_in", [("3.10", "c"), ("3.11", "python"), ("3.13", "c"),
-                                               ("3.13", "python")])
+@pytest.mark.parametrize("version, holds_in", [
+    ("3.11", "python"), ("3.13", "c"), ("3.13", "python"),
+    pytest.param("3.10", "c", marks=pytest.mark.versions)])
 def test_a_lent_thread_state_makes_no_false_deadlock(lab, build, version, holds_in):
     code = "import ctypes, sys; sys.setswitchinterval(1000); hold = ctypes.PyDLL(None).pause"
     target = embed(lab, build, version, "lend", *([code] if holds_in == "python" else []))

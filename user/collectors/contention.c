@@ -6,6 +6,7 @@
  */
 #include "collectors/collector.h"
 #include "collectors/processes.h"
+#include "collectors/releases.h"
 #include "collectors/samples.h"
 #include "sources/bpf/chains.h"
 #include "waits/family.h"
@@ -121,15 +122,6 @@ static void note_waiter(struct run *run, struct entry *entry, const struct sampl
                                                sample->wait.start_ns + sample->duration_ns});
 }
 
-static void add_stack(struct run *run, struct entry *entry, enum blame_role role,
-                      const struct sample_record *sample, const struct trace *trace)
-{
-    const struct stack *stack = trace_resolve(trace);
-
-    profile_add_sample(run->profile, entry, role, stack, sample->weight_ns, sample->duration_ns);
-    stack_unref(stack);
-}
-
 /* Returns whether the sample's word is a borrowed one. */
 static bool identify_sample(struct run *run, struct sampled_thread *thread,
                             const struct sample_record *sample, const struct futex_call *call,
@@ -184,15 +176,20 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
     run->lost[LOSS_STACKS] += !entry;
     if (!entry)
         return;
-    add_stack(run, entry, BLAME_WAITER, sample, trace);
+
+    const struct stack *stack = trace_resolve(trace);
+
+    profile_add_sample(run->profile, entry, BLAME_WAITER, stack, sample->weight_ns,
+                       sample->duration_ns);
+    stack_unref(stack);
     note_waiter(run, entry, sample);
 }
 
 static void take_holder(struct run *run, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
-    const struct profile_key *borrower =
-        borrower_of(process_table_find(&run->look.processes, key.process), key.address);
+    struct process *process = process_table_find(&run->look.processes, key.process);
+    const struct profile_key *borrower = borrower_of(process, key.address);
     struct entry *entry = borrower ? profile_entry(run->profile, borrower) : entry_of(run, &key);
     const struct lock_identity *known = entry ? entry_identity(entry) : NULL;
 
@@ -200,9 +197,13 @@ static void take_holder(struct run *run, const struct sample_record *sample)
     if (!entry || (known->certainty == CERTAINTY_FROM_STACK && known->type->class != WAIT_LOCK))
         return;
 
-    g_autoptr(Trace) trace = sample_trace(run, sample);
+    const struct stack *stack = sample_stack(run, sample);
 
-    add_stack(run, entry, BLAME_HOLDER, sample, trace);
+    if (borrower)
+        releases_blame(run->profile, process, entry, sample, stack);
+    else
+        profile_add_sample(run->profile, entry, BLAME_HOLDER, stack, sample->weight_ns, 0);
+    stack_unref(stack);
 }
 
 static bool take_record(void *run, const struct record_header *record)
