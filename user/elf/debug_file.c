@@ -178,8 +178,3 @@ void image_gather_debug_files(struct image *image)
     }
     image_shared_file(image);
 }
-
-const char *image_path(const struct image *image)
-{
-    return image->path;
-}

@@ -279,6 +279,11 @@ void image_cache_sweep(struct image_cache *cache)
     g_hash_table_foreach_remove(cache->images, stays_unused, NULL);
 }
 
+const char *image_path(const struct image *image)
+{
+    return image->path;
+}
+
 name_t image_name(const struct image *image)
 {
     return image->name;
