@@ -9,7 +9,7 @@
 #include "waits/detail.h"
 
 #define LOOK_PERIOD_NS (200 * NS_PER_MS)
-#define PATIENCE_NS    (100 * NS_PER_MS)
+#define MIN_WAIT_NS    (100 * NS_PER_MS)
 
 static uint64_t clock_ns = 1000 * NS_PER_S;
 
@@ -108,7 +108,7 @@ struct fake *fake_create(void)
     fake->descriptors = g_array_new(false, false, sizeof(struct fake_descriptor));
     fake->notes = notes_create();
     fake->tracker = create_tracker();
-    look_init(&fake->look, &fake->source, runtimes, fake->notes, PATIENCE_NS);
+    look_init(&fake->look, &fake->source, runtimes, fake->notes, MIN_WAIT_NS);
     /* Source lines are slow to read, and no wait depends on them. */
     image_cache_limit_lines(fake->look.processes.images, 1);
     return fake;

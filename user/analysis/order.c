@@ -1,11 +1,11 @@
 #include "analysis/order.h"
 
-#define MAX_WITNESSES          200000
-#define MAX_WITNESSES_PER_PAIR 12
-#define MAX_SEARCH_STEPS       20000
+#define MAX_ACQUISITIONS          200000
+#define MAX_ACQUISITIONS_PER_PAIR 12
+#define MAX_SEARCH_STEPS          20000
 
 /* A step, with every lock that its thread had then. */
-struct witness {
+struct acquisition {
     struct order_step step;
     guint retractions; /* of its thread, at that time */
     guint guard_count;
@@ -16,16 +16,16 @@ struct witness {
 };
 
 struct order_graph {
-    GHashTable *after;       /* a held lock's lifetime to a GPtrArray of struct witness */
+    GHashTable *after;       /* a held lock's lifetime to a GPtrArray of struct acquisition */
     GHashTable *pairs;       /* two lifetimes to a GPtrArray of the same, which owns them */
     GHashTable *retractions; /* a tid to their number */
     GHashTable *reported;    /* hashes of the inversions' call sites */
-    guint witnesses;
+    guint acquisitions;
 };
 
 struct search {
     const struct order_graph *graph;
-    const struct witness *path[MAX_INVERSION_LOCKS];
+    const struct acquisition *path[MAX_INVERSION_LOCKS];
     guint length;
     int steps_left;
 };
@@ -61,13 +61,13 @@ void order_graph_retract(struct order_graph *graph, int tid)
                         GUINT_TO_POINTER(retractions_of(graph, tid) + 1));
 }
 
-static bool stands(const struct order_graph *graph, const struct witness *witness)
+static bool stands(const struct order_graph *graph, const struct acquisition *acquisition)
 {
-    return witness->retractions == retractions_of(graph, witness->step.tid);
+    return acquisition->retractions == retractions_of(graph, acquisition->step.tid);
 }
 
 /* Not if they are one thread's, or were both under a lock that only one of them can have. */
-static bool can_coincide(const struct witness *a, const struct witness *b)
+static bool can_coincide(const struct acquisition *a, const struct acquisition *b)
 {
     for (guint i = 0; i < a->guard_count; i++) {
         for (guint j = 0; j < b->guard_count; j++) {
@@ -79,13 +79,13 @@ static bool can_coincide(const struct witness *a, const struct witness *b)
     return a->step.tid != b->step.tid;
 }
 
-static bool is_blocked_by(const struct witness *waiter, const struct witness *holder)
+static bool is_blocked_by(const struct acquisition *waiter, const struct acquisition *holder)
 {
     return waiter->step.wanted.lifetime.id == holder->step.held.lifetime.id &&
            !(waiter->step.wanted.mode == HOLD_READ && holder->step.held.mode == HOLD_READ);
 }
 
-static bool can_join(const struct search *search, const struct witness *next)
+static bool can_join(const struct search *search, const struct acquisition *next)
 {
     for (guint i = 0; i < search->length; i++) {
         if (!can_coincide(search->path[i], next))
@@ -97,7 +97,7 @@ static bool can_join(const struct search *search, const struct witness *next)
 /* Extends the path to a cycle of exactly `length` steps. */
 static bool close_cycle(struct search *search, guint length)
 {
-    const struct witness *last = search->path[search->length - 1];
+    const struct acquisition *last = search->path[search->length - 1];
     const GPtrArray *candidates =
         g_hash_table_lookup(search->graph->after, GUINT_TO_POINTER(last->step.wanted.lifetime.id));
 
@@ -127,10 +127,10 @@ static void add_if_new(struct order_graph *graph, const struct search *search, G
         g_array_append_val(inversions, inversion);
 }
 
-static bool find_inversion(struct order_graph *graph, const struct witness *witness,
+static bool find_inversion(struct order_graph *graph, const struct acquisition *acquisition,
                            GArray *inversions)
 {
-    struct search search = {graph, {witness}, 1, MAX_SEARCH_STEPS};
+    struct search search = {graph, {acquisition}, 1, MAX_SEARCH_STEPS};
 
     for (guint length = 2; length <= MAX_INVERSION_LOCKS; length++) {
         if (close_cycle(&search, length)) {
@@ -141,19 +141,20 @@ static bool find_inversion(struct order_graph *graph, const struct witness *witn
     return search.steps_left > 0;
 }
 
-static struct witness *create_witness(const struct order_graph *graph, int tid,
-                                      const struct lock_order *order, guint index)
+static struct acquisition *create_acquisition(const struct order_graph *graph, int tid,
+                                              const struct lock_order *order, guint index)
 {
-    struct witness *witness = g_malloc(sizeof *witness + order->count * sizeof(struct guard));
+    struct acquisition *acquisition =
+        g_malloc(sizeof *acquisition + order->count * sizeof(struct guard));
 
-    witness->step = (struct order_step){tid, "", order->held[index], order->wanted};
-    memcpy(witness->step.thread, order->name, sizeof order->name);
-    witness->retractions = retractions_of(graph, tid);
-    witness->guard_count = order->count;
+    acquisition->step = (struct order_step){tid, "", order->held[index], order->wanted};
+    memcpy(acquisition->step.thread, order->name, sizeof order->name);
+    acquisition->retractions = retractions_of(graph, tid);
+    acquisition->guard_count = order->count;
     for (guint i = 0; i < order->count; i++)
-        witness->guards[i] =
+        acquisition->guards[i] =
             (struct guard){order->held[i].address, order->held[i].mode == HOLD_READ};
-    return witness;
+    return acquisition;
 }
 
 static GPtrArray *list_at(GHashTable *table, uint64_t key, GDestroyNotify destroy)
@@ -167,35 +168,36 @@ static GPtrArray *list_at(GHashTable *table, uint64_t key, GDestroyNotify destro
     return list;
 }
 
-/* Whether `known` can be in every cycle that `witness` can, given a thread to spare. */
-static bool is_as_free(const struct witness *known, const struct witness *witness)
+/* Whether `known` can be in every cycle that `acquisition` can, given a thread to spare. */
+static bool is_as_free(const struct acquisition *known, const struct acquisition *acquisition)
 {
-    return known->guard_count == 1 && known->step.held.mode == witness->step.held.mode &&
-           known->step.wanted.mode == witness->step.wanted.mode;
+    return known->guard_count == 1 && known->step.held.mode == acquisition->step.held.mode &&
+           known->step.wanted.mode == acquisition->step.wanted.mode;
 }
 
-/* Takes the witness. Returns false if it was of use and there was no room. */
-static bool keep(struct order_graph *graph, struct witness *witness)
+/* Takes the acquisition. Returns false if it was of use and there was no room. */
+static bool keep(struct order_graph *graph, struct acquisition *acquisition)
 {
-    uint64_t held = witness->step.held.lifetime.id;
-    g_autofree struct witness *owned = witness;
+    uint64_t held = acquisition->step.held.lifetime.id;
+    g_autofree struct acquisition *owned = acquisition;
     guint standing = 0;
     guint as_free = 0;
 
-    if (graph->witnesses >= MAX_WITNESSES)
+    if (graph->acquisitions >= MAX_ACQUISITIONS)
         return false;
 
-    GPtrArray *pair = list_at(graph->pairs, held << 32 | witness->step.wanted.lifetime.id, g_free);
+    GPtrArray *pair =
+        list_at(graph->pairs, held << 32 | acquisition->step.wanted.lifetime.id, g_free);
 
-    each_item (const struct witness, known, pair) {
+    each_item (const struct acquisition, known, pair) {
         standing += stands(graph, known);
-        as_free += stands(graph, known) && is_as_free(known, witness);
+        as_free += stands(graph, known) && is_as_free(known, acquisition);
     }
-    if (as_free >= MAX_INVERSION_LOCKS / 2 || standing >= MAX_WITNESSES_PER_PAIR)
+    if (as_free >= MAX_INVERSION_LOCKS / 2 || standing >= MAX_ACQUISITIONS_PER_PAIR)
         return as_free > 0;
-    g_ptr_array_add(list_at(graph->after, held, NULL), witness);
+    g_ptr_array_add(list_at(graph->after, held, NULL), acquisition);
     g_ptr_array_add(pair, g_steal_pointer(&owned));
-    graph->witnesses++;
+    graph->acquisitions++;
     return true;
 }
 
@@ -212,10 +214,10 @@ bool order_graph_add(struct order_graph *graph, int tid, const struct lock_order
             !held->lifetime.id || !order->wanted.lifetime.id)
             continue;
 
-        struct witness *witness = create_witness(graph, tid, order, i);
+        struct acquisition *acquisition = create_acquisition(graph, tid, order, i);
 
-        complete &= find_inversion(graph, witness, inversions);
-        complete &= keep(graph, witness);
+        complete &= find_inversion(graph, acquisition, inversions);
+        complete &= keep(graph, acquisition);
     }
     return complete;
 }

@@ -2,7 +2,7 @@
 
 #include "analysis/graph.h"
 
-struct triage {
+struct problem_search {
     const GPtrArray *actors;
     GHashTable *indexes; /* by actor, plus one */
     GHashTable *queues;  /* a resource's waiters as a GPtrArray, longest wait first, by any wait */
@@ -10,9 +10,9 @@ struct triage {
     bool *taken;
 };
 
-static struct actor *actor_at(const struct triage *triage, guint index)
+static struct actor *actor_at(const struct problem_search *search, guint index)
 {
-    return index < triage->actors->len ? triage->actors->pdata[index] : NULL;
+    return index < search->actors->len ? search->actors->pdata[index] : NULL;
 }
 
 static guint hash_identity(const void *data)
@@ -30,16 +30,16 @@ static gboolean is_same_actor(const void *left, const void *right)
     return a->tid == b->tid && a->task == b->task;
 }
 
-static guint index_of(const struct triage *triage, const struct actor *actor)
+static guint index_of(const struct problem_search *search, const struct actor *actor)
 {
-    guint found = GPOINTER_TO_UINT(g_hash_table_lookup(triage->indexes, actor));
+    guint found = GPOINTER_TO_UINT(g_hash_table_lookup(search->indexes, actor));
 
-    return found ? found - 1 : triage->actors->len;
+    return found ? found - 1 : search->actors->len;
 }
 
-static guint index_of_holder(const struct triage *triage, const struct holder *holder)
+static guint index_of_holder(const struct problem_search *search, const struct holder *holder)
 {
-    return index_of(triage, &(struct actor){.tid = holder->tid, .task = holder->task});
+    return index_of(search, &(struct actor){.tid = holder->tid, .task = holder->task});
 }
 
 static bool can_stall(const struct wait *wait)
@@ -66,9 +66,9 @@ static gboolean is_same_resource(const void *left, const void *right)
     return a->scope == b->scope && a->address == b->address && a->type == b->type;
 }
 
-static GPtrArray *queue_of(const struct triage *triage, const struct actor *actor)
+static GPtrArray *queue_of(const struct problem_search *search, const struct actor *actor)
 {
-    return has_queue(&actor->wait) ? g_hash_table_lookup(triage->queues, &actor->wait) : NULL;
+    return has_queue(&actor->wait) ? g_hash_table_lookup(search->queues, &actor->wait) : NULL;
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -77,58 +77,58 @@ static int compare_longest_first(const void *left, const void *right)
                    (*(struct actor *const *)left)->wait.waited_ns);
 }
 
-static void add_groups(struct triage *triage, guint waiter, const struct wait *wait)
+static void add_groups(struct problem_search *search, guint waiter, const struct wait *wait)
 {
     g_autoptr(GArray) group = g_array_new(false, false, sizeof(guint));
     const struct holder *end = (const struct holder *)wait->holders->data + wait->holders->len;
 
     each_element (const struct holder, holder, wait->holders) {
-        guint index = index_of_holder(triage, holder);
+        guint index = index_of_holder(search, holder);
 
         g_array_append_val(group, index);
         if (holder + 1 == end || holder[1].group != holder->group) {
-            graph_add_group(triage->graph, waiter, (guint *)group->data, group->len,
+            graph_add_group(search->graph, waiter, (guint *)group->data, group->len,
                             wait->timed || wait->type->class == WAIT_RENDEZVOUS);
             g_array_set_size(group, 0);
         }
     }
 }
 
-struct triage *triage_create(const GPtrArray *actors)
+struct problem_search *problem_search_create(const GPtrArray *actors)
 {
-    struct triage *triage = g_new0(struct triage, 1);
+    struct problem_search *search = g_new0(struct problem_search, 1);
 
-    triage->actors = actors;
-    triage->indexes = g_hash_table_new(hash_identity, is_same_actor);
-    triage->queues = g_hash_table_new_full(hash_resource, is_same_resource, NULL,
+    search->actors = actors;
+    search->indexes = g_hash_table_new(hash_identity, is_same_actor);
+    search->queues = g_hash_table_new_full(hash_resource, is_same_resource, NULL,
                                            (GDestroyNotify)g_ptr_array_unref);
-    triage->graph = graph_create(actors->len + 1);
-    triage->taken = g_new0(bool, actors->len + 1);
+    search->graph = graph_create(actors->len + 1);
+    search->taken = g_new0(bool, actors->len + 1);
     for (guint i = 0; i < actors->len; i++)
-        g_hash_table_insert(triage->indexes, actor_at(triage, i), GUINT_TO_POINTER(i + 1));
+        g_hash_table_insert(search->indexes, actor_at(search, i), GUINT_TO_POINTER(i + 1));
     for (guint i = 0; i < actors->len; i++) {
         struct actor *actor = actors->pdata[i];
 
         if (actor->wait.type && actor->wait.holders->len > 0)
-            add_groups(triage, i, &actor->wait);
+            add_groups(search, i, &actor->wait);
         if (!has_queue(&actor->wait))
             continue;
-        if (!queue_of(triage, actor))
-            g_hash_table_insert(triage->queues, &actor->wait, g_ptr_array_new());
-        g_ptr_array_add(queue_of(triage, actor), actor);
+        if (!queue_of(search, actor))
+            g_hash_table_insert(search->queues, &actor->wait, g_ptr_array_new());
+        g_ptr_array_add(queue_of(search, actor), actor);
     }
-    each_value (GPtrArray, queue, triage->queues)
+    each_value (GPtrArray, queue, search->queues)
         g_ptr_array_sort(queue, compare_longest_first);
-    return triage;
+    return search;
 }
 
-void triage_destroy(struct triage *triage)
+void problem_search_destroy(struct problem_search *search)
 {
-    g_hash_table_unref(triage->indexes);
-    g_hash_table_unref(triage->queues);
-    graph_destroy(triage->graph);
-    g_free(triage->taken);
-    g_free(triage);
+    g_hash_table_unref(search->indexes);
+    g_hash_table_unref(search->queues);
+    graph_destroy(search->graph);
+    g_free(search->taken);
+    g_free(search);
 }
 
 static struct problem *add_problem(GPtrArray *problems, enum finding_kind kind, char *identity)
@@ -161,14 +161,15 @@ char *stall_identity(const struct wait *wait)
     return lock_identity(FINDING_STALL, wait);
 }
 
-static void add_deadlock(const struct triage *triage, const GArray *cycle, GPtrArray *problems)
+static void add_deadlock(const struct problem_search *search, const GArray *cycle,
+                         GPtrArray *problems)
 {
     struct problem *problem = add_problem(problems, FINDING_DEADLOCK, NULL);
     GString *identity = g_string_new("cycle");
 
     problem->lasted_ns = UINT64_MAX;
     each_element (const guint, index, cycle) {
-        struct actor *actor = triage->actors->pdata[*index];
+        struct actor *actor = search->actors->pdata[*index];
 
         g_ptr_array_add(problem->members, actor);
         g_string_append_printf(identity, " %d:%" PRIx64, actor->task ? actor->pid : actor->tid,
@@ -196,82 +197,84 @@ static void add_if_abandoned(const GPtrArray *queue, GPtrArray *problems)
     }
 }
 
-GPtrArray *triage_find_suspects(struct triage *triage)
+GPtrArray *problem_search_suspects(struct problem_search *search)
 {
     GPtrArray *problems = g_ptr_array_new();
-    g_autoptr(GPtrArray) cycles = graph_find_deadlocks(triage->graph);
+    g_autoptr(GPtrArray) cycles = graph_find_deadlocks(search->graph);
 
     each_item (const GArray, cycle, cycles)
-        add_deadlock(triage, cycle, problems);
-    each_value (const GPtrArray, queue, triage->queues)
+        add_deadlock(search, cycle, problems);
+    each_value (const GPtrArray, queue, search->queues)
         add_if_abandoned(queue, problems);
     return problems;
 }
 
-static void take_members(struct triage *triage, const struct problem *problem)
+static void take_members(struct problem_search *search, const struct problem *problem)
 {
     each_item (const struct actor, actor, problem->members)
-        triage->taken[index_of(triage, actor)] = true;
+        search->taken[index_of(search, actor)] = true;
 }
 
 /* A waiter for the same lock as a stuck thread is stuck too, even if its holder is unknown. */
-static void add_fellow_waiters(struct triage *triage, GArray *set, guint from, GHashTable *done)
+static void add_fellow_waiters(struct problem_search *search, GArray *set, guint from,
+                               GHashTable *done)
 {
     for (guint i = from; i < set->len; i++) {
-        GPtrArray *queue = queue_of(triage, triage->actors->pdata[g_array_index(set, guint, i)]);
+        GPtrArray *queue = queue_of(search, search->actors->pdata[g_array_index(set, guint, i)]);
 
         if (!queue || !g_hash_table_add(done, queue))
             continue;
         each_item (const struct actor, fellow, queue) {
-            guint index = index_of(triage, fellow);
+            guint index = index_of(search, fellow);
 
-            if (!triage->taken[index])
+            if (!search->taken[index])
                 g_array_append_val(set, index);
-            triage->taken[index] = true;
+            search->taken[index] = true;
         }
     }
 }
 
-static void find_behind(struct triage *triage, struct problem *problem)
+static void find_behind(struct problem_search *search, struct problem *problem)
 {
     g_autoptr(GArray) set = g_array_new(false, false, sizeof(guint));
     g_autoptr(GHashTable) queues_done = g_hash_table_new(NULL, NULL);
 
     each_item (const struct actor, actor, problem->members) {
-        guint index = index_of(triage, actor);
+        guint index = index_of(search, actor);
 
         g_array_append_val(set, index);
     }
     for (guint done = 0; done < set->len;) {
         guint from = done;
 
-        graph_add_blocked(triage->graph, set, from, triage->taken);
+        graph_add_blocked(search->graph, set, from, search->taken);
         done = set->len;
-        add_fellow_waiters(triage, set, from, queues_done);
+        add_fellow_waiters(search, set, from, queues_done);
     }
     for (guint i = problem->members->len; i < set->len; i++)
-        g_ptr_array_add(problem->behind, actor_at(triage, g_array_index(set, guint, i)));
+        g_ptr_array_add(problem->behind, actor_at(search, g_array_index(set, guint, i)));
 }
 
-void triage_claim(struct triage *triage, const GPtrArray *problems)
+void problem_search_claim(struct problem_search *search, const GPtrArray *problems)
 {
     each_item (const struct problem, problem, problems)
-        take_members(triage, problem);
+        take_members(search, problem);
     each_item (struct problem, problem, problems)
-        find_behind(triage, problem);
+        find_behind(search, problem);
 }
 
-static bool is_stalled(const struct triage *triage, const GPtrArray *queue, uint64_t stall_ns)
+static bool is_stalled(const struct problem_search *search, const GPtrArray *queue,
+                       uint64_t stall_ns)
 {
     const struct actor *first = queue ? queue->pdata[0] : NULL;
 
     /* A frozen waiter would be no further if it had the lock. */
     return first && can_stall(&first->wait) && first->wait.waited_ns >= stall_ns &&
-           first->suspension != SUSPENSION_FROZEN && !triage->taken[index_of(triage, first)];
+           first->suspension != SUSPENSION_FROZEN && !search->taken[index_of(search, first)];
 }
 
 /* Follows the holders to the last stalled lock, since the others only queue behind that. */
-static const GPtrArray *find_root_stall(const struct triage *triage, const GPtrArray *queue,
+static const GPtrArray *find_root_stall(const struct problem_search *search, const GPtrArray *queue,
                                         uint64_t stall_ns)
 {
     g_autoptr(GHashTable) passed = g_hash_table_new(NULL, NULL);
@@ -280,17 +283,17 @@ static const GPtrArray *find_root_stall(const struct triage *triage, const GPtrA
     while (actor && actor->wait.type && g_hash_table_add(passed, actor)) {
         const GArray *holders = actor->wait.holders;
 
-        if (is_stalled(triage, queue_of(triage, actor), stall_ns))
-            queue = queue_of(triage, actor);
+        if (is_stalled(search, queue_of(search, actor), stall_ns))
+            queue = queue_of(search, actor);
         if (holders->len != 1)
             break;
         actor =
-            actor_at(triage, index_of_holder(triage, &g_array_index(holders, struct holder, 0)));
+            actor_at(search, index_of_holder(search, &g_array_index(holders, struct holder, 0)));
     }
     return queue;
 }
 
-static void add_stall(struct triage *triage, const GPtrArray *queue, GPtrArray *problems)
+static void add_stall(struct problem_search *search, const GPtrArray *queue, GPtrArray *problems)
 {
     const struct actor *first = queue->pdata[0];
     struct problem *problem = add_problem(problems, FINDING_STALL, stall_identity(&first->wait));
@@ -304,26 +307,26 @@ static void add_stall(struct triage *triage, const GPtrArray *queue, GPtrArray *
     }
     each_item (const struct actor, waiter, queue) {
         each_element (const struct holder, holder, waiter->wait.holders) {
-            struct actor *actor = actor_at(triage, index_of_holder(triage, holder));
+            struct actor *actor = actor_at(search, index_of_holder(search, holder));
 
             if (actor && g_hash_table_add(listed, actor))
                 g_ptr_array_add(problem->members, actor);
         }
     }
-    take_members(triage, problem);
-    find_behind(triage, problem);
+    take_members(search, problem);
+    find_behind(search, problem);
 }
 
-GPtrArray *triage_find_stalls(struct triage *triage, uint64_t stall_ns)
+GPtrArray *problem_search_stalls(struct problem_search *search, uint64_t stall_ns)
 {
     GPtrArray *problems = g_ptr_array_new();
 
     /* In the order of the actors, so that each look makes the same choices. */
-    each_item (const struct actor, actor, triage->actors) {
-        const GPtrArray *queue = queue_of(triage, actor);
+    each_item (const struct actor, actor, search->actors) {
+        const GPtrArray *queue = queue_of(search, actor);
 
-        while (is_stalled(triage, queue, stall_ns))
-            add_stall(triage, find_root_stall(triage, queue, stall_ns), problems);
+        while (is_stalled(search, queue, stall_ns))
+            add_stall(search, find_root_stall(search, queue, stall_ns), problems);
     }
     return problems;
 }
@@ -345,9 +348,9 @@ char *problem_fingerprint(const struct problem *problem)
 {
     GString *text = g_string_new(problem->identity);
     /* An abandoned lock may gain waiters at any time, and the first is proof enough. */
-    guint witnesses = problem->kind == FINDING_DEADLOCK ? problem->waiters : 1;
+    guint compared = problem->kind == FINDING_DEADLOCK ? problem->waiters : 1;
 
-    for (guint i = 0; i < witnesses; i++) {
+    for (guint i = 0; i < compared; i++) {
         const struct actor *actor = problem->members->pdata[i];
 
         g_string_append_printf(text, ";%d %" PRIx64 " %" PRIx64, actor->tid, actor->progress,

@@ -20,17 +20,17 @@ char *problem_fingerprint(const struct problem *problem);
 /* The identity of a stall on what this wait is for. To be freed. */
 char *stall_identity(const struct wait *wait);
 
-struct triage;
+struct problem_search;
 
 /* `actors` is an array of struct actor. */
-struct triage *triage_create(const GPtrArray *actors);
-void triage_destroy(struct triage *triage);
+struct problem_search *problem_search_create(const GPtrArray *actors);
+void problem_search_destroy(struct problem_search *search);
 
 /* The next two give the caller an array of struct problem, and each of them to destroy. */
 
 /* The deadlocks and abandoned locks that this look alone suggests. */
-GPtrArray *triage_find_suspects(struct triage *triage);
+GPtrArray *problem_search_suspects(struct problem_search *search);
 /* Fills in `behind` for these problems, and keeps all their actors out of any stall. */
-void triage_claim(struct triage *triage, const GPtrArray *problems);
+void problem_search_claim(struct problem_search *search, const GPtrArray *problems);
 /* The stalls among the actors that are left. */
-GPtrArray *triage_find_stalls(struct triage *triage, uint64_t stall_ns);
+GPtrArray *problem_search_stalls(struct problem_search *search, uint64_t stall_ns);

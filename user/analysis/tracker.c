@@ -17,7 +17,7 @@ struct history {
     uint64_t described_ns;
     uint64_t proven_from_ns; /* the first of the two looks that last confirmed it */
     guint actors_hash;       /* of the actors that `current` describes */
-    bool is_upheld;          /* `current` stands until it is closed, whatever the looks show */
+    bool is_kept_open;       /* `current` stands until it is closed, whatever the looks show */
 };
 
 struct suspicion {
@@ -112,7 +112,7 @@ static void clear(struct tracker *tracker, struct history *history)
     finding_unref(history->longest);
     history->longest = longest;
     tracker->has_cleared = true;
-    history->is_upheld = false;
+    history->is_kept_open = false;
 }
 
 /* The least grave, and of those the longest over, makes room. Active findings always stay. */
@@ -273,9 +273,9 @@ static void admit(struct tracker *tracker, struct problem *problem)
     g_ptr_array_add(tracker->problems, problem);
 }
 
-static void judge_suspects(struct tracker *tracker, struct triage *triage)
+static void judge_suspects(struct tracker *tracker, struct problem_search *search)
 {
-    g_autoptr(GPtrArray) suspects = triage_find_suspects(triage);
+    g_autoptr(GPtrArray) suspects = problem_search_suspects(search);
     g_autoptr(GPtrArray) standing = g_ptr_array_new();
     g_autofree enum verdict *verdicts = g_new(enum verdict, suspects->len);
     GHashTable *next = create_suspicions();
@@ -293,7 +293,7 @@ static void judge_suspects(struct tracker *tracker, struct triage *triage)
     }
     g_hash_table_unref(tracker->suspicions);
     tracker->suspicions = next;
-    triage_claim(triage, standing);
+    problem_search_claim(search, standing);
     remember_stuck(tracker, standing);
     for (guint i = 0; i < suspects->len; i++) {
         if (verdicts[i] == VERDICT_CONFIRMED)
@@ -305,19 +305,19 @@ static void judge_suspects(struct tracker *tracker, struct triage *triage)
 
 GPtrArray *tracker_judge(struct tracker *tracker, const GPtrArray *actors, uint64_t now_ns)
 {
-    struct triage *triage = triage_create(actors);
+    struct problem_search *search = problem_search_create(actors);
     GPtrArray *wanted = g_ptr_array_new();
 
     tracker->previous_ns = tracker->now_ns;
     tracker->now_ns = now_ns;
     tracker->problems = g_ptr_array_new_with_free_func((GDestroyNotify)problem_destroy);
-    judge_suspects(tracker, triage);
+    judge_suspects(tracker, search);
 
-    g_autoptr(GPtrArray) stalls = triage_find_stalls(triage, tracker->settings.stall_ns);
+    g_autoptr(GPtrArray) stalls = problem_search_stalls(search, tracker->settings.stall_ns);
 
     each_item (struct problem, problem, stalls)
         admit(tracker, problem);
-    triage_destroy(triage);
+    problem_search_destroy(search);
     each_item (const struct problem, problem, tracker->problems) {
         if (needs_description(tracker, problem)) {
             g_ptr_array_extend(wanted, problem->members, NULL, NULL);
@@ -333,7 +333,7 @@ uint64_t tracker_conclude(struct tracker *tracker)
         observe(tracker, problem);
     g_clear_pointer(&tracker->problems, g_ptr_array_unref);
     each_value (struct history, history, tracker->histories) {
-        if (history->is_upheld)
+        if (history->is_kept_open)
             history->seen_ns = tracker->now_ns;
         if (history->current && tracker->now_ns - history->seen_ns >= CLEAR_AFTER_NS)
             clear(tracker, history);
@@ -366,8 +366,8 @@ static bool has_come_true(const struct tracker *tracker, const struct finding *o
     return false;
 }
 
-void tracker_uphold(struct tracker *tracker, const char *identity, struct finding *finding,
-                    uint64_t start_ns)
+void tracker_open(struct tracker *tracker, const char *identity, struct finding *finding,
+                  uint64_t start_ns)
 {
     struct history *history = history_for(tracker, identity);
     struct finding *before = history->current;
@@ -375,7 +375,7 @@ void tracker_uphold(struct tracker *tracker, const char *identity, struct findin
     name_set(&finding->identity, identity);
     finding->start_ns = start_ns;
     history->current = finding;
-    history->is_upheld = true;
+    history->is_kept_open = true;
     if (!before) {
         history->occurrences++;
         announce(tracker, finding, true);
@@ -399,7 +399,7 @@ void tracker_withdraw(struct tracker *tracker, const char *identity)
         return;
     announce(tracker, history->current, false);
     g_clear_pointer(&history->current, finding_unref);
-    history->is_upheld = false;
+    history->is_kept_open = false;
     history->occurrences--;
     tracker->has_cleared = true;
     if (!history->longest)
@@ -413,7 +413,7 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
         finding_unref(finding);
         return;
     }
-    tracker_uphold(tracker, identity, finding, start_ns);
+    tracker_open(tracker, identity, finding, start_ns);
     tracker_close(tracker, identity);
 }
 

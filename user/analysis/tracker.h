@@ -39,8 +39,8 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
  * Keeps a finding that the graph of threads does not show, or brings it up to date. It is active
  * until it is closed, or withdrawn as a part of something graver.
  */
-void tracker_uphold(struct tracker *tracker, const char *identity, struct finding *finding,
-                    uint64_t start_ns);
+void tracker_open(struct tracker *tracker, const char *identity, struct finding *finding,
+                  uint64_t start_ns);
 void tracker_close(struct tracker *tracker, const char *identity);
 void tracker_withdraw(struct tracker *tracker, const char *identity);
 /* Whether the last look had the thread in or behind a fatal problem, even an unconfirmed one. */

@@ -158,7 +158,7 @@ static bool take_order(struct orders *orders, const struct record_header *record
 
 static bool is_under_way(const struct look *look, const struct finding *finding)
 {
-    bool is_young = look->now_ns < finding->start_ns + 2 * look->patience_ns;
+    bool is_young = look->now_ns < finding->start_ns + 2 * look->min_wait_ns;
     bool is_old = look->now_ns > finding->start_ns + 10 * FATAL_AFTER_NS;
 
     each_item (const struct finding_thread, member, finding->threads) {

@@ -21,7 +21,7 @@
 #define MIN_SAMPLED_LIMIT_NS NS_PER_MS
 
 /* A safepoint that a look has found pending. */
-struct episode {
+struct pending_safepoint {
     uint64_t serial;
     int coordinator;
     uint64_t start_ns;
@@ -31,7 +31,7 @@ struct episode {
     struct finding *fresh; /* just now, which may prove too late */
     uint64_t fresh_ns;
     const struct stack *waiter;
-    char *identity; /* while the tracker upholds a finding */
+    char *identity; /* while the tracker has a finding open */
 };
 
 /* The late threads that the kernel sampled after the limit, or else after half of it. */
@@ -42,39 +42,39 @@ struct sampled {
     bool is_overdue;
 };
 
-struct world {
+struct safepoint_target {
     struct process_id process;
     const struct safepoint_runtime *runtime;
     GHashTable *requests; /* a tid to its time, since the last safepoint was reached */
     uint64_t reached_ns;
     uint64_t seen_ns;
-    struct episode episode; /* `serial` is 0 if there is none */
-    bool is_watched;        /* by the kernel, for late threads */
+    struct pending_safepoint pending; /* `serial` is 0 if there is none */
+    bool is_watched;                  /* by the kernel, for late threads */
     struct sampled sampled;
 };
 
 struct safepoints {
     struct run *run;
-    GHashTable *worlds; /* by process_key() */
+    GHashTable *targets; /* by process_key() */
 };
 
-static void clear_episode(struct episode *episode)
+static void clear_pending(struct pending_safepoint *pending)
 {
-    finding_unref(episode->caught);
-    finding_unref(episode->fresh);
-    stack_unref(episode->waiter);
-    g_free(episode->identity);
-    *episode = (struct episode){0};
+    finding_unref(pending->caught);
+    finding_unref(pending->fresh);
+    stack_unref(pending->waiter);
+    g_free(pending->identity);
+    *pending = (struct pending_safepoint){0};
 }
 
-static void destroy_world(void *data)
+static void destroy_target(void *data)
 {
-    struct world *world = data;
+    struct safepoint_target *target = data;
 
-    clear_episode(&world->episode);
-    finding_unref(world->sampled.finding);
-    g_hash_table_unref(world->requests);
-    g_free(world);
+    clear_pending(&target->pending);
+    finding_unref(target->sampled.finding);
+    g_hash_table_unref(target->requests);
+    g_free(target);
 }
 
 static void *create(struct run *run)
@@ -82,7 +82,7 @@ static void *create(struct run *run)
     struct safepoints *safepoints = g_new(struct safepoints, 1);
 
     safepoints->run = run;
-    safepoints->worlds = g_hash_table_new_full(NULL, NULL, NULL, destroy_world);
+    safepoints->targets = g_hash_table_new_full(NULL, NULL, NULL, destroy_target);
     return safepoints;
 }
 
@@ -90,22 +90,23 @@ static void destroy(void *self)
 {
     struct safepoints *safepoints = self;
 
-    g_hash_table_unref(safepoints->worlds);
+    g_hash_table_unref(safepoints->targets);
     g_free(safepoints);
 }
 
-static struct world *world_for(struct safepoints *safepoints, struct process_id process)
+static struct safepoint_target *target_for(struct safepoints *safepoints, struct process_id process)
 {
-    struct world *world = g_hash_table_lookup(safepoints->worlds, process_key(process));
+    struct safepoint_target *target =
+        g_hash_table_lookup(safepoints->targets, process_key(process));
 
-    if (!world) {
-        world = g_new0(struct world, 1);
-        world->process = process;
-        world->requests = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(safepoints->worlds, process_key(process), world);
+    if (!target) {
+        target = g_new0(struct safepoint_target, 1);
+        target->process = process;
+        target->requests = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(safepoints->targets, process_key(process), target);
     }
-    world->seen_ns = MAX(world->seen_ns, safepoints->run->look.now_ns);
-    return world;
+    target->seen_ns = MAX(target->seen_ns, safepoints->run->look.now_ns);
+    return target;
 }
 
 static uint64_t sampled_limit(const struct run *run)
@@ -129,37 +130,38 @@ static void follow_process(void *self, struct process *process, bool was_running
 {
     struct safepoints *safepoints = self;
     struct run *run = safepoints->run;
-    struct world *world = g_hash_table_lookup(safepoints->worlds, process_key(process->id));
+    struct safepoint_target *target =
+        g_hash_table_lookup(safepoints->targets, process_key(process->id));
     struct safepoint_watch watch = {.limit_ns = sampled_limit(run)};
     g_autoptr(GError) error = NULL;
 
     if (run->settings->once || !process->is_target || process->ended_ns ||
-        (world && world->is_watched))
+        (target && target->is_watched))
         return;
 
     const struct safepoint_runtime *runtime = find_threads(process, &watch.table);
 
     if (!runtime)
         return;
-    world = world_for(safepoints, process->id);
-    world->runtime = runtime;
-    world->is_watched = true;
+    target = target_for(safepoints, process->id);
+    target->runtime = runtime;
+    target->is_watched = true;
     if (!capture_watch_late_threads(run->capture, process->id, &watch, &error))
         notes_add(run->notes, "Slow safepoints in %s (pid %u) may lack their late threads: %s.",
                   process->command, process->id.pid, error->message);
 }
 
 /* NULL if the profile is full. */
-static struct entry *entry_of(struct run *run, const struct world *world)
+static struct entry *entry_of(struct run *run, const struct safepoint_target *target)
 {
     static const struct wait_type type = {"safepoint", WAIT_LOCK};
     struct entry *entry = profile_entry(
-        run->profile, &(struct profile_key){world->process, .kind = PROFILE_SAFEPOINT});
-    const struct process *process = process_table_find(&run->look.processes, world->process);
+        run->profile, &(struct profile_key){target->process, .kind = PROFILE_SAFEPOINT});
+    const struct process *process = process_table_find(&run->look.processes, target->process);
 
     run->lost[LOSS_LOCKS] += !entry;
     if (entry && !entry_identity(entry)->type) {
-        name_t name = name_new(world->runtime->name);
+        name_t name = name_new(target->runtime->name);
 
         entry_identify(entry,
                        &(struct lock_identity){&type, 0, name, process ? process->command : NULL,
@@ -170,10 +172,10 @@ static struct entry *entry_of(struct run *run, const struct world *world)
 }
 
 /* The late threads share the blame. */
-static void add_to_profile(struct run *run, const struct world *world, const struct finding *caught,
-                           uint64_t duration_ns)
+static void add_to_profile(struct run *run, const struct safepoint_target *target,
+                           const struct finding *caught, uint64_t duration_ns)
 {
-    struct entry *entry = entry_of(run, world);
+    struct entry *entry = entry_of(run, target);
     bool blamed = false;
 
     for (guint i = 0; entry && caught && i < caught->threads->len; i++) {
@@ -188,105 +190,106 @@ static void add_to_profile(struct run *run, const struct world *world, const str
         entry_settle_wait(entry, duration_ns, blamed);
 }
 
-static void accept_catch(struct episode *episode)
+static void accept_catch(struct pending_safepoint *pending)
 {
-    finding_unref(episode->caught);
-    episode->caught = g_steal_pointer(&episode->fresh);
-    episode->caught_age_ns = episode->fresh_ns - episode->start_ns;
+    finding_unref(pending->caught);
+    pending->caught = g_steal_pointer(&pending->fresh);
+    pending->caught_age_ns = pending->fresh_ns - pending->start_ns;
 }
 
 /* A look also shows who is blocked, so what it caught is kept unless the samples say more. */
-static void accept_samples(const struct run *run, struct world *world)
+static void accept_samples(const struct run *run, struct safepoint_target *target)
 {
-    struct episode *episode = &world->episode;
-    struct sampled *sampled = &world->sampled;
+    struct pending_safepoint *pending = &target->pending;
+    struct sampled *sampled = &target->sampled;
 
-    if (!sampled->finding || sampled->latest_ns < episode->start_ns || episode->identity)
+    if (!sampled->finding || sampled->latest_ns < pending->start_ns || pending->identity)
         return;
-    if (episode->caught) {
-        const struct finding_thread *first = episode->caught->threads->pdata[0];
-        bool was_early = episode->caught_age_ns < run->settings->safepoint_ns;
+    if (pending->caught) {
+        const struct finding_thread *first = pending->caught->threads->pdata[0];
+        bool was_early = pending->caught_age_ns < run->settings->safepoint_ns;
 
         if (first->stack && !(was_early && sampled->is_overdue))
             return;
     }
-    finding_unref(episode->caught);
-    episode->caught = g_steal_pointer(&sampled->finding);
+    finding_unref(pending->caught);
+    pending->caught = g_steal_pointer(&sampled->finding);
 }
 
-static void uphold(struct run *run, struct world *world, uint64_t end_ns, bool is_final)
+static void open_finding(struct run *run, struct safepoint_target *target, uint64_t end_ns,
+                         bool is_final)
 {
-    struct episode *episode = &world->episode;
+    struct pending_safepoint *pending = &target->pending;
 
-    episode->identity = episode->identity ?: lateness_identity(episode->caught);
-    tracker_uphold(
-        run->tracker, episode->identity,
-        lateness_timed(episode->caught, world->runtime, end_ns - episode->start_ns, is_final),
-        episode->start_ns);
+    pending->identity = pending->identity ?: lateness_identity(pending->caught);
+    tracker_open(
+        run->tracker, pending->identity,
+        lateness_timed(pending->caught, target->runtime, end_ns - pending->start_ns, is_final),
+        pending->start_ns);
 }
 
-static void end_episode(struct run *run, struct world *world, uint64_t end_ns)
+static void end_pending(struct run *run, struct safepoint_target *target, uint64_t end_ns)
 {
-    struct episode *episode = &world->episode;
-    uint64_t watched_ns = end_ns - MIN(MAX(episode->start_ns, run->started_ns), end_ns);
+    struct pending_safepoint *pending = &target->pending;
+    uint64_t watched_ns = end_ns - MIN(MAX(pending->start_ns, run->started_ns), end_ns);
 
-    if (episode->identity)
-        tracker_close(run->tracker, episode->identity);
+    if (pending->identity)
+        tracker_close(run->tracker, pending->identity);
     if (!run->settings->once)
-        add_to_profile(run, world, episode->caught, watched_ns);
-    clear_episode(episode);
+        add_to_profile(run, target, pending->caught, watched_ns);
+    clear_pending(pending);
 }
 
-static void take_arrival(struct run *run, struct world *world,
+static void take_arrival(struct run *run, struct safepoint_target *target,
                          const struct safepoint_record *record)
 {
-    const struct process *process = process_table_find(&run->look.processes, world->process);
-    struct episode *episode = &world->episode;
+    const struct process *process = process_table_find(&run->look.processes, target->process);
+    struct pending_safepoint *pending = &target->pending;
 
-    if (episode->serial && episode->coordinator != (int)record->header.tid)
-        end_episode(run, world, episode->seen_ns);
-    world->reached_ns = record->now_ns;
-    g_hash_table_remove_all(world->requests);
-    episode->start_ns = record->requested_ns ?: episode->start_ns;
-    if (!episode->start_ns)
+    if (pending->serial && pending->coordinator != (int)record->header.tid)
+        end_pending(run, target, pending->seen_ns);
+    target->reached_ns = record->now_ns;
+    g_hash_table_remove_all(target->requests);
+    pending->start_ns = record->requested_ns ?: pending->start_ns;
+    if (!pending->start_ns)
         return;
-    if (episode->fresh && episode->fresh_ns <= record->now_ns)
-        accept_catch(episode);
-    accept_samples(run, world);
-    if (process && record->now_ns >= episode->start_ns + run->settings->safepoint_ns) {
-        episode->caught = episode->caught ?: lateness_unseen(process);
-        uphold(run, world, record->now_ns, record->requested_ns);
+    if (pending->fresh && pending->fresh_ns <= record->now_ns)
+        accept_catch(pending);
+    accept_samples(run, target);
+    if (process && record->now_ns >= pending->start_ns + run->settings->safepoint_ns) {
+        pending->caught = pending->caught ?: lateness_unseen(process);
+        open_finding(run, target, record->now_ns, record->requested_ns);
     }
-    end_episode(run, world, record->now_ns);
+    end_pending(run, target, record->now_ns);
 }
 
-static void take_stack(struct run *run, const struct world *world,
+static void take_stack(struct run *run, const struct safepoint_target *target,
                        const struct sample_record *sample)
 {
-    struct entry *entry = world->runtime ? entry_of(run, world) : NULL;
+    struct entry *entry = target->runtime ? entry_of(run, target) : NULL;
 
     if (entry)
-        sample_add_wait(run, entry, sample, "safepoint", name_new(world->runtime->name));
+        sample_add_wait(run, entry, sample, "safepoint", name_new(target->runtime->name));
 }
 
-static void take_late_thread(struct run *run, struct world *world,
+static void take_late_thread(struct run *run, struct safepoint_target *target,
                              const struct sample_record *sample)
 {
-    struct process *process = process_table_find(&run->look.processes, world->process);
-    struct sampled *sampled = &world->sampled;
+    struct process *process = process_table_find(&run->look.processes, target->process);
+    struct sampled *sampled = &target->sampled;
     bool is_overdue = sample->duration_ns >= sampled_limit(run);
 
-    if (!process || !world->runtime)
+    if (!process || !target->runtime)
         return;
     if (!sampled->finding || sampled->requested_ns != sample->wait.start_ns ||
         (is_overdue && !sampled->is_overdue)) {
         finding_unref(sampled->finding);
-        sampled->finding = lateness_sampled(process, world->runtime);
+        sampled->finding = lateness_sampled(process, target->runtime);
         sampled->requested_ns = sample->wait.start_ns;
         sampled->is_overdue = is_overdue;
     }
     sampled->latest_ns = sample->wait.start_ns + sample->duration_ns;
-    lateness_add_sample(run, sampled->finding, world->runtime, sample);
+    lateness_add_sample(run, sampled->finding, target->runtime, sample);
 }
 
 static bool take_record(void *self, const struct record_header *header)
@@ -296,83 +299,85 @@ static bool take_record(void *self, const struct record_header *header)
 
     struct safepoints *safepoints = self;
     const struct safepoint_record *record = (const struct safepoint_record *)header;
-    struct world *world = world_for(safepoints, header->process);
+    struct safepoint_target *target = target_for(safepoints, header->process);
 
     if (header->kind == RECORD_SAFEPOINT_STACK) {
         const struct sample_record *sample = (const struct sample_record *)header;
 
         if (sample->role == SAMPLE_HOLDER)
-            take_late_thread(safepoints->run, world, sample);
+            take_late_thread(safepoints->run, target, sample);
         else
-            take_stack(safepoints->run, world, sample);
+            take_stack(safepoints->run, target, sample);
         return true;
     }
-    world->runtime = runtimes_safepoints_at(record->runtime);
+    target->runtime = runtimes_safepoints_at(record->runtime);
     if (record->edge != SAFEPOINT_REQUESTED)
-        take_arrival(safepoints->run, world, record);
+        take_arrival(safepoints->run, target, record);
     else
-        g_hash_table_insert(world->requests, GUINT_TO_POINTER(header->tid), (void *)record->now_ns);
+        g_hash_table_insert(target->requests, GUINT_TO_POINTER(header->tid),
+                            (void *)record->now_ns);
     return true;
 }
 
-static bool needs_catching(const struct episode *episode, const struct safepoint *safepoint,
-                           uint64_t age_ns, uint64_t limit_ns)
+static bool needs_catching(const struct pending_safepoint *pending,
+                           const struct safepoint *safepoint, uint64_t age_ns, uint64_t limit_ns)
 {
-    if (!episode->caught)
+    if (!pending->caught)
         return age_ns >= limit_ns / 2;
-    if (episode->caught_age_ns < limit_ns)
+    if (pending->caught_age_ns < limit_ns)
         return age_ns >= limit_ns;
     return age_ns >= limit_ns * STUCK_FACTOR &&
-           safepoint->late->len < episode->caught->threads->len;
+           safepoint->late->len < pending->caught->threads->len;
 }
 
 /* 0 if unknown. A request may have been answered while the probes were off. */
-static uint64_t request_of(const struct world *world, const struct thread *coordinator)
+static uint64_t request_of(const struct safepoint_target *target, const struct thread *coordinator)
 {
     uint64_t probed_ns = coordinator->process->probed_since_ns[ACCOUNT_SAFEPOINTS];
     uint64_t requested_ns =
-        (uint64_t)g_hash_table_lookup(world->requests, GINT_TO_POINTER(coordinator->actor.tid));
+        (uint64_t)g_hash_table_lookup(target->requests, GINT_TO_POINTER(coordinator->actor.tid));
 
     return probed_ns && requested_ns >= probed_ns ? requested_ns : 0;
 }
 
-static void see_episode(struct run *run, struct world *world, const struct safepoint *safepoint)
+static void see_pending(struct run *run, struct safepoint_target *target,
+                        const struct safepoint *safepoint)
 {
-    struct episode *episode = &world->episode;
+    struct pending_safepoint *pending = &target->pending;
     int coordinator = safepoint->coordinator->actor.tid;
 
-    if (episode->serial && episode->serial != safepoint->serial)
-        end_episode(run, world, episode->seen_ns);
-    episode->serial = safepoint->serial;
-    episode->coordinator = coordinator;
-    episode->start_ns = request_of(world, safepoint->coordinator) ?: safepoint->since_ns;
-    episode->seen_ns = MAX(run->look.now_ns, episode->start_ns);
-    if (!needs_catching(episode, safepoint, now_ns() - episode->start_ns,
+    if (pending->serial && pending->serial != safepoint->serial)
+        end_pending(run, target, pending->seen_ns);
+    pending->serial = safepoint->serial;
+    pending->coordinator = coordinator;
+    pending->start_ns = request_of(target, safepoint->coordinator) ?: safepoint->since_ns;
+    pending->seen_ns = MAX(run->look.now_ns, pending->start_ns);
+    if (!needs_catching(pending, safepoint, now_ns() - pending->start_ns,
                         run->settings->safepoint_ns))
         return;
-    episode->fresh = lateness_catch(&run->look, safepoint, &episode->fresh_ns);
-    if (!episode->waiter) {
+    pending->fresh = lateness_catch(&run->look, safepoint, &pending->fresh_ns);
+    if (!pending->waiter) {
         g_autoptr(Trace) trace = look_fresh_trace(&run->look, safepoint->coordinator);
 
-        episode->waiter = trace ? trace_resolve(trace) : NULL;
+        pending->waiter = trace ? trace_resolve(trace) : NULL;
     }
 
     /* If the safepoint has been reached meanwhile, its record now decides about the catch. */
     capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
-    if (episode->fresh)
-        accept_catch(episode);
+    if (pending->fresh)
+        accept_catch(pending);
 }
 
-static void judge_episode(struct run *run, struct world *world)
+static void judge_pending(struct run *run, struct safepoint_target *target)
 {
-    struct episode *episode = &world->episode;
+    struct pending_safepoint *pending = &target->pending;
 
-    if (!tracker_is_stuck(run->tracker, episode->coordinator)) {
-        if (episode->caught && episode->seen_ns - episode->start_ns >= run->settings->safepoint_ns)
-            uphold(run, world, episode->seen_ns, false);
-    } else if (episode->identity) {
-        tracker_withdraw(run->tracker, episode->identity);
-        g_clear_pointer(&episode->identity, g_free);
+    if (!tracker_is_stuck(run->tracker, pending->coordinator)) {
+        if (pending->caught && pending->seen_ns - pending->start_ns >= run->settings->safepoint_ns)
+            open_finding(run, target, pending->seen_ns, false);
+    } else if (pending->identity) {
+        tracker_withdraw(run->tracker, pending->identity);
+        g_clear_pointer(&pending->identity, g_free);
     }
 }
 
@@ -380,7 +385,7 @@ static void follow_safepoint(struct safepoints *safepoints, const struct process
                              const struct safepoint *safepoint)
 {
     struct run *run = safepoints->run;
-    struct world *world = world_for(safepoints, process->id);
+    struct safepoint_target *target = target_for(safepoints, process->id);
 
     if (!run->settings->once)
         lateness_prepare(process, safepoint->runtime);
@@ -389,28 +394,28 @@ static void follow_safepoint(struct safepoints *safepoints, const struct process
 
     /* What the look saw may be over by now, and the records say so. */
     capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
-    if (world->reached_ns >= run->look.now_ns)
+    if (target->reached_ns >= run->look.now_ns)
         return;
-    world->runtime = safepoint->runtime;
-    see_episode(run, world, safepoint);
-    if (world->episode.serial)
-        judge_episode(run, world);
+    target->runtime = safepoint->runtime;
+    see_pending(run, target, safepoint);
+    if (target->pending.serial)
+        judge_pending(run, target);
 }
 
 static gboolean close_if_over(void *key G_GNUC_UNUSED, void *value, void *context)
 {
     struct run *run = context;
-    struct world *world = value;
-    bool is_gone = world->seen_ns < run->look.now_ns;
+    struct safepoint_target *target = value;
+    bool is_gone = target->seen_ns < run->look.now_ns;
 
-    if (world->episode.serial &&
-        (is_gone || run->look.now_ns >= world->episode.seen_ns + OVER_AFTER_NS))
-        end_episode(run, world, world->episode.seen_ns);
+    if (target->pending.serial &&
+        (is_gone || run->look.now_ns >= target->pending.seen_ns + OVER_AFTER_NS))
+        end_pending(run, target, target->pending.seen_ns);
 
     /* Its last records may still be on their way. */
-    if (process_table_find(&run->look.processes, world->process))
+    if (process_table_find(&run->look.processes, target->process))
         return false;
-    capture_forget_late_threads(run->capture, world->process);
+    capture_forget_late_threads(run->capture, target->process);
     return is_gone;
 }
 
@@ -424,12 +429,12 @@ static uint64_t milestone_from(const struct run *run, uint64_t start_ns)
     return start_ns + (run->look.now_ns < start_ns + limit_ns / 2 ? limit_ns / 2 : limit_ns);
 }
 
-static uint64_t next_milestone(const struct run *run, const struct world *world)
+static uint64_t next_milestone(const struct run *run, const struct safepoint_target *target)
 {
     uint64_t due_ns =
-        world->episode.serial ? milestone_from(run, world->episode.start_ns) : UINT64_MAX;
+        target->pending.serial ? milestone_from(run, target->pending.start_ns) : UINT64_MAX;
 
-    each_value (const void, requested_ns, world->requests)
+    each_value (const void, requested_ns, target->requests)
         due_ns = MIN(due_ns, milestone_from(run, (uint64_t)requested_ns));
     return due_ns;
 }
@@ -447,13 +452,13 @@ static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
         if (safepoint && process->is_target)
             follow_safepoint(safepoints, process, safepoint);
     }
-    g_hash_table_foreach_remove(safepoints->worlds, close_if_over, run);
+    g_hash_table_foreach_remove(safepoints->targets, close_if_over, run);
 
     /* --once stays a little, to learn how old a safepoint is. */
     if (!run->settings->once || run->look.now_ns > run->started_ns + FATAL_AFTER_NS)
         return UINT64_MAX;
-    each_value (const struct world, world, safepoints->worlds)
-        due_ns = MIN(due_ns, next_milestone(run, world));
+    each_value (const struct safepoint_target, target, safepoints->targets)
+        due_ns = MIN(due_ns, next_milestone(run, target));
     return due_ns <= now_ns() + FATAL_AFTER_NS ? due_ns - MIN(now_ns(), due_ns) : UINT64_MAX;
 }
 
@@ -462,9 +467,9 @@ static uint64_t tick(void *self)
     struct safepoints *safepoints = self;
     struct run *run = safepoints->run;
 
-    each_value (const struct world, world, safepoints->worlds)
-        run->next_look_ns = MIN(run->next_look_ns, next_milestone(run, world));
-    return g_hash_table_size(safepoints->worlds) > 0
+    each_value (const struct safepoint_target, target, safepoints->targets)
+        run->next_look_ns = MIN(run->next_look_ns, next_milestone(run, target));
+    return g_hash_table_size(safepoints->targets) > 0
                ? MAX(run->settings->safepoint_ns / 2, MIN_DRAIN_PERIOD_NS)
                : UINT64_MAX;
 }
@@ -478,17 +483,17 @@ static void add_open_waits(void *self, const struct window *window,
 
     if (run->settings->once)
         return;
-    each_value (const struct world, world, safepoints->worlds) {
-        const struct episode *episode = &world->episode;
-        struct entry *entry = episode->serial ? entry_of(run, world) : NULL;
-        uint64_t duration_ns = at_ns - MIN(MAX(episode->start_ns, run->started_ns), at_ns);
+    each_value (const struct safepoint_target, target, safepoints->targets) {
+        const struct pending_safepoint *pending = &target->pending;
+        struct entry *entry = pending->serial ? entry_of(run, target) : NULL;
+        uint64_t duration_ns = at_ns - MIN(MAX(pending->start_ns, run->started_ns), at_ns);
         const struct finding_thread *late =
-            episode->caught ? episode->caught->threads->pdata[0] : NULL;
+            pending->caught ? pending->caught->threads->pdata[0] : NULL;
 
         if (!entry)
             continue;
         entry_read_totals(entry, &(struct wait_totals){0}, duration_ns);
-        entry_read_open_wait(entry, duration_ns, episode->waiter, late ? late->stack : NULL);
+        entry_read_open_wait(entry, duration_ns, pending->waiter, late ? late->stack : NULL);
     }
 }
 

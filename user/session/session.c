@@ -10,7 +10,7 @@
 #include "waits/blind_spots.h"
 #include "waits/snapshot.h"
 
-#define PATIENCE_NS           (50 * NS_PER_MS)
+#define MIN_WAIT_NS           (50 * NS_PER_MS)
 #define SETTLE_PERIOD_NS      NS_PER_S
 #define BUSY_SETTLE_PERIOD_NS (5 * NS_PER_S) /* while records come faster than we take them */
 /* A record left after this is lost, and one stack can take seconds of loading debug information. */
@@ -100,7 +100,7 @@ static bool load(struct session *session, GError **error)
     if (!run->capture)
         return false;
     look_init(&run->look, capture_source(run->capture), runtimes, run->notes,
-              settings->once ? 0 : MIN(settings->stall_ns, PATIENCE_NS));
+              settings->once ? 0 : MIN(settings->stall_ns, MIN_WAIT_NS));
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
     session->collectors = collectors_create(run);

@@ -35,7 +35,7 @@ static void destroy_thread(void *data)
 }
 
 void look_init(struct look *look, struct source *source, const struct runtime *const *runtimes,
-               GPtrArray *notes, uint64_t patience_ns)
+               GPtrArray *notes, uint64_t min_wait_ns)
 {
     *look = (struct look){
         .source = source,
@@ -45,7 +45,7 @@ void look_init(struct look *look, struct source *source, const struct runtime *c
         .actors = g_ptr_array_new(),
         .exited = g_array_new(false, false, sizeof(struct thread_state)),
         .notes = notes,
-        .patience_ns = patience_ns,
+        .min_wait_ns = min_wait_ns,
         .threads = g_ptr_array_new(),
         .by_tid = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
         .by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
@@ -414,7 +414,7 @@ static bool deserves_explaining(const struct look *look, const struct thread *th
 
     return thread->state.syscall != SYS_futex ||
            (!polls_idly && !look_spares(look, thread) &&
-            look_time_waited(look, thread) >= look->patience_ns);
+            look_time_waited(look, thread) >= look->min_wait_ns);
 }
 
 void look_open_processes(struct look *look)

@@ -44,7 +44,7 @@ struct look {
     GPtrArray *families;                   /* of struct wait_family, in the order of asking */
     struct process_table processes;
     GPtrArray *notes;
-    uint64_t patience_ns; /* shorter futex waits are explained only on demand */
+    uint64_t min_wait_ns; /* shorter futex waits are explained only on demand */
     bool spares_idle;     /* and so are those of look_spares(), however long */
 
     uint64_t now_ns;
@@ -66,7 +66,7 @@ struct look {
 };
 
 void look_init(struct look *look, struct source *source, const struct runtime *const *runtimes,
-               GPtrArray *notes, uint64_t patience_ns);
+               GPtrArray *notes, uint64_t min_wait_ns);
 void look_deinit(struct look *look);
 
 /* Reads what the processes map, before any look is taken in. */

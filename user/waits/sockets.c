@@ -65,7 +65,7 @@ static int has_only_stuck_threads(void *context)
 static bool is_worth_following(struct look *look, int pid)
 {
     struct process_query query = {look, look_threads_of(look, pid)};
-    bool is_single_look = look->patience_ns == 0;
+    bool is_single_look = look->min_wait_ns == 0;
 
     if (!query.threads)
         return true;

@@ -86,7 +86,7 @@ static bool find_probed_wait(struct look *look, struct thread *thread, struct gp
 {
     const struct open_call *call = &thread->state.calls.innermost;
 
-    if (!call_is_open(call) || call->start_ns + look->patience_ns > look->now_ns ||
+    if (!call_is_open(call) || call->start_ns + look->min_wait_ns > look->now_ns ||
         call->start_ns < probed_since(look, thread, call->function))
         return false;
 
@@ -102,7 +102,7 @@ static bool find_sleeping_wait(struct look *look, struct thread *thread, struct 
 {
     uint64_t asleep_ns = look->now_ns - thread->still_since_ns;
 
-    if (thread->state.run != RUN_STATE_ASLEEP || asleep_ns < look->patience_ns)
+    if (thread->state.run != RUN_STATE_ASLEEP || asleep_ns < look->min_wait_ns)
         return false;
 
     const char *call = cuda_call_in(look_trace(thread));

@@ -14,12 +14,12 @@ static int destroy_tracker(void **state)
     return 0;
 }
 
-static void uphold(struct tracker *tracker, uint64_t duration_ns)
+static void open_finding(struct tracker *tracker, uint64_t duration_ns)
 {
     struct finding *finding = finding_create(FINDING_SAFEPOINT);
 
     finding->duration_ns = duration_ns;
-    tracker_uphold(tracker, "late", finding, 0);
+    tracker_open(tracker, "late", finding, 0);
 }
 
 static void assert_reports(struct tracker *tracker, uint64_t duration_ns, uint64_t occurrences,
@@ -40,8 +40,8 @@ static void stays_active_until_it_is_closed(void **state)
 {
     g_autoptr(GPtrArray) no_threads = g_ptr_array_new();
 
-    uphold(*state, 100);
-    uphold(*state, 200);
+    open_finding(*state, 100);
+    open_finding(*state, 200);
     g_ptr_array_unref(tracker_judge(*state, no_threads, 60 * NS_PER_S));
     tracker_conclude(*state);
     assert_reports(*state, 200, 1, true);
@@ -51,13 +51,13 @@ static void stays_active_until_it_is_closed(void **state)
 
 static void withdrawing_forgets_the_present_occurrence_only(void **state)
 {
-    uphold(*state, 100);
+    open_finding(*state, 100);
     tracker_withdraw(*state, "late");
     assert_reports(*state, 0, 0, false);
 
-    uphold(*state, 200);
+    open_finding(*state, 200);
     tracker_close(*state, "late");
-    uphold(*state, 300);
+    open_finding(*state, 300);
     tracker_withdraw(*state, "late");
     assert_reports(*state, 200, 1, false);
 }
