@@ -139,7 +139,7 @@ def test_names_a_late_thread_though_lockbpf_is_held_up(lab, build, julia):
 @pytest.mark.parametrize("julia", ["1.12"], indirect=True)
 def test_a_safepoint_too_short_to_catch_is_still_reported(lab, build, julia, tmp_path):
     target, tracer = lab.start_watched(incident(julia, build, "fixed", wait=True),
-                                       "--safepoint", "0.001us")
+                                       "--safepoint", "0.001us", "--stall", "1h")
     target.finish()
     outcome = tracer.finish()
     assert set(outcome.kinds) == {"safepoint"}

@@ -93,14 +93,20 @@ def test_rust_locks_are_named_and_have_no_guessed_owner(lab, build):
     assert {"condvar", "park"} <= {wait["type"] for wait in outcome.report["idle"]}
 
 
+def leads(outcome):
+    return [lead["kind"] for lead in outcome.report["leads"]]
+
+
 def test_a_wait_that_cannot_be_judged_is_not_called_healthy(lab, build):
     target = lab.start(build("hangs/ownerless_futex_ab_ba.c"))
-    outcome = lab.look_until(target.pid, lambda seen: seen.report["notes"], "--stall", "1h")
+    outcome = lab.look_until(target.pid, lambda seen: "possible-cycle" in leads(seen),
+                             "--stall", "1h")
     assert outcome.kinds == []
-    assert "whose holder is unknown" in outcome.stdout and "no deadlock" not in outcome.stdout
+    assert "whose holder is unknown" in outcome.stdout
+    assert "does not rule out a hang" in outcome.stdout
 
 
-def test_a_process_that_only_sleeps_earns_a_note(lab, build):
+def test_a_process_that_only_sleeps_earns_a_lead(lab, build):
     target = lab.start(build("hangs/healthy_sem_worker.c"))
-    outcome = lab.look_until(target.pid, lambda seen: seen.report["notes"])
-    assert outcome.kinds == [] and "waiting for a signal" in outcome.stdout
+    outcome = lab.look_until(target.pid, leads)
+    assert (outcome.kinds, leads(outcome)) == ([], ["all-waiting"])

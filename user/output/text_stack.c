@@ -242,12 +242,21 @@ static void print_rows(struct pen *pen, const struct stack *stack, const GArray 
         pen_line(pen, STYLE_FAINT, "%*s  ... the outer frames could not be read", (int)indent, "");
 }
 
+/* The library frames outside the program's own are mostly what starts a thread or a process. */
+static size_t depth_inside_program(const struct stack *stack)
+{
+    const struct frame *programs = stack_innermost_programs(stack);
+
+    return programs ? (size_t)(programs - stack->frames) : stack->depth;
+}
+
 void text_stack(struct pen *pen, const struct stack *stack, size_t indent)
 {
     if (print_if_missing(pen, stack, indent))
         return;
 
-    g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, 0);
+    g_autoptr(GArray) rows =
+        choose_rows(stack, pen->options->full_stacks, depth_inside_program(stack));
 
     if (!pen->options->full_stacks) {
         fold_recursion(rows);
@@ -262,12 +271,7 @@ void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent)
         return;
 
     const struct frame *programs = stack_innermost_programs(stack);
-    size_t detailed = stack->depth;
-
-    /* The library frames around the program's own are mostly what starts a thread or a process. */
-    if (programs && !pen->options->threads)
-        detailed = programs - stack->frames;
-
+    size_t detailed = pen->options->threads ? stack->depth : depth_inside_program(stack);
     g_autoptr(GArray) rows = choose_rows(stack, pen->options->full_stacks, detailed);
 
     if (!pen->options->full_stacks)

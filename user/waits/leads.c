@@ -44,12 +44,13 @@ struct phrase {
 static struct phrase place_of(const struct search *search, const struct thread *thread)
 {
     const struct stack *stack = group_of(search, thread)->stack;
-    name_t function =
-        stack && stack->depth > 0 ? stack->frames[stack_first_own(stack)].function : NULL;
+    const struct frame *frame = stack_innermost_programs(stack);
     struct phrase place = {""};
 
-    if (function)
-        snprintf(place.text, sizeof place.text, " in %s", function);
+    if (!frame && stack && stack->depth > 0)
+        frame = &stack->frames[stack_first_own(stack)];
+    if (frame && frame->function)
+        snprintf(place.text, sizeof place.text, " in %s", frame->function);
     return place;
 }
 
