@@ -78,10 +78,13 @@ static void *create_code(void)
     /* Two entries of eight instructions, each on the line after the last. */
     static const uint8_t locations[] = {0xdf, 0, 4, 0xdf, 0, 4};
     void *code = allocate(256);
+    void *type = allocate(512);
     char *lines = allocate(32 + sizeof locations);
 
     FIELD(size_t, lines, 16) = sizeof locations;
     memcpy(lines + 32, locations, sizeof locations);
+    FIELD(const char *, type, 24) = "code";
+    POINTER(code, 8) = type;
     FIELD(int, code, 68) = 10;
     POINTER(code, 112) = create_string("/srv/bank.py");
     POINTER(code, 120) = POINTER(code, 128) = create_string("transfer");

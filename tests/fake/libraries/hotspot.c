@@ -13,12 +13,14 @@ enum {
     BLOCKED = 10
 };
 
+/* A member called `unset` stands for every field of its class that stays 0. */
 struct os_thread {
     int tid;
 };
 struct java_thread {
     int state;
     struct os_thread *system;
+    uint64_t unset;
 };
 struct thread_list {
     int length;
@@ -42,14 +44,17 @@ struct symbol {
 struct class
 {
     struct symbol *name;
+    uint64_t unset;
 };
 struct pool {
     struct class *holder;
+    uint64_t unset;
     struct symbol *entries[2];
 };
 struct constant_method {
     struct pool *pool;
     uint16_t name_index;
+    uint64_t unset;
 };
 struct method {
     struct constant_method *constant;
@@ -59,15 +64,23 @@ struct blob {
     char *code;
     int prologue, frame_words;
     struct method *method;
+    uint64_t unset;
+};
+struct flag {
+    const char *name;
+    const void *value;
 };
 
 static int version = 17;
+static const uint64_t zero;
+static const struct flag *flags =
+    (const struct flag[]){{"UseCompressedOops", &zero}, {"UseCompressedClassPointers", &zero}, {0}};
 static struct thread_list *threads;
 static struct array *heaps;
 static __thread struct java_thread *self;
 
 int safepoint_state __asm__("_ZN20SafepointSynchronize6_stateE");
-uint64_t safepoint_began __asm__("_ZN16SafepointTracing29_last_safepoint_begin_time_nsE");
+uint64_t safepoint_counter __asm__("_ZN20SafepointSynchronize18_safepoint_counterE");
 struct java_thread *vm_thread __asm__("_ZN8VMThread10_vm_threadE");
 uint32_t *barrier __asm__("_ZN20SafepointSynchronize13_wait_barrierE");
 /* An address in Bank.transfer. */
@@ -121,6 +134,45 @@ const struct field_row *gHotSpotVMStructs = (const struct field_row[]){
     MEMBER("Klass", "_name", class, name),
     MEMBER("Symbol", "_length", symbol, length),
     MEMBER("Symbol", "_body", symbol, text),
+    MEMBER("JavaThread", "_threadObj", java_thread, unset),
+    MEMBER("JavaThread", "_current_pending_monitor", java_thread, unset),
+    MEMBER("JavaThread", "_current_waiting_monitor", java_thread, unset),
+    MEMBER("JavaThread", "_stack_base", java_thread, unset),
+    MEMBER("JavaThread", "_stack_size", java_thread, unset),
+    MEMBER("JavaThread", "_anchor", java_thread, unset),
+    MEMBER("nmethod", "_metadata_offset", blob, unset),
+    MEMBER("nmethod", "_scopes_pcs_offset", blob, unset),
+    MEMBER("nmethod", "_dependencies_offset", blob, unset),
+    MEMBER("CompiledMethod", "_scopes_data_begin", blob, unset),
+    MEMBER("CompiledMethod", "_deopt_handler_begin", blob, unset),
+    MEMBER("nmethod", "_orig_pc_offset", blob, unset),
+    MEMBER("ConstMethod", "_flags", constant_method, unset),
+    MEMBER("ConstMethod", "_code_size", constant_method, unset),
+    MEMBER("ConstantPool", "_source_file_name_index", pool, unset),
+    MEMBER("Klass", "_super", class, unset),
+    MEMBER("Klass", "_super_check_offset", class, unset),
+    MEMBER("Klass", "_java_mirror", class, unset),
+    MEMBER("InstanceKlass", "_constants", class, unset),
+    MEMBER("InstanceKlass", "_fields", class, unset),
+    MEMBER("InstanceKlass", "_init_state", class, unset),
+    MEMBER("InstanceKlass", "_init_thread", class, unset),
+    /* There is no instance of these. */
+    {"JavaFrameAnchor", "_last_Java_sp", 0, NULL, 0},
+    {"ObjectMonitor", "_object", 0, NULL, 0},
+    {"ObjectMonitor", "_owner", 0, NULL, 0},
+    {"PcDesc", "_pc_offset", 0, NULL, 0},
+    {"PcDesc", "_scope_decode_offset", 0, NULL, 0},
+    {"CollectedHeap", "_is_gc_active", 0, NULL, 0},
+    {"CollectedHeap", "_total_collections", 0, NULL, 0},
+    STATIC("java_lang_Class", "_klass_offset", zero),
+    STATIC("Universe", "_collectedHeap", zero),
+    STATIC("CompressedOops", "_narrow_oop._base", zero),
+    STATIC("CompressedOops", "_narrow_oop._shift", zero),
+    STATIC("CompressedKlassPointers", "_narrow_klass._base", zero),
+    STATIC("CompressedKlassPointers", "_narrow_klass._shift", zero),
+    STATIC("JVMFlag", "flags", flags),
+    MEMBER("JVMFlag", "_name", flag, name),
+    MEMBER("JVMFlag", "_addr", flag, value),
     {0},
 };
 uint64_t gHotSpotVMStructEntryArrayStride = sizeof(struct field_row);
@@ -132,20 +184,32 @@ uint64_t gHotSpotVMStructEntryAddressOffset = offsetof(struct field_row, address
 
 const struct type_row *gHotSpotVMTypes = (const struct type_row[]){
     {"ConstantPool", offsetof(struct pool, entries)},
+    {"ConstMethod", sizeof(struct constant_method)},
+    {"HeapBlock", BLOCK_HEADER},
+    {"PcDesc", 16},
+    {"JVMFlag", sizeof(struct flag)},
     {0},
 };
 uint64_t gHotSpotVMTypeEntryArrayStride = sizeof(struct type_row);
 uint64_t gHotSpotVMTypeEntryTypeNameOffset = offsetof(struct type_row, type);
 uint64_t gHotSpotVMTypeEntrySizeOffset = offsetof(struct type_row, size);
+
+const struct type_row *gHotSpotVMIntConstants = (const struct type_row[]){
+    {"InstanceKlass::being_initialized", 3},
+    {0},
+};
+uint64_t gHotSpotVMIntConstantEntryArrayStride = sizeof(struct type_row);
+uint64_t gHotSpotVMIntConstantEntryNameOffset = offsetof(struct type_row, type);
+uint64_t gHotSpotVMIntConstantEntryValueOffset = offsetof(struct type_row, size);
 uint64_t gHotSpotVMLongConstantEntryArrayStride = 16;
 
 static void compile(void)
 {
     static struct symbol class_name = {4, "Bank"};
     static struct symbol method_name = {8, "transfer"};
-    static struct class class = {&class_name};
-    static struct pool pool = {&class, {NULL, &method_name}};
-    static struct constant_method constant = {&pool, 1};
+    static struct class class = {.name = &class_name};
+    static struct pool pool = {.holder = &class, .entries = {NULL, &method_name}};
+    static struct constant_method constant = {.pool = &pool, .name_index = 1};
     static struct method method = {&constant};
     static _Alignas(16) char cache[SEGMENTS << SEGMENT_SHIFT];
     static char hops[SEGMENTS] = {0, 1, 2, 3};
@@ -155,7 +219,7 @@ static void compile(void)
     static struct array array = {1, items};
     char *code = cache + (1 << SEGMENT_SHIFT);
 
-    FIELD(struct blob, cache, BLOCK_HEADER) = (struct blob){"nmethod", code, 8, 4, &method};
+    FIELD(struct blob, cache, BLOCK_HEADER) = (struct blob){"nmethod", code, 8, 4, &method, 0};
     generated_code = code + 200;
     heaps = &array;
 }
@@ -210,6 +274,6 @@ void stop_the_world(void)
 {
     vm_thread = create_thread();
     safepoint_state = 1;
-    safepoint_began++;
+    safepoint_counter++;
     sleep_for_good();
 }

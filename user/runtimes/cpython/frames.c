@@ -6,6 +6,10 @@ static const char *const launchers[] = {"click", "typer", "fire", "absl", "pkg_r
 /* The interpreter's frames that tell why it called Python code. The others only pass calls on. */
 static const char *const telling_functions[] = {"*collect*", "*Signals*", "*inalize*", NULL};
 
+/* Those that stand between a line of Python and the native function that it calls. */
+static const char *const calling_functions[] = {"*PyObject_*Call*", "*vectorcall*", "*Vectorcall*",
+                                                "cfunction_call", NULL};
+
 static bool has_origin(const GArray *frames, enum code_origin origin)
 {
     each_element (const struct cpython_frame, frame, frames) {
@@ -120,9 +124,9 @@ static bool is_library(const struct cpython *python, const struct image *image)
            g_str_has_prefix(path, "/usr/lib/") || g_str_has_prefix(path, python->libraries);
 }
 
-static bool is_telling(const struct site *site)
+static bool is_among(const struct site *site, const char *const *patterns)
 {
-    for (const char *const *pattern = telling_functions; site->name && *pattern; pattern++) {
+    for (const char *const *pattern = patterns; site->name && *pattern; pattern++) {
         if (g_pattern_match_simple(*pattern, site->name))
             return true;
     }
@@ -151,11 +155,13 @@ static void fade_libraries(const struct cpython *python, struct trace *trace)
             continue;
 
         bool is_interpreter = site->image == python->image;
+        bool only_calls = is_below_python ? !is_among(site, telling_functions)
+                                          : is_among(site, calling_functions);
 
         if (frame->generated)
             is_below_python |= is_interpreter && frame->generated->depth > 0 &&
                                !frame->generated->frames[0].module;
-        else if (is_below_python && is_interpreter && !is_telling(site) &&
+        else if (is_interpreter && only_calls && frame > trace->frames &&
                  !is_named_loop(python, frame))
             frame->generated = stack_create(NULL, 0, false);
         else
