@@ -240,7 +240,8 @@ static GArray *decode_chain(struct cpython *python, const struct chain_frame *ch
     uint32_t loop = 0;
     guint anchored = 0;
 
-    for (const struct chain_frame *raw = chain; raw < chain + depth; raw++) {
+    for (size_t i = 0; i < depth; i++) {
+        const struct chain_frame *raw = &chain[i];
         uint64_t anchor = is_entry_frame(layout, raw) ? raw->address : cframe;
 
         if (!is_entry_frame(layout, raw))
