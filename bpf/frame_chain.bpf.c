@@ -10,8 +10,10 @@ struct {
 
 struct walk {
     const struct chain_recipe *recipe;
-    struct frame_chain *chain;
-    __u64 pthread;
+    union {
+        __u64 pthread;             /* while the thread is sought */
+        struct frame_chain *chain; /* after that */
+    };
     __u64 at; /* the thread or the frame that is next */
 };
 
@@ -38,9 +40,20 @@ static long copy_frame(__u64 index, struct walk *walk)
     return 0;
 }
 
+/*
+ * Linux 6.1 takes no key that is behind a global function's argument, so it is copied. Inlined,
+ * the copy would take the deepest chain of calls past that kernel's limit for the stack.
+ */
+static __noinline const struct chain_recipe *recipe_of(const struct process_id *process)
+{
+    struct process_id key = *process;
+
+    return bpf_map_lookup_elem(&chain_recipes, &key);
+}
+
 __noinline int chain_has_recipe(const struct process_id *process)
 {
-    return process && bpf_map_lookup_elem(&chain_recipes, process);
+    return process && recipe_of(process);
 }
 
 __noinline int chain_copy(const struct process_id *process, struct frame_chain *chain)
@@ -48,14 +61,14 @@ __noinline int chain_copy(const struct process_id *process, struct frame_chain *
     if (!process || !chain)
         return 0;
 
-    const struct chain_recipe *recipe = bpf_map_lookup_elem(&chain_recipes, process);
+    const struct chain_recipe *recipe = recipe_of(process);
 
     chain->anchor = chain->depth = 0;
     if (!recipe)
         return 0;
 
-    struct walk walk = {recipe, chain, pthread_of(bpf_get_current_task_btf()),
-                        read_user_u64(recipe->threads)};
+    struct walk walk = {recipe, .pthread = pthread_of(bpf_get_current_task_btf()),
+                        .at = read_user_u64(recipe->threads)};
 
     bpf_loop(MAX_CHAIN_THREADS, find_thread, &walk, 0);
     if (read_user_u64(walk.at + recipe->pthread) != walk.pthread)
@@ -65,6 +78,7 @@ __noinline int chain_copy(const struct process_id *process, struct frame_chain *
     if (recipe->anchor_has_frame)
         walk.at = chain->anchor;
     walk.at = read_user_u64(walk.at + recipe->first_frame);
+    walk.chain = chain;
     bpf_loop(MAX_CHAIN_FRAMES, copy_frame, &walk, 0);
     return 0;
 }

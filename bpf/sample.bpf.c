@@ -72,11 +72,10 @@ __noinline __u32 sample_copy(struct sample_record *sample)
     __u64 pages = first + sample->segments[1].pages;
     __u64 chain_offset = sizeof *sample + pages * PAGE_BYTES;
     __u64 bytes = chain_offset + sample->chain_bytes;
-    __u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes;
     struct bpf_dynptr record;
 
     /* The last quarter is kept for process records, without which no stack has names. */
-    if (backlog > ring_bytes / 4 * 3) {
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes > ring_bytes / 4 * 3) {
         count_loss(KERNEL_LOSS_SAMPLES);
         return pages;
     }
@@ -103,7 +102,10 @@ __noinline __u32 sample_copy(struct sample_record *sample)
             break;
         bpf_probe_read_user(page, PAGE_BYTES, (void *)from);
     }
+
     /* User space polls the ring on a timer. Waking it would cost the target an interrupt. */
+    __u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+
     bpf_ringbuf_submit_dynptr(&record,
                               backlog > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return pages;

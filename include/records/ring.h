@@ -145,9 +145,10 @@ enum sample_role {
 #define MAX_STACK_PAGES 64
 #define STACK_SEGMENTS  2 /* the thread's stack, and the one that a signal took it from */
 
+/* In one word, so that a sample takes at most half of a BPF program's stack. */
 struct stack_segment {
-    __u64 start;
-    __u64 pages;
+    __u64 start : 56;
+    __u64 pages : 8;
 };
 
 /* The segments' pages follow, and then any chain. A page that could not be read is zeros. */

@@ -9,7 +9,14 @@ from harness import PROGRAMS
 
 SOURCES = PROGRAMS / "hotspot"
 DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
-VERSIONS = [17, *(pytest.param(version, marks=pytest.mark.versions) for version in (11, 21, 25))]
+
+
+def case(version, *rest):
+    """Parameters of a test. All but Debian's JVM are left to `make test-versions`."""
+    return pytest.param(version, *rest, marks=() if version == 17 else pytest.mark.versions)
+
+
+VERSIONS = [case(version) for version in (17, 11, 21, 25)]
 
 
 class Jdk:

@@ -2,7 +2,7 @@
 import pytest
 
 from harness import functions, needs_root, wait_until
-from jdk import VERSIONS, Jdk, marked_line
+from jdk import VERSIONS, Jdk, case, marked_line
 
 pytestmark = needs_root
 
@@ -52,10 +52,10 @@ def start_deadlocks(lab, build, jdk):
     return lambda *options: lab.start(*jdk.java(*options, "Deadlocks", library)).wait_for("LOADED")
 
 
-def words_of(options, table, jdk):
-    if jdk.version not in table[options]:
-        pytest.skip(f"HotSpot {jdk.version} has no {options}")
-    return options.split()
+def on_each_that_has(table):
+    return pytest.mark.parametrize(
+        "jdk, options", [case(version, options) for options in table for version in table[options]],
+        indirect=["jdk"])
 
 
 def waits(outcome):
@@ -76,9 +76,9 @@ def frame_of(thread, function):
     return next(frame for frame in thread["stack"] if frame["function"] == function)
 
 
-@pytest.mark.parametrize("options", LAYOUTS)
+@on_each_that_has(LAYOUTS)
 def test_finds_each_kind_of_deadlock(lab, jdk, start_deadlocks, options):
-    target = start_deadlocks(*words_of(options, LAYOUTS, jdk))
+    target = start_deadlocks(*options.split())
     target.tell("")
     outcome = look_until_all_hang(lab, target.wait_for("MOVED"))
     assert waits(outcome) == WAITS
@@ -102,9 +102,9 @@ def test_a_deadlock_stays_one_finding_when_the_heap_moves(lab, start_deadlocks):
     assert {(finding["occurrences"], finding["active"]) for finding in findings} == {(1, True)}
 
 
-@pytest.mark.parametrize("options", ZGC)
+@on_each_that_has(ZGC)
 def test_reads_zgc_until_its_references_are_stale(lab, jdk, start_deadlocks, options):
-    target = start_deadlocks(*words_of(options, ZGC, jdk), "-Xmx1g")
+    target = start_deadlocks(*options.split(), "-Xmx1g")
     assert waits(look_until_all_hang(lab, target)) == WAITS
     target.tell("")
     outcome = lab.run("--once", "-p", target.wait_for("MOVED").pid, "--stall", "1h")
@@ -163,9 +163,8 @@ def test_a_snapshot_shows_the_program_and_folds_the_jvm(lab, jdk):
     assert outcome.report["leads"] == []
 
 
+@pytest.mark.parametrize("jdk", [case(21), case(25)], indirect=True)
 def test_says_that_virtual_threads_are_not_read(lab, jdk):
-    if jdk.version < 21:
-        pytest.skip("virtual threads came with 21")
     target = lab.start(*jdk.java("Virtual")).wait_for("LOADED")
     outcome = lab.look_until(target.pid, lambda outcome: outcome.kinds, "--stall", "10ms")
     assert outcome.kinds == ["stall"]

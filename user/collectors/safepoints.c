@@ -56,6 +56,7 @@ struct safepoint_target {
 struct safepoints {
     struct run *run;
     GHashTable *targets; /* by process_key() */
+    uint64_t first_look_end_ns;
 };
 
 static void clear_pending(struct pending_safepoint *pending)
@@ -79,7 +80,7 @@ static void destroy_target(void *data)
 
 static void *create(struct run *run)
 {
-    struct safepoints *safepoints = g_new(struct safepoints, 1);
+    struct safepoints *safepoints = g_new0(struct safepoints, 1);
 
     safepoints->run = run;
     safepoints->targets = g_hash_table_new_full(NULL, NULL, NULL, destroy_target);
@@ -454,8 +455,10 @@ static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
     }
     g_hash_table_foreach_remove(safepoints->targets, close_if_over, run);
 
-    /* --once stays a little, to learn how old a safepoint is. */
-    if (!run->settings->once || run->look.now_ns > run->started_ns + FATAL_AFTER_NS)
+    /* --once stays a little, to learn how old a safepoint is. Loading symbols does not count. */
+    if (!safepoints->first_look_end_ns)
+        safepoints->first_look_end_ns = now_ns();
+    if (!run->settings->once || run->look.now_ns > safepoints->first_look_end_ns + FATAL_AFTER_NS)
         return UINT64_MAX;
     each_value (const struct safepoint_target, target, safepoints->targets)
         due_ns = MIN(due_ns, next_milestone(run, target));
