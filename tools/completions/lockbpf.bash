@@ -34,6 +34,7 @@ _lockbpf() {
     case $value in
     PID) _lockbpf_offer -W "$(cd /proc && echo [0-9]*)" ;;
     VIEW) _lockbpf_offer -W "waiters holders all" ;;
+    SOURCE) _lockbpf_offer -W "auto sched futex procfs" ;;
     PATH) _lockbpf_files -d ;;
     FILE | BEFORE) _lockbpf_files -f ;;
     ?*) ;;

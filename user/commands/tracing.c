@@ -54,6 +54,54 @@ const struct option_group target_options = {
     .clear = clear_target,
 };
 
+static const struct option_spec core_specs[] = {
+    {0, "core", "FILE", option_text, SETTING(core), .help = "the process that left this core file"},
+    {0, "sysroot", "PATH", option_text, SETTING(sysroot),
+     .help = "with --core: the folder that has the process's files"},
+    {0},
+};
+
+const struct option_group core_options = {.options = core_specs};
+
+static bool parse_source(void *field, const char *text, GError **error)
+{
+    static const char *const names[] = {
+        [SOURCE_AUTO] = "auto",
+        [SOURCE_SCHED] = "sched",
+        [SOURCE_FUTEX] = "futex",
+        [SOURCE_PROCFS] = "procfs",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *(enum source_choice *)field = (enum source_choice)i;
+            return true;
+        }
+    }
+    return fail_usage(error, "'%s' is not a source; choose auto, sched, futex or procfs", text);
+}
+
+static bool parse_pattern(void *field, const char *text, GError **error)
+{
+    GPtrArray **patterns = field;
+    const char *pattern;
+
+    if (!option_text(&pattern, text, error))
+        return false;
+    if (!*patterns)
+        *patterns = g_ptr_array_new();
+    g_ptr_array_add(*patterns, (char *)pattern);
+    return true;
+}
+
+static void clear_tracing(void *data)
+{
+    struct settings *settings = data;
+
+    g_clear_pointer(&settings->lock_frames, g_ptr_array_unref);
+    g_clear_pointer(&settings->idle_frames, g_ptr_array_unref);
+}
+
 static const struct option_spec tracing_specs[] = {
     {'d', "duration", "T", option_duration, SETTING(duration_ns),
      .help = "stop after T (10, 10s, 500ms, 2m), and end a COMMAND"},
@@ -63,10 +111,20 @@ static const struct option_spec tracing_specs[] = {
      .initial = "5s"},
     {0, "safepoint", "T", option_duration, SETTING(safepoint_ns),
      .help = "report a time to safepoint above T", .initial = "100ms"},
+    {0, "source", "SOURCE", parse_source, SETTING(source), .help = "auto, sched, futex or procfs",
+     .initial = "auto"},
+    {0, "lock-frame", "PATTERN", parse_pattern, SETTING(lock_frames),
+     .help = "waits under these functions are contention"},
+    {0, "idle-frame", "PATTERN", parse_pattern, SETTING(idle_frames),
+     .help = "waits under these functions are idle"},
     {0},
 };
 
-const struct option_group tracing_options = {.title = "Tracing:", .options = tracing_specs};
+const struct option_group tracing_options = {
+    .title = "Tracing:",
+    .options = tracing_specs,
+    .clear = clear_tracing,
+};
 
 static bool refuse_operand(const char *word, GError **error)
 {
@@ -85,11 +143,15 @@ bool tracing_choose_target(struct settings *settings, const struct operands *ope
         return fail_usage(error, "a command must follow --");
     settings->command = operands->rest;
 
-    int targets = !!settings->pids + !!settings->command + !!settings->cgroup + settings->all;
+    int targets = !!settings->pids + !!settings->command + !!settings->cgroup + settings->all +
+                  !!settings->core;
 
     if (targets != 1)
         return fail_usage(error, "%s; give one of -p PID, -- COMMAND, --cgroup PATH and --all",
                           targets == 0 ? "no target" : "more than one target");
+    if (settings->sysroot && !settings->core)
+        return fail_usage(error,
+                          "--sysroot goes only with --core; a live process has its own root");
     return true;
 }
 

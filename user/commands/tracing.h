@@ -5,7 +5,8 @@
 #include "session/session.h"
 
 extern const struct option_group target_options;  /* -p, --cgroup, -a */
-extern const struct option_group tracing_options; /* -d, --deep, --stall, --safepoint */
+extern const struct option_group core_options;    /* --core, --sysroot */
+extern const struct option_group tracing_options; /* -d, --deep, --source and the rest */
 
 /* Takes a COMMAND from the operands, and checks that there is exactly one target. */
 bool tracing_choose_target(struct settings *settings, const struct operands *operands,

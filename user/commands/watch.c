@@ -117,6 +117,7 @@ static const struct option_group watch_options = {.options = watch_specs};
 
 static const struct option_use watch_uses[] = {
     {&target_options, offsetof(struct watch, settings)},
+    {&core_options, offsetof(struct watch, settings)},
     {&tracing_options, offsetof(struct watch, settings)},
     {&watch_options, offsetof(struct watch, settings)},
     {&output_options, offsetof(struct watch, outputs)},

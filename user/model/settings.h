@@ -3,12 +3,26 @@
 
 #include "util/base.h"
 
+/* Where threads are read from, and what measures their waits. */
+enum source_choice {
+    SOURCE_AUTO,
+    SOURCE_SCHED,  /* BPF, on the scheduler's tracepoints */
+    SOURCE_FUTEX,  /* BPF, on those of the futex system call */
+    SOURCE_PROCFS, /* /proc, which needs no privileges */
+};
+
 struct settings {
     /* The target is exactly one of these. */
     GArray *pids;   /* of int; with their descendants */
     char **command; /* NULL-terminated */
     const char *cgroup;
     bool all;
+    const char *core;
+
+    const char *sysroot; /* where a core's files are; NULL for / */
+    enum source_choice source;
+    GPtrArray *lock_frames; /* of const char *: patterns of functions; NULL for none */
+    GPtrArray *idle_frames;
 
     bool once; /* look at what is blocked now; attach nothing */
     bool deep;
