@@ -2,56 +2,70 @@
 
 #include "collectors/record_check.h"
 
-static const struct collector *const list[] = {
-    &processes_collector, /* first, since the others need its table up to date */
-    &safepoints_collector, &probes_collector,     &orders_collector, &holds_collector,
-    &estimates_collector,  &contention_collector, &calls_collector,  &runtime_errors_collector,
-    &losses_collector, /* last, since the others add to them */
+static const struct {
+    const struct collector *collector;
+    bool needs_bpf;
+} all[] = {
+    {&processes_collector, .needs_bpf = false}, /* first, since the others need its table up to date
+                                                 */
+    {&safepoints_collector, .needs_bpf = false}, {&probes_collector, .needs_bpf = true},
+    {&orders_collector, .needs_bpf = true},      {&holds_collector, .needs_bpf = true},
+    {&estimates_collector, .needs_bpf = false},  {&contention_collector, .needs_bpf = true},
+    {&calls_collector, .needs_bpf = true},       {&runtime_errors_collector, .needs_bpf = true},
+    {&losses_collector, .needs_bpf = false}, /* last, since the others add to them */
 };
 
 struct collectors {
     struct run *run;
-    void *selves[G_N_ELEMENTS(list)];
+    size_t count; /* of those that can work with the run's source */
+    const struct collector *list[G_N_ELEMENTS(all)];
+    void *selves[G_N_ELEMENTS(all)];
 };
 
-/* Declares `i`, and sets it to the index of each collector that has the member. */
+/* Declares `i`, and sets it to the index of each of `collectors` that has the member. */
 #define each_with(member, i) /* NOLINT(bugprone-macro-parentheses) */                              \
-    for (size_t i = 0; (i) < G_N_ELEMENTS(list); (i)++)                                            \
-        if (list[i]->member)
+    for (size_t i = 0; (i) < collectors->count; (i)++)                                             \
+        if (collectors->list[i]->member)
 
 struct collectors *collectors_create(struct run *run)
 {
-    struct collectors *collectors = g_new(struct collectors, 1);
+    struct collectors *collectors = g_new0(struct collectors, 1);
 
     collectors->run = run;
-    for (size_t i = 0; i < G_N_ELEMENTS(list); i++)
-        collectors->selves[i] = list[i]->create ? list[i]->create(run) : run;
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {
+        const struct collector *collector = all[i].collector;
+
+        if (all[i].needs_bpf && !run->capture)
+            continue;
+        collectors->list[collectors->count] = collector;
+        collectors->selves[collectors->count++] = collector->create ? collector->create(run) : run;
+    }
     return collectors;
 }
 
 void collectors_destroy(struct collectors *collectors)
 {
     each_with (destroy, i)
-        list[i]->destroy(collectors->selves[i]);
+        collectors->list[i]->destroy(collectors->selves[i]);
     g_free(collectors);
 }
 
 void collectors_prepare_command(struct collectors *collectors, int pid, const char *program)
 {
     each_with (prepare_command, i)
-        list[i]->prepare_command(collectors->selves[i], pid, program);
+        collectors->list[i]->prepare_command(collectors->selves[i], pid, program);
 }
 
 static void follow_process(struct collectors *collectors, struct process *process, bool was_running)
 {
     each_with (follow_process, i)
-        list[i]->follow_process(collectors->selves[i], process, was_running);
+        collectors->list[i]->follow_process(collectors->selves[i], process, was_running);
 }
 
 static void forget_process(struct collectors *collectors, int pid)
 {
     each_with (forget_process, i)
-        list[i]->forget_process(collectors->selves[i], pid);
+        collectors->list[i]->forget_process(collectors->selves[i], pid);
 }
 
 void collectors_follow_processes(struct collectors *collectors, bool were_running)
@@ -78,9 +92,9 @@ void collectors_take_record(struct collectors *collectors, const struct record_h
         return;
     }
     each_with (take_record, i) {
-        if (!list[i]->take_record(collectors->selves[i], record))
+        if (!collectors->list[i]->take_record(collectors->selves[i], record))
             continue;
-        if (list[i] == &processes_collector)
+        if (collectors->list[i] == &processes_collector)
             follow_process_record(collectors, record);
         return;
     }
@@ -91,7 +105,7 @@ uint64_t collectors_follow_look(struct collectors *collectors, uint64_t interval
     uint64_t soonest_ns = NOT_DUE;
 
     each_with (follow_look, i) {
-        uint64_t due_in_ns = list[i]->follow_look(collectors->selves[i], interval_ns);
+        uint64_t due_in_ns = collectors->list[i]->follow_look(collectors->selves[i], interval_ns);
 
         soonest_ns = MIN(soonest_ns, due_in_ns);
     }
@@ -103,7 +117,7 @@ uint64_t collectors_tick(struct collectors *collectors)
     uint64_t soonest_ns = NOT_DUE;
 
     each_with (tick, i) {
-        uint64_t due_in_ns = list[i]->tick(collectors->selves[i]);
+        uint64_t due_in_ns = collectors->list[i]->tick(collectors->selves[i]);
 
         soonest_ns = MIN(soonest_ns, due_in_ns);
     }
@@ -136,7 +150,7 @@ void collectors_settle(struct collectors *collectors, uint64_t before_ns)
         any_ended |= has_ended_before(NULL, process, &before_ns);
     }
     each_with (settle, i)
-        list[i]->settle(collectors->selves[i], any_ended ? before_ns : 0);
+        collectors->list[i]->settle(collectors->selves[i], any_ended ? before_ns : 0);
     g_hash_table_foreach_remove(look->processes.processes, has_ended_before, &before_ns);
     image_cache_sweep(look->processes.images);
 }
@@ -144,12 +158,12 @@ void collectors_settle(struct collectors *collectors, uint64_t before_ns)
 void collectors_read_totals(struct collectors *collectors, uint64_t at_ns)
 {
     each_with (read_totals, i)
-        list[i]->read_totals(collectors->selves[i], at_ns);
+        collectors->list[i]->read_totals(collectors->selves[i], at_ns);
 }
 
 void collectors_report(struct collectors *collectors, const struct window *window,
                        struct report *report)
 {
     each_with (report, i)
-        list[i]->report(collectors->selves[i], window, report);
+        collectors->list[i]->report(collectors->selves[i], window, report);
 }

@@ -27,7 +27,7 @@ static void add_to_report(void *self, const struct window *window, struct report
     struct losses *losses = self;
 
     for (int i = 0; i < KERNEL_LOSS_KINDS; i++) {
-        uint64_t count = capture_losses(losses->run->capture, i);
+        uint64_t count = run_kernel_losses(losses->run, i);
 
         report->lost[kernel_losses[i]] += count - losses->reported[i];
         if (window->resets)

@@ -10,7 +10,7 @@
 struct run {
     const struct settings *settings;
     GPtrArray *notes;
-    struct capture *capture;
+    struct capture *capture; /* NULL unless the source is BPF */
     struct look look;
     struct tracker *tracker;
     struct profile *profile;
@@ -22,6 +22,17 @@ struct run {
     uint64_t lost[LOSS_KINDS];
     GHashTable *departed; /* by pid: processes that the profile mentions and the table lacks */
 };
+
+/* Hands the waiting records to the collectors, for at most `limit_ns`. False if some are left. */
+static inline bool run_drain(struct run *run, uint64_t limit_ns)
+{
+    return !run->capture || capture_drain(run->capture, now_ns() + limit_ns);
+}
+
+static inline uint64_t run_kernel_losses(const struct run *run, enum kernel_loss kind)
+{
+    return run->capture ? capture_losses(run->capture, kind) : 0;
+}
 
 /* The time that one report covers. */
 struct window {

@@ -136,7 +136,7 @@ static void follow_process(void *self, struct process *process, bool was_running
     struct safepoint_watch watch = {.limit_ns = sampled_limit(run)};
     g_autoptr(GError) error = NULL;
 
-    if (run->settings->once || !process->is_target || process->ended_ns ||
+    if (run->settings->once || !run->capture || !process->is_target || process->ended_ns ||
         (target && target->is_watched))
         return;
 
@@ -364,7 +364,7 @@ static void see_pending(struct run *run, struct safepoint_target *target,
     }
 
     /* If the safepoint has been reached meanwhile, its record now decides about the catch. */
-    capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
+    run_drain(run, DRAIN_SLICE_NS);
     if (pending->fresh)
         accept_catch(pending);
 }
@@ -394,7 +394,7 @@ static void follow_safepoint(struct safepoints *safepoints, const struct process
         return;
 
     /* What the look saw may be over by now, and the records say so. */
-    capture_drain(run->capture, now_ns() + DRAIN_SLICE_NS);
+    run_drain(run, DRAIN_SLICE_NS);
     if (target->reached_ns >= run->look.now_ns)
         return;
     target->runtime = safepoint->runtime;
@@ -416,7 +416,8 @@ static gboolean close_if_over(void *key G_GNUC_UNUSED, void *value, void *contex
     /* Its last records may still be on their way. */
     if (process_table_find(&run->look.processes, target->process))
         return false;
-    capture_forget_late_threads(run->capture, target->process);
+    if (run->capture)
+        capture_forget_late_threads(run->capture, target->process);
     return is_gone;
 }
 

@@ -11,7 +11,7 @@ static bool is_part_of_command(struct session *session, int pid)
     if (!session->launch.pid)
         return false;
     /* The record of the sender's fork may still be in the ring. */
-    capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
+    run_drain(&session->run, RING_SLICE_NS);
     each_value (const struct process, process, session->run.look.processes.processes) {
         if ((int)process->id.pid == pid && process->is_target)
             return true;
@@ -79,8 +79,7 @@ bool ending_is_due(struct session *session)
 /* Fills `pids` with what still runs of the COMMAND. Returns whether that is sure to be all. */
 static bool list_survivors(struct session *session, GArray *pids)
 {
-    g_autoptr(GArray) states =
-        session->run.look.source->read_threads(session->run.look.source, NULL);
+    g_autoptr(GArray) states = session->source->read_threads(session->source, NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     struct launch *launch = &session->launch;
 

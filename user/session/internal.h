@@ -21,6 +21,7 @@ struct looks {
 
 struct session {
     struct run run;
+    struct source *source;
     struct collectors *collectors;
     struct looks looks;
     struct signals signals;
@@ -33,9 +34,15 @@ struct session {
     bool is_out_of_time;      /* -d or --timeout ended the run */
 };
 
+/* source.c */
+/* Sets `source` and, if that is the BPF source, the run's `capture`. */
+bool source_open(struct session *session, GError **error);
+bool source_find_targets(struct session *session, GError **error);
+void source_close(struct session *session);
+
 /* target.c */
-bool target_check(const struct settings *settings, struct capture_settings *capture,
-                  GError **error);
+/* Sets `cgroup_id` too. */
+bool target_check(struct session *session, GError **error);
 /* Keeps --cgroup on whichever cgroup has its path now. */
 void target_follow_cgroup(struct session *session);
 /* "server (pid 41)". The caller frees it. */

@@ -20,8 +20,7 @@ static GArray *read_threads(struct session *session)
         session->looks.failing_since_ns = now_ns();
     g_clear_error(&session->looks.error);
 
-    GArray *states =
-        session->run.look.source->read_threads(session->run.look.source, &session->looks.error);
+    GArray *states = session->source->read_threads(session->source, &session->looks.error);
 
     if (!states)
         notes_add(session->run.notes, "A look failed, so a brief wait may have been missed (%s).",
@@ -41,7 +40,7 @@ static void catch_up(struct session *session, const GArray *states, uint64_t los
 {
     processes_readmit(&session->run, states);
 
-    bool drained = capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
+    bool drained = run_drain(&session->run, RING_SLICE_NS);
 
     if (losses != session->looks.repaired_losses)
         processes_repair(&session->run, states);
@@ -68,7 +67,7 @@ static uint64_t take_look(struct session *session)
 {
     struct run *run = &session->run;
     uint64_t interval_ns = now_ns() - MAX(run->look.now_ns, run->started_ns);
-    uint64_t losses = capture_losses(run->capture, KERNEL_LOSS_PROCESS_EVENTS);
+    uint64_t losses = run_kernel_losses(run, KERNEL_LOSS_PROCESS_EVENTS);
     g_autoptr(GArray) states = read_threads(session);
     uint64_t taken_ns = now_ns();
 

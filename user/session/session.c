@@ -5,7 +5,6 @@
 #include "runtimes/runtimes.h"
 #include "session/internal.h"
 #include "util/notes.h"
-#include "util/procfs.h"
 #include "util/say.h"
 #include "waits/blind_spots.h"
 #include "waits/snapshot.h"
@@ -22,9 +21,9 @@ static void settle_if_due(struct session *session, bool drained)
     struct run *run = &session->run;
     uint64_t before_ns = MIN(session->settled_ns, run->look.now_ns);
     uint64_t period_ns = drained ? SETTLE_PERIOD_NS : BUSY_SETTLE_PERIOD_NS;
+    bool needs_room = drained && run->capture && capture_words_crowded(run->capture);
 
-    if (now_ns() < session->settled_ns + period_ns &&
-        !(drained && capture_words_crowded(run->capture)))
+    if (now_ns() < session->settled_ns + period_ns && !needs_room)
         return;
     collectors_settle(session->collectors, before_ns);
     session->settled_ns = now_ns();
@@ -32,10 +31,12 @@ static void settle_if_due(struct session *session, bool drained)
 
 bool session_step(struct session *session, int timeout_ms, int wake_fd)
 {
-    bool drained = capture_drain(session->run.capture, now_ns() + RING_SLICE_NS);
+    struct capture *capture = session->run.capture;
+    bool drained = run_drain(&session->run, RING_SLICE_NS);
 
     target_follow_cgroup(session);
-    capture_adapt(session->run.capture);
+    if (capture)
+        capture_adapt(capture);
     if (now_ns() >= session->run.next_look_ns)
         looks_take_and_plan(session);
     settle_if_due(session, drained);
@@ -47,7 +48,7 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     uint64_t until_ns = MIN(session->run.next_look_ns, ending_deadline(session));
     uint64_t sleep_ns = MIN(until_ns - MIN(now, until_ns), MIN(drain_in_ns, SAMPLER_PERIOD_NS));
     struct pollfd sources[] = {
-        {.fd = capture_fd(session->run.capture), .events = POLLIN},
+        {.fd = capture ? capture_fd(capture) : -1, .events = POLLIN},
         {.fd = session->signals.fd, .events = POLLIN},
         {.fd = wake_fd, .events = POLLIN},
     };
@@ -78,28 +79,20 @@ static void announce(const struct session *session)
     say("watching %s%s", target, is_endless ? "; Ctrl-C to stop" : "");
 }
 
-static void take_record(const struct record_header *record, size_t bytes, void *session)
-{
-    collectors_take_record(((struct session *)session)->collectors, record, bytes);
-}
-
 static bool load(struct session *session, GError **error)
 {
     struct run *run = &session->run;
     const struct settings *settings = run->settings;
-    struct capture_settings capture;
 
-    if (!target_check(settings, &capture, error) || !signals_init(&session->signals, error))
+    if (!target_check(session, error) || !signals_init(&session->signals, error))
         return false;
     if (settings->command &&
         !launch_hold(&session->launch, settings->command, &session->signals.original_mask, error))
         return false;
     allow_more_files();
-    session->cgroup_id = capture.cgroup_id;
-    run->capture = capture_create(&capture, take_record, session, error);
-    if (!run->capture)
+    if (!source_open(session, error))
         return false;
-    look_init(&run->look, capture_source(run->capture), runtimes, run->notes,
+    look_init(&run->look, session->source, runtimes, run->notes,
               settings->once ? 0 : MIN(settings->stall_ns, MIN_WAIT_NS));
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
@@ -111,12 +104,9 @@ static bool begin(struct session *session, GError **error)
 {
     struct run *run = &session->run;
     const struct settings *settings = run->settings;
-    g_autoptr(GArray) command_pid = g_array_new(false, false, sizeof(int));
 
     run->started_ns = session->window_ns = session->settled_ns = now_ns();
-    g_array_append_val(command_pid, session->launch.pid);
-    if (!capture_find_targets(run->capture, settings->command ? command_pid : settings->pids,
-                              error))
+    if (!source_find_targets(session, error))
         return false;
 
     /* The files of a running target are opened before anybody is told that it may go on. */
@@ -160,7 +150,7 @@ void session_destroy(struct session *session)
         collectors_destroy(session->collectors);
         look_deinit(&run->look);
     }
-    capture_destroy(run->capture);
+    source_close(session);
     launch_deinit(&session->launch);
     signals_deinit(&session->signals);
     profile_destroy(run->profile);
@@ -199,7 +189,7 @@ static struct report *report_now(struct session *session, bool resets, bool is_l
     if (!run->settings->once) {
         collectors_read_totals(session->collectors, window.end_ns);
         looks_take_and_plan(session);
-        capture_drain(run->capture, now_ns() + (is_last ? LAST_DRAIN_NS : NS_PER_S));
+        run_drain(run, is_last ? LAST_DRAIN_NS : NS_PER_S);
     }
 
     struct report *report = make_report(session, &window);
@@ -223,16 +213,12 @@ struct report *session_report_and_reset(struct session *session)
 }
 
 /* Parents tell a master from its workers, which a report of one process has no need of. */
-static void add_parents(struct report *report)
+static void add_parents(struct system *system, struct report *report)
 {
     if (report->processes->len < 2)
         return;
-    each_element (struct report_process, process, report->processes) {
-        g_autofree char *parent = procfs_status(process->pid, "PPid");
-
-        if (parent)
-            process->parent = (int)g_ascii_strtoll(parent, NULL, 10);
-    }
+    each_element (struct report_process, process, report->processes)
+        process->parent = system->status_of(system, process->pid).parent;
 }
 
 void session_add_snapshot(struct session *session, struct report *report)
@@ -240,14 +226,15 @@ void session_add_snapshot(struct session *session, struct report *report)
     uint64_t cpu_ns = process_cpu_ns();
 
     snapshot_take(&session->run.look, report);
-    add_parents(report);
+    add_parents(session->source->system, report);
     snapshot_conclude(report);
     report->cpu_ns += process_cpu_ns() - cpu_ns;
 }
 
 struct report *session_finish(struct session *session)
 {
-    capture_freeze(session->run.capture);
+    if (session->run.capture)
+        capture_freeze(session->run.capture);
 
     struct report *report = report_now(session, false, true);
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "session/internal.h"
-#include "sources/bpf/host.h"
 #include "util/notes.h"
 #include "util/procfs.h"
 
@@ -41,21 +40,15 @@ static bool check_cgroup(const char *path, uint64_t *id, GError **error)
     return true;
 }
 
-bool target_check(const struct settings *settings, struct capture_settings *capture, GError **error)
+bool target_check(struct session *session, GError **error)
 {
-    *capture =
-        (struct capture_settings){TARGET_TREES, .profiling = !settings->once,
-                                  .spares_idle = settings->spares_idle, .deep = settings->deep};
+    const struct settings *settings = session->run.settings;
+
     for (guint i = 0; settings->pids && i < settings->pids->len; i++) {
         if (!check_pid(g_array_index(settings->pids, int, i), error))
             return false;
     }
-    if (settings->all)
-        capture->target = TARGET_ALL;
-    if (settings->cgroup)
-        capture->target = TARGET_CGROUP;
-    return (!settings->cgroup || check_cgroup(settings->cgroup, &capture->cgroup_id, error)) &&
-           host_check_privileges(error);
+    return !settings->cgroup || check_cgroup(settings->cgroup, &session->cgroup_id, error);
 }
 
 /* A service manager removes a service's cgroup when it stops, and makes another when it starts. */
@@ -64,7 +57,7 @@ void target_follow_cgroup(struct session *session)
     const char *path = session->run.settings->cgroup;
     uint64_t id = 0;
 
-    if (!path)
+    if (!path || !session->run.capture)
         return;
     if (!check_cgroup(path, &id, NULL)) {
         notes_add(session->run.notes, "The cgroup %s was removed.", path);

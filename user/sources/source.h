@@ -35,6 +35,8 @@ struct source {
 
     /* Each of the rest is NULL in a source that cannot do it. */
 
+    /* For a source that stands alone. The BPF source ends with its capture. */
+    void (*destroy)(struct source *source);
     /* The registers and stack of a thread on a processor. False if it did not run. */
     bool (*catch_runner)(struct source *source, int tid, struct stack_copy *copy);
     bool (*read_file_usage)(struct source *source, int tid, int fd, struct file_usage *usage);
