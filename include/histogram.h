@@ -11,6 +11,14 @@ struct wait_totals {
     __u64 wait_ns;
     __u64 max_wait_ns;
     __u64 histogram[HISTOGRAM_BUCKETS];
+    __u64 run_queue_ns; /* the part of `wait_ns` in which the thread lacked only a processor */
+
+    /*
+     * A thread that is woken, loses the lock and sleeps again has several waits, and one whole
+     * wait. Most are not retried, so these hold only how the whole waits differ from the above.
+     */
+    __u64 max_retried_ns;
+    __u32 corrections[HISTOGRAM_BUCKETS]; /* to add to `histogram`; negative ones wrap */
 };
 
 static inline __u64 histogram_bound(__u32 bucket)

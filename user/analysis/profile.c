@@ -181,8 +181,12 @@ static void add_totals(struct wait_totals *sum, const struct wait_totals *more)
 {
     sum->wait_ns += more->wait_ns;
     sum->max_wait_ns = MAX(sum->max_wait_ns, more->max_wait_ns);
-    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+    sum->run_queue_ns += more->run_queue_ns;
+    sum->max_retried_ns = MAX(sum->max_retried_ns, more->max_retried_ns);
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
         sum->histogram[i] += more->histogram[i];
+        sum->corrections[i] += more->corrections[i];
+    }
 }
 
 static void add_wait(struct wait_totals *sum, uint64_t duration_ns)
@@ -329,6 +333,25 @@ static void finish_draft(void *data)
     g_free(draft);
 }
 
+static void add_whole_waits(struct report_lock *lock, const struct wait_totals *totals)
+{
+    uint64_t bound = 0;
+
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        /* A correction may be for a wait of an earlier window. */
+        int64_t waits = (int64_t)totals->histogram[i] + (int32_t)totals->corrections[i];
+
+        if (waits <= 0)
+            continue;
+        lock->whole_histogram[i] += waits;
+        bound = i + 1 < HISTOGRAM_BUCKETS ? histogram_bound(i) : UINT64_MAX;
+    }
+
+    uint64_t longest_ns = MAX(totals->max_wait_ns, MIN(totals->max_retried_ns, bound));
+
+    lock->max_whole_wait_ns = MAX(lock->max_whole_wait_ns, longest_ns);
+}
+
 /* Returns the time that it put in the report. */
 static uint64_t report_entry(const struct profile *profile, struct entry *entry, GHashTable *drafts,
                              struct report *report)
@@ -343,6 +366,8 @@ static uint64_t report_entry(const struct profile *profile, struct entry *entry,
 
     lock->wait_ns += totals.wait_ns;
     lock->max_wait_ns = MAX(lock->max_wait_ns, totals.max_wait_ns);
+    lock->run_queue_ns += MIN(totals.run_queue_ns, totals.wait_ns);
+    add_whole_waits(lock, &totals);
     lock->waiting += entry->reading->open_waits->len;
     each_element (const struct open_wait, wait, entry->reading->open_waits)
         lock->unfinished[histogram_bucket(wait->duration_ns)]++;
@@ -357,9 +382,12 @@ static uint64_t report_entry(const struct profile *profile, struct entry *entry,
 static void start_over(struct entry *entry, uint64_t reported_ns)
 {
     entry->settled.wait_ns -= reported_ns;
-    entry->settled.max_wait_ns = 0;
-    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+    entry->settled.max_wait_ns = entry->settled.max_retried_ns = 0;
+    entry->settled.run_queue_ns = -entry->reading->totals.run_queue_ns;
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
         entry->settled.histogram[i] = -entry->reading->totals.histogram[i];
+        entry->settled.corrections[i] = -entry->reading->totals.corrections[i];
+    }
     entry->unblamed_ns = entry->seen_ns = 0;
     shares_clear(&entry->seen_holders);
     shares_clear(&entry->samples[BLAME_WAITER]);

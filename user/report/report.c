@@ -117,6 +117,7 @@ struct report *report_create(void)
     report->unread = g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);
     report->locks = g_ptr_array_new_with_free_func(destroy_lock);
     report->idle = g_ptr_array_new_with_free_func(destroy_lock);
+    report->blocked = g_ptr_array_new_with_free_func(destroy_lock);
     report->holds = owning_array(sizeof(struct report_hold), (GDestroyNotify)report_hold_clear);
     report->calls = owning_array(sizeof(struct report_call), clear_call);
     report->events = owning_array(sizeof(struct report_event), (GDestroyNotify)report_event_clear);
@@ -136,6 +137,7 @@ void report_destroy(struct report *report)
     g_ptr_array_unref(report->unread);
     g_ptr_array_unref(report->locks);
     g_ptr_array_unref(report->idle);
+    g_ptr_array_unref(report->blocked);
     g_array_unref(report->holds);
     g_array_unref(report->calls);
     g_array_unref(report->events);
@@ -212,6 +214,7 @@ void report_sort(struct report *report)
     g_ptr_array_sort(report->findings, compare_findings);
     sort_locks(report->locks);
     sort_locks(report->idle);
+    sort_locks(report->blocked);
     g_array_sort(report->holds, compare_holds);
     g_array_sort(report->calls, compare_calls);
     g_array_sort(report->events, compare_events);

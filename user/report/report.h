@@ -44,6 +44,10 @@ struct report_lock {
     uint64_t histogram[HISTOGRAM_BUCKETS];  /* waits per bucket, not cumulative */
     uint32_t waiting;                       /* threads waiting when the report was made */
     uint32_t unfinished[HISTOGRAM_BUCKETS]; /* their part of `histogram`; not saved or merged */
+    uint64_t run_queue_ns; /* the part of `wait_ns` in which waiters lacked only a processor */
+    /* In these two, a thread that is woken, loses the lock and sleeps again has one wait. */
+    uint64_t max_whole_wait_ns;
+    uint64_t whole_histogram[HISTOGRAM_BUCKETS];
     /* Of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
      * `holders` is empty for an idle wait. */
     GArray *waiters;
@@ -130,6 +134,7 @@ struct report {
     GPtrArray *unread;   /* of name_t: sentences on kinds of waiting that we do not read */
     GPtrArray *locks;    /* of struct report_lock, by wait_ns */
     GPtrArray *idle;     /* of struct report_lock, by wait_ns */
+    GPtrArray *blocked;  /* likewise: time off a processor that is in neither of those */
     GArray *holds;       /* of struct report_hold, by hold_ns */
     GArray *calls;       /* of struct report_call, by time_ns */
     GArray *events;      /* of struct report_event, by start_ns */
@@ -142,7 +147,7 @@ void report_destroy(struct report *report);
 typedef struct report Report;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_destroy)
 
-/* Appends an empty lock to a report's `locks` or `idle`. */
+/* Appends an empty lock to a report's `locks`, `idle` or `blocked`. */
 struct report_lock *report_add_lock(GPtrArray *list);
 /* Adds a note, unless the report has it already. */
 void report_add_note(struct report *report, const char *note);
