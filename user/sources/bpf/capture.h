@@ -1,6 +1,7 @@
 /* Loads, attaches and drains the BPF programs. Nothing outlives the process's descriptors. */
 #pragma once
 
+#include "model/settings.h"
 #include "records/look.h"
 #include "sources/source.h"
 
@@ -16,6 +17,12 @@ struct capture_settings {
 
 /* Gets each record of the ring buffer, whose bytes last until it returns. */
 typedef void record_handler(const struct record_header *record, size_t bytes, void *context);
+
+/*
+ * What will measure waits on this kernel: turns SOURCE_AUTO into SOURCE_SCHED or SOURCE_FUTEX, and
+ * fails for a SOURCE_SCHED that the kernel cannot give. It needs no privileges.
+ */
+bool capture_choose_source(enum source_choice *source, GError **error);
 
 struct capture *capture_create(const struct capture_settings *settings, record_handler *handler,
                                void *context, GError **error);

@@ -31,6 +31,7 @@ struct capture {
 };
 
 void sampling_init(struct capture *capture, bool spares_idle);
+bool kernel_types_have_tracepoint(const char *name);
 /* Before the programs are opened. */
 void kernel_types_init(void);
 /* Before they are loaded. `fd` is the file at their `btf_custom_path`. */

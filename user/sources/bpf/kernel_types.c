@@ -186,6 +186,15 @@ static GBytes *read_kernel_types(GError **error)
     return NULL;
 }
 
+bool kernel_types_have_tracepoint(const char *name)
+{
+    g_autoptr(GBytes) kernel = read_kernel_types(NULL);
+    g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
+
+    return kernel &&
+           memmem(g_bytes_get_data(kernel, NULL), g_bytes_get_size(kernel), type, strlen(type) + 1);
+}
+
 /*
  * libbpf leaves the kernel's types alone for a program that attaches to another program. So each
  * iterator poses as one, with the id in place of that program's descriptor, until it is loaded.
