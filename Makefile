@@ -1,9 +1,11 @@
 # `make` builds build/lockbpf and installs nothing. The README lists the other targets.
 
+HOST_ARCH := $(patsubst aarch64,arm64,$(shell uname -m))
+
 VERSION := 0.1.0
 PREFIX  ?= /usr/local
 BUILD   ?= build
-ARCH    := $(shell uname -m)
+ARCH    := $(HOST_ARCH)
 
 CLANG      ?= clang
 PKG_CONFIG ?= pkg-config

@@ -3,8 +3,8 @@
  * that defines these, most of them on a `struct pt_regs`:
  *
  *   copy_registers(), user_pc(), user_sp()
- *   kernel_page_bytes()
- *   pthread_of()                what pthread_self() returns in a task
+ *   thread_pointer_of()         a task's
+ *   without_signature()         a saved return address, less what pointer authentication adds
  *   UCONTEXT_*                  a signal frame's alignment, and where its ucontext keeps the
  *                               alternate stack and the interrupted stack pointer
  *
@@ -18,7 +18,11 @@
  * From a system call's entry to its exit:
  *   syscall_number(), syscall_argumentN(), syscall_is_32_bit()
  *   syscall_in_progress()       the number, or NO_SYSCALL outside a call
- *   syscall_result()            valid from the exit until the return to user space
+ *   syscall_result()            valid at the exit
+ *
+ * In a thread that is frozen, or is about to be given a signal:
+ *   syscall_interrupted()       the number of the call that it was taken out of, or NO_SYSCALL
+ *   syscall_can_restart()       whether SA_RESTART applies to that; for the current thread only
  */
 #pragma once
 
@@ -27,4 +31,9 @@
 static __always_inline struct pt_regs *task_registers(struct task_struct *task)
 {
     return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline bool is_pthread_of(__u64 thread_pointer, __u64 pthread)
+{
+    return thread_pointer - pthread <= MAX_PTHREAD_BYTES;
 }

@@ -11,7 +11,7 @@ struct {
 struct walk {
     const struct chain_recipe *recipe;
     union {
-        __u64 pthread;             /* while the thread is sought */
+        __u64 thread_pointer;      /* while the thread is sought */
         struct frame_chain *chain; /* after that */
     };
     __u64 at; /* the thread or the frame that is next */
@@ -19,7 +19,8 @@ struct walk {
 
 static long find_thread(__u32 step UNUSED, struct walk *walk)
 {
-    if (!walk->at || read_user_u64(walk->at + walk->recipe->pthread) == walk->pthread)
+    if (!walk->at ||
+        is_pthread_of(walk->thread_pointer, read_user_u64(walk->at + walk->recipe->pthread)))
         return 1;
     walk->at = read_user_u64(walk->at + walk->recipe->next_thread);
     return 0;
@@ -67,11 +68,11 @@ __noinline int chain_copy(const struct process_id *process, struct frame_chain *
     if (!recipe)
         return 0;
 
-    struct walk walk = {recipe, .pthread = pthread_of(bpf_get_current_task_btf()),
+    struct walk walk = {recipe, .thread_pointer = thread_pointer_of(bpf_get_current_task_btf()),
                         .at = read_user_u64(recipe->threads)};
 
     bpf_loop(MAX_CHAIN_THREADS, find_thread, &walk, 0);
-    if (read_user_u64(walk.at + recipe->pthread) != walk.pthread)
+    if (!is_pthread_of(walk.thread_pointer, read_user_u64(walk.at + recipe->pthread)))
         return 0;
     if (recipe->anchor)
         chain->anchor = read_user_u64(walk.at + recipe->anchor);

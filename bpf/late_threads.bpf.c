@@ -28,7 +28,7 @@ struct {
 struct late_search {
     struct thread_table table;
     __u64 items;
-    __u64 name; /* of the current thread, as the table names threads */
+    __u64 name; /* the current thread's tid or thread pointer, as the table names threads */
     bool found;
 };
 
@@ -44,8 +44,9 @@ static long check_entry(__u32 index, struct late_search *search)
     __u64 name = read_user_u64(thread + table->name_offset);
 
     if (table->naming == NAMED_BY_TID)
-        name = read_user_u32(name + table->tid_offset);
-    search->found = name == search->name;
+        search->found = read_user_u32(name + table->tid_offset) == search->name;
+    else
+        search->found = is_pthread_of(search->name, name);
     return search->found;
 }
 
@@ -56,7 +57,7 @@ static __always_inline bool is_late(struct task_struct *task, const struct threa
     struct late_search search = {
         .table = *table,
         .items = read_user_u64(list + table->items),
-        .name = table->naming == NAMED_BY_TID ? inner_tid(task) : pthread_of(task),
+        .name = table->naming == NAMED_BY_TID ? inner_tid(task) : thread_pointer_of(task),
     };
 
     bpf_loop(length < MAX_LISTED_THREADS ? length : MAX_LISTED_THREADS, check_entry, &search, 0);

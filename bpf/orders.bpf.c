@@ -41,19 +41,20 @@ static __noinline __u32 stack_signature(__u64 frame)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 program = task->mm->start_code;
     __u64 program_bytes = task->mm->end_code - program;
-    __u64 hash = pthread_of(task) - frame;
     __u64 words[SIGNATURE_WORDS];
 
     if (bpf_probe_read_user(words, sizeof words, (void *)frame))
         bpf_probe_read_user(words, sizeof *words, (void *)frame);
 
     __u64 caller = entry_return_address(words[0]);
+    __u64 hash = mix(thread_pointer_of(task) - frame, caller);
 
     for (int i = 0; i < SIGNATURE_WORDS; i++) {
-        __u64 is_code = mask_if_within(words[i], program, program_bytes) |
-                        mask_if_within(words[i], caller - NEARBY_CODE, 2 * NEARBY_CODE);
+        __u64 word = without_signature(words[i]);
+        __u64 is_code = mask_if_within(word, program, program_bytes) |
+                        mask_if_within(word, caller - NEARBY_CODE, 2 * NEARBY_CODE);
 
-        hash = mix(hash, words[i] & is_code);
+        hash = mix(hash, word & is_code);
     }
     return hash | 1;
 }

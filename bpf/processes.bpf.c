@@ -101,7 +101,7 @@ static long read_area(struct task_struct *task UNUSED, struct vm_area_struct *vm
 {
     if (vma->vm_flags & VM_EXEC)
         *area = (struct area){(__u64)BPF_CORE_READ(vma, vm_file), vma->vm_start, vma->vm_end,
-                              vma->vm_pgoff * kernel_page_bytes()};
+                              vma->vm_pgoff * page_bytes};
     return 0;
 }
 
@@ -180,8 +180,7 @@ int process_mmap(struct syscall_trace_exit *call)
 
     /* By descriptor, since bpf_find_vma() fails while another thread changes the mappings. */
     struct file **files = BPF_CORE_READ(task, files, fdt, fd);
-    __u64 end =
-        (start + syscall_argument1(regs) + kernel_page_bytes() - 1) & ~(kernel_page_bytes() - 1);
+    __u64 end = (start + syscall_argument1(regs) + page_bytes - 1) & ~(page_bytes - 1);
     __u64 file = 0;
 
     bpf_probe_read_kernel(&file, sizeof file, files + (__u32)syscall_argument4(regs));

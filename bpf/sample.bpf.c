@@ -16,7 +16,7 @@ static __always_inline struct stack_segment segment_between(__u64 sp, __u64 top)
 /* A libc thread's stack ends at its `struct pthread`. A coroutine's end is not known. */
 static __always_inline struct stack_segment segment_from(struct task_struct *task, __u64 sp)
 {
-    __u64 top = pthread_of(task);
+    __u64 top = thread_pointer_of(task);
 
     if (top - sp > MAX_THREAD_STACK_BYTES)
         top = task->mm->start_stack;
@@ -70,7 +70,7 @@ __noinline __u32 sample_copy(struct sample_record *sample)
 
     __u64 first = sample->segments[0].pages;
     __u64 pages = first + sample->segments[1].pages;
-    __u64 chain_offset = sizeof *sample + pages * PAGE_BYTES;
+    __u64 chain_offset = SAMPLE_HEAD_BYTES + pages * PAGE_BYTES;
     __u64 bytes = chain_offset + sample->chain_bytes;
     struct bpf_dynptr record;
 
@@ -86,6 +86,11 @@ __noinline __u32 sample_copy(struct sample_record *sample)
     }
     bpf_dynptr_write(&record, 0, sample, sizeof *sample, 0);
 
+    struct registers *registers = bpf_dynptr_data(&record, sizeof *sample, sizeof *registers);
+
+    if (registers)
+        copy_registers(registers, task_registers(bpf_get_current_task_btf()));
+
     struct frame_chain *chain = bpf_dynptr_data(&record, chain_offset, sizeof *chain);
 
     if (chain)
@@ -93,7 +98,7 @@ __noinline __u32 sample_copy(struct sample_record *sample)
 
     /* One large read would fail whole at a page that is not present. */
     for (__u64 i = 0; i < STACK_SEGMENTS * MAX_STACK_PAGES; i++) {
-        void *page = bpf_dynptr_data(&record, sizeof *sample + i * PAGE_BYTES, PAGE_BYTES);
+        void *page = bpf_dynptr_data(&record, SAMPLE_HEAD_BYTES + i * PAGE_BYTES, PAGE_BYTES);
         __u64 from = i < sample->segments[0].pages
                          ? sample->segments[0].start + i * PAGE_BYTES
                          : sample->segments[1].start + (i - first) * PAGE_BYTES;
@@ -119,7 +124,6 @@ __noinline __u32 sample_send(struct sample_record *sample)
     if (!sample)
         return 0;
     bpf_get_current_comm(sample->name, sizeof sample->name);
-    copy_registers(&sample->registers, regs);
     find_segments(task, user_sp(regs), sample->segments);
     if (chain_has_recipe(&sample->header.process))
         sample->chain_bytes = sizeof(struct frame_chain);

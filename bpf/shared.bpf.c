@@ -14,6 +14,8 @@ const volatile __u32 target_kind;
 const volatile __u32 own_pid;
 const volatile __u32 own_pid_namespace;
 const volatile __u32 ring_bytes;
+const volatile __u64 page_bytes;
+const volatile __u64 code_address_mask;
 const volatile bool profiling;
 const volatile bool tracking_holds;
 

@@ -70,6 +70,8 @@ extern const volatile __u32 target_kind;
 extern const volatile __u32 own_pid;
 extern const volatile __u32 own_pid_namespace;
 extern const volatile __u32 ring_bytes;
+extern const volatile __u64 page_bytes;
+extern const volatile __u64 code_address_mask;
 extern const volatile bool profiling;
 extern const volatile bool tracking_holds;
 

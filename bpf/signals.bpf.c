@@ -42,11 +42,10 @@ static __always_inline void note_tick(struct task_struct *task)
 static __always_inline bool will_wait_again(const struct pt_regs *regs,
                                             const struct k_sigaction *action)
 {
-    long result = syscall_result(regs);
-
-    if (result != -ERESTARTSYS && result != -ERESTARTNOINTR)
+    if (!syscall_can_restart(regs))
         return false;
-    return syscall_number(regs) == SYSCALL_FUTEX || BPF_CORE_READ(action, sa.sa_flags) & SA_RESTART;
+    return syscall_interrupted(regs) == SYSCALL_FUTEX ||
+           BPF_CORE_READ(action, sa.sa_flags) & SA_RESTART;
 }
 
 SEC("raw_tp/signal_deliver")

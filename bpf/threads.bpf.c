@@ -93,7 +93,7 @@ static __always_inline void find_forkers(struct task_struct *task, struct thread
 {
     for (int i = 0; i < MAX_FORKERS; i++) {
         task = task->real_parent;
-        if (pthread_of(task) != record->pthread || task->flags & PF_EXITING)
+        if (thread_pointer_of(task) != record->thread_pointer || task->flags & PF_EXITING)
             return;
         record->forkers[i] = inner_tid(task);
         /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
@@ -110,12 +110,9 @@ static __always_inline void find_forkers(struct task_struct *task, struct thread
 static __always_inline void describe_freezing(struct task_struct *task,
                                               struct thread_record *record)
 {
-    struct pt_regs *regs = task_registers(task);
-    long result = syscall_result(regs);
     __u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
 
-    if (result == -ENOSYS || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK))
-        record->syscall = syscall_number(regs);
+    record->syscall = syscall_interrupted(task_registers(task));
     if (pending & ~task->blocked.sig[0])
         record->flags |= THREAD_SIGNAL_PENDING;
 }
@@ -278,7 +275,7 @@ int look(struct bpf_iter__task *context)
     record->switches = task->nvcsw + task->nivcsw;
     record->state = run_state_of(task);
     record->syscall = NO_SYSCALL;
-    record->pthread = pthread_of(task);
+    record->thread_pointer = thread_pointer_of(task);
     record->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
     BPF_CORE_READ_STR_INTO(&record->name, task, comm);
     if (record->state != RUN_STATE_RUNNING)

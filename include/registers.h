@@ -7,9 +7,9 @@
  *   REGISTER_RESULT              its integer result
  *   REGISTER_RETURN_COLUMN       where unwind information puts the return address
  *   CALL_PUSHED_BYTES            how far a call moves the stack pointer; 0 with a link register
+ *   MAX_PTHREAD_BYTES            how far below the thread pointer a pthread_t may point
  *   SYSCALL_*                    numbers that BPF needs, or that <sys/syscall.h> may lack
  *   syscall_argument_register()  the register of a system call's argument, from 0 to 5
- *   condition_holds()            whether a branch on that condition jumps, given the flags
  */
 #pragma once
 
@@ -28,6 +28,6 @@ struct registers {
 
 /*
  * The smallest page of any kernel: an aligned block of this size is readable whole or not at all.
- * For the real size, use getpagesize(), or kernel_page_bytes() in BPF.
+ * For the real size, use getpagesize(), or `page_bytes` in BPF.
  */
 #define PAGE_BYTES 4096ULL

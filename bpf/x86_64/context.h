@@ -4,8 +4,6 @@
 #include "records/look.h"
 #include "shared.h"
 
-#define kernel_page_bytes() 4096ULL
-
 #define UCONTEXT_ALIGNMENT 16
 #define UCONTEXT_STACK     16
 #define UCONTEXT_SP        160
@@ -49,6 +47,8 @@ static __always_inline __u64 entry_stack_pointer(const struct pt_regs *regs,
     return (place.from_frame_pointer ? fp : sp) + place.pushed;
 }
 
+#define without_signature(word) (word)
+
 static __always_inline __u64 entry_return_address(__u64 top_word)
 {
     return top_word;
@@ -79,13 +79,26 @@ static __always_inline int syscall_in_progress(const struct pt_regs *regs)
     return (long)regs->ax == -ENOSYS ? (int)regs->orig_ax : NO_SYSCALL;
 }
 
+static __always_inline int syscall_interrupted(const struct pt_regs *regs)
+{
+    long result = syscall_result(regs);
+
+    if (result == -ENOSYS || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK))
+        return syscall_number(regs);
+    return NO_SYSCALL;
+}
+
+static __always_inline bool syscall_can_restart(const struct pt_regs *regs)
+{
+    return syscall_result(regs) == -ERESTARTSYS || syscall_result(regs) == -ERESTARTNOINTR;
+}
+
 static __always_inline bool syscall_is_32_bit(const struct task_struct *task)
 {
     return task->thread_info.status & TS_COMPAT;
 }
 
-/* The thread pointer is the address of glibc's `struct pthread`, and of musl's. */
-static __always_inline __u64 pthread_of(const struct task_struct *task)
+static __always_inline __u64 thread_pointer_of(const struct task_struct *task)
 {
     return task->thread.fsbase;
 }

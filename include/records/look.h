@@ -13,7 +13,7 @@ struct thread_record {
     __s32 syscall;   /* what it sleeps in; a restarted futex wait shows as futex */
     __u64 switches;  /* unchanged for as long as the thread does not run */
     __u64 asleep_ns; /* a lower bound */
-    __u64 pthread;   /* pthread_self() */
+    __u64 thread_pointer;
     __u64 exit_word; /* the futex word that the kernel wakes when it exits */
     __u64
         futex_word; /* that it waits on, even if it is about to run; then `registers` is set too */

@@ -145,7 +145,7 @@ enum sample_role {
 #define MAX_STACK_PAGES 64
 #define STACK_SEGMENTS  2 /* the thread's stack, and the one that a signal took it from */
 
-/* In one word, so that a sample takes at most half of a BPF program's stack. */
+/* In one word, to spare a BPF program's stack. */
 struct stack_segment {
     __u64 start : 56;
     __u64 pages : 8;
@@ -162,6 +162,8 @@ struct sample_record {
     __u32 released_by;
     __u32 chain_bytes; /* of a struct frame_chain, or 0 */
     char name[TASK_NAME_BYTES];
-    struct registers registers;
     struct stack_segment segments[STACK_SEGMENTS];
+    struct registers registers[]; /* one set, which a BPF program's stack has no room for */
 };
+
+#define SAMPLE_HEAD_BYTES (sizeof(struct sample_record) + sizeof(struct registers))

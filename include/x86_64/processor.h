@@ -29,6 +29,7 @@ enum register_number {
 #define REGISTER_RETURN_COLUMN REGISTER_PC
 
 #define CALL_PUSHED_BYTES 8
+#define MAX_PTHREAD_BYTES 0
 
 #define SYSCALL_VFORK       58
 #define SYSCALL_FUTEX       202

@@ -40,9 +40,9 @@ UNIT_TEST(no_kind_is_read_beyond_its_length)
 
 UNIT_TEST(a_sample_has_the_pages_and_the_function_that_it_names)
 {
-    struct {
+    union {
         struct sample_record head;
-        char page[PAGE_BYTES];
+        char with_page[SAMPLE_HEAD_BYTES + PAGE_BYTES];
     } sample = {.head = {.header.kind = RECORD_SAMPLE,
                          .role = SAMPLE_CALL,
                          .wait.address = 0,

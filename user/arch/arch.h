@@ -40,6 +40,8 @@ bool arch_register_is_preserved(enum register_number number);
 uint64_t arch_argument_registers(int count);
 /* A saved return address, without any signature that the processor has added to it. */
 uint64_t arch_code_address(uint64_t return_address);
+/* For a frozen thread, given the four bytes before its program counter and the four at it. */
+bool arch_can_be_in_syscall(uint32_t before, uint32_t next);
 /* Where a signal frame keeps a register, from the stack pointer at the trampoline. */
 int arch_signal_frame_offset(enum register_number number);
 

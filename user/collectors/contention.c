@@ -155,7 +155,7 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
 {
     struct word_key key = {sample->header.process, sample->wait.address};
     struct futex_call call = {key.address & ~WORD_IDLE, sample->wait.op, sample->wait.value,
-                              sample->registers.value[REGISTER_SP]};
+                              sample->registers->value[REGISTER_SP]};
     struct sampled_thread thread = sample_thread(run, sample);
     g_autoptr(Trace) trace = sample_trace(run, sample);
     struct sampled_wait wait;

@@ -73,13 +73,13 @@ static const struct record_form {
     [RECORD_EXEC] = {sizeof(struct process_record), check_process, false},
     [RECORD_EXIT] = {sizeof(struct process_record), check_process, false},
     [RECORD_MAPPING] = {sizeof(struct mapping_record), check_mapping, false},
-    [RECORD_SAMPLE] = {sizeof(struct sample_record), check_sample, true},
+    [RECORD_SAMPLE] = {SAMPLE_HEAD_BYTES, check_sample, true},
     [RECORD_LOCK_ORDER] = {sizeof(struct order_record), check_order, false},
     [RECORD_ORDERS_RETRACTED] = {sizeof(struct record_header), NULL, false},
     [RECORD_SAFEPOINT] = {sizeof(struct safepoint_record), check_safepoint, false},
-    [RECORD_SAFEPOINT_STACK] = {sizeof(struct sample_record), check_sample, true},
+    [RECORD_SAFEPOINT_STACK] = {SAMPLE_HEAD_BYTES, check_sample, true},
     [RECORD_RUNTIME_ERROR] = {sizeof(struct error_record), check_error, false},
-    [RECORD_ERROR_STACK] = {sizeof(struct sample_record), check_sample, true},
+    [RECORD_ERROR_STACK] = {SAMPLE_HEAD_BYTES, check_sample, true},
 };
 
 static size_t stack_bytes(const struct sample_record *sample)

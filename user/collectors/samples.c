@@ -13,9 +13,9 @@ struct sampled_thread sample_thread(struct run *run, const struct sample_record 
     struct sampled_thread thread = {
         .process =
             process_table_get(&run->look.processes, sample->header.process, sample->header.tid),
-        .stack.registers = sample->registers,
+        .stack.registers = *sample->registers,
     };
-    const char *data = (const char *)(sample + 1);
+    const char *data = (const char *)sample + SAMPLE_HEAD_BYTES;
 
     G_STATIC_ASSERT(STACK_SEGMENTS == STACK_PARTS);
     for (int i = 0; i < STACK_SEGMENTS; i++) {

@@ -33,6 +33,7 @@ struct thread_state {
     int syscall;                /* what it sleeps in; a restarted futex wait shows as futex */
     struct registers registers; /* unless it is on a processor */
     uint64_t pthread;           /* what pthread_self() returns in it */
+    uint64_t thread_pointer;    /* the look derives `pthread` from it, if that is 0 */
     uint64_t exit_word;         /* the futex word that the kernel wakes when it exits */
     uint64_t futex_word; /* that it waits on, even if it is about to run; it has `registers` then */
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "glibc_layout.h"
+#include "process/thread_state.h"
 #include "util/notes.h"
 #include "waits/crowds.h"
 #include "waits/deep.h"
@@ -313,6 +314,7 @@ static void see_process(struct look *look, struct thread *thread)
         process_see(process, state, look->now_ns);
     }
     g_ptr_array_add(threads, thread);
+    thread_state_complete(&thread->state, process);
     thread->process = process;
     thread->actor.place = &process->place;
     if (thread->actor.command != process->command) {

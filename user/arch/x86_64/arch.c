@@ -69,6 +69,12 @@ uint64_t arch_code_address(uint64_t return_address)
     return return_address;
 }
 
+/* The kernel's own record of the call leaves no doubt. */
+bool arch_can_be_in_syscall(uint32_t before G_GNUC_UNUSED, uint32_t next G_GNUC_UNUSED)
+{
+    return true;
+}
+
 int arch_signal_frame_offset(enum register_number number)
 {
     static const int places[REGISTER_COUNT] = {

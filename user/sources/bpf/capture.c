@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
+
 #define RING_BYTES (8 << 20)
 
 /* libbpf's messages run to pages, so they are shown only on request. */
@@ -30,6 +32,8 @@ static bool configure(struct lockbpf_bpf *bpf, const struct capture_settings *se
     bpf->rodata->own_pid = getpid();
     bpf->rodata->own_pid_namespace = namespace.st_ino;
     bpf->rodata->ring_bytes = RING_BYTES;
+    bpf->rodata->page_bytes = getpagesize();
+    bpf->rodata->code_address_mask = arch_code_address(UINT64_MAX);
     bpf->rodata->profiling = settings->profiling;
     if (settings->profiling) {
         bpf_map__set_max_entries(bpf->maps.ring, RING_BYTES);

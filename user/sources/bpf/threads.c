@@ -88,7 +88,7 @@ static struct thread_state state_of(const struct thread_record *record)
         .asleep_ns = record->asleep_ns,
         .syscall = record->syscall,
         .registers = record->registers,
-        .pthread = record->pthread,
+        .thread_pointer = record->thread_pointer,
         .exit_word = record->exit_word,
         .futex_word = record->futex_word,
         .retrying_since_ns = record->retrying_since_ns,

@@ -1,0 +1,11 @@
+/* What a thread's registers mean only together with the code of its process. */
+#pragma once
+
+#include "model/thread.h"
+#include "process/process.h"
+
+/* What pthread_self() returns in a thread that has this thread pointer, or 0 if that is unknown. */
+uint64_t thread_pointer_to_pthread(struct process *process, uint64_t thread_pointer);
+
+/* Derives `pthread` where the source gave none, and checks the system call of a frozen thread. */
+void thread_state_complete(struct thread_state *state, struct process *process);
