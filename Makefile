@@ -12,6 +12,9 @@ PKG_CONFIG ?= pkg-config
 BPFTOOL    ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
 CFLAGS     ?= -O2 -g
 
+# No test or benchmark asks a public server for debug files.
+unexport DEBUGINFOD_URLS
+
 LIBRARIES := glib-2.0 libbpf libdw libelf jansson capstone zlib libdeflate liblzma ncursesw \
     libmicrohttpd
 WARNINGS  := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2

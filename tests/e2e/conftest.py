@@ -10,6 +10,10 @@ from harness import Builder, Lab
 from julias import julia  # noqa: F401 (a fixture)
 
 
+# Distributions set it to their public server, which lockbpf, gdb and others would then ask.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def signals_as_in_a_terminal():
     """Under nohup or `&`, children would inherit these as ignored. A handler is not inherited."""

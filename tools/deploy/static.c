@@ -1,5 +1,7 @@
 /* Linked into `make static` only, to keep that binary from needing any library of the host. */
+#include <dlfcn.h>
 #include <nss.h>
+#include <stddef.h>
 
 /*
  * libmicrohttpd refers to GnuTLS, which Debian cannot link statically. It makes these two calls
@@ -20,4 +22,15 @@ __attribute__((constructor)) static void look_up_users_in_files(void)
     __nss_configure_lookup("passwd", "files");
     __nss_configure_lookup("group", "files");
     __nss_configure_lookup("initgroups", "files");
+}
+
+/* So does its libdebuginfod, which cannot be linked in either. Its cache is still read. */
+void *dlopen(const char *path, int flags)
+{
+    return NULL;
+}
+
+char *dlerror(void)
+{
+    return "the static binary cannot download";
 }

@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "commands/command.h"
+#include "elf/downloader.h"
 #include "util/say.h"
 
 static const struct command *const commands[] = {
@@ -52,6 +53,8 @@ static void survive(int signal)
 
 int main(int argc, char **argv)
 {
+    if (g_strcmp0(argv[0], DOWNLOADER_NAME) == 0)
+        return downloader_main(argc, argv);
     if (argc < 2) {
         help_print(&watch_command, commands);
         return STATUS_USAGE;

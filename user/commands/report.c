@@ -2,12 +2,15 @@
 #include "analysis/snapshot.h"
 #include "commands/command.h"
 #include "commands/outputs.h"
+#include "elf/naming.h"
 #include "report/load.h"
 #include "report/merge.h"
+#include "util/notes.h"
 #include "util/say.h"
 
 struct replay {
     GPtrArray *baselines; /* of char *: the paths given to --diff */
+    GPtrArray *symbols;   /* likewise, to --symbols */
     struct outputs outputs;
 };
 
@@ -40,6 +43,25 @@ static struct report *load_all(const GPtrArray *paths, GError **error)
     return report_merge((const struct report *const *)reports->pdata, reports->len);
 }
 
+/* `baseline` may be NULL. */
+static bool name_frames(const struct replay *replay, struct report *report, struct report *baseline,
+                        GError **error)
+{
+    g_autoptr(GPtrArray) notes = notes_create();
+    struct image_cache *images = image_cache_create(notes);
+    bool good = true;
+
+    image_cache_allow_downloads(images);
+    for (guint i = 0; good && replay->symbols && i < replay->symbols->len; i++)
+        good = image_cache_add_symbols(images, replay->symbols->pdata[i], error);
+    if (good)
+        naming_finish_saved(images, report);
+    if (good && baseline)
+        naming_finish_saved(images, baseline);
+    image_cache_destroy(images);
+    return good;
+}
+
 static bool check_comparable(const struct report *before, const struct report *after,
                              GError **error)
 {
@@ -68,18 +90,20 @@ static int run_report(void *arguments, const struct operands *operands, GError *
     report = load_all(paths, error);
     if (!report)
         return STATUS_ERROR;
-    snapshot_conclude(report);
     if (replay->baselines) {
         outputs->options.baseline = baseline = load_all(replay->baselines, error);
         if (!baseline || !check_comparable(baseline, report, error))
             return STATUS_ERROR;
     }
+    if (!name_frames(replay, report, baseline, error))
+        return STATUS_ERROR;
+    snapshot_conclude(report);
     if (!outputs_write_with_text(outputs, report, error))
         return STATUS_ERROR;
     return report_is_fatal(report) ? STATUS_HUNG : STATUS_FINE;
 }
 
-static bool add_baseline(void *field, const char *text, GError **error G_GNUC_UNUSED)
+static bool add_path(void *field, const char *text, GError **error G_GNUC_UNUSED)
 {
     GPtrArray **paths = field;
 
@@ -95,15 +119,30 @@ static void clear_baselines(void *replay)
 }
 
 static const struct option_spec diff_specs[] = {
-    {0, "diff", "BEFORE", add_baseline, offsetof(struct replay, baselines),
+    {0, "diff", "BEFORE", add_path, offsetof(struct replay, baselines),
      .help = "show what changed since this report; may be repeated"},
     {0},
 };
 
 static const struct option_group diff_options = {"Comparing:", diff_specs, clear_baselines};
 
+static void clear_symbols(void *replay)
+{
+    g_clear_pointer(&((struct replay *)replay)->symbols, g_ptr_array_unref);
+}
+
+static const struct option_spec symbol_specs[] = {
+    {0, "symbols", "PATH", add_path, offsetof(struct replay, symbols),
+     .help = "debug files, or a folder of them; may be repeated"},
+    {0},
+};
+
+static const struct option_group symbol_options = {"Stripped programs:", symbol_specs,
+                                                   clear_symbols};
+
 static const struct option_use report_uses[] = {
     {&diff_options, 0},
+    {&symbol_options, 0},
     {&output_options, offsetof(struct replay, outputs)},
     {0},
 };
@@ -117,6 +156,7 @@ const struct command report_command = {
         "  lockbpf report run.json --flamegraph locks.svg --view holders\n"
         "  lockbpf report web-*.json -o fleet.json\n"
         "  lockbpf report after.json --diff before.json --flamegraph change.svg\n"
+        "  lockbpf report hang.json --symbols build/\n"
         "\n"
         "It needs no root. Exit status 3 means that a FILE holds a deadlock or an abandoned\n"
         "lock. A file may have up to " G_STRINGIFY(LOAD_MAX_MIB) " MiB.\n",

@@ -1,4 +1,4 @@
-/* Finds separate debug files where gdb looks for them, but never on the network. */
+/* Finds separate debug files where gdb looks for them, and among those that were downloaded. */
 #include "elf/image_internal.h"
 
 #include <elfutils/libdwelf.h>
@@ -7,42 +7,90 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "elf/downloads.h"
+
 #define DEBUG_FOLDER             "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES       64
 #define MAX_EMBEDDED_DEBUG_BYTES (64 << 20)
 
-static bool open_with_id(const struct image *image, struct root *root, const char *path,
-                         const void *id, size_t id_bytes, struct elf_file *file)
+static name_t name_of_id(const uint8_t *id, ssize_t bytes)
 {
-    const void *found;
+    char digits[2 * MAX_BUILD_ID_BYTES + 1];
 
-    if (!elf_file_open(file, root_open(root, path)))
-        return false;
-    if (dwelf_elf_gnu_build_id(file->elf, &found) != (ssize_t)id_bytes ||
-        memcmp(found, id, id_bytes) != 0) {
-        elf_file_close(file);
-        return false;
-    }
-    elf_file_keep(file, image, root, path);
-    return true;
+    if (bytes <= 0 || bytes > MAX_BUILD_ID_BYTES)
+        return NULL;
+    for (ssize_t i = 0; i < bytes; i++)
+        snprintf(&digits[2 * i], sizeof "ff", "%02x", id[i]);
+    return name_new(digits);
 }
 
-/* Opens the file with this build id, from the usual folder or else from `path`. */
-static bool open_by_id(const struct image *image, const void *id, size_t id_bytes, const char *path,
-                       struct elf_file *file)
+name_t elf_build_id(Elf *elf)
 {
-    g_autoptr(GString) by_id = g_string_new(DEBUG_FOLDER "/.build-id/");
+    const void *id = NULL;
+    ssize_t bytes = dwelf_elf_gnu_build_id(elf, &id);
 
-    if (id_bytes > MAX_BUILD_ID_BYTES)
+    return name_of_id(id, bytes);
+}
+
+bool build_id_is_valid(const char *text)
+{
+    size_t digits = text ? strspn(text, "0123456789abcdef") : 0;
+
+    return digits > 0 && text[digits] == '\0' && digits % 2 == 0 &&
+           digits / 2 <= MAX_BUILD_ID_BYTES;
+}
+
+static bool open_with_id(struct image_cache *cache, struct root *root, const char *path,
+                         name_t build_id, struct elf_file *file)
+{
+    if (!path || !elf_file_open(file, root_open(root, path)))
         return false;
-    for (size_t i = 0; i < id_bytes; i++)
-        g_string_append_printf(by_id, "%02x%s", ((const uint8_t *)id)[i], i == 0 ? "/" : "");
-    g_string_append(by_id, ".debug");
 
-    /* The host's folder serves containers too; the target chooses nothing but hex digits. */
-    return open_with_id(image, image->root, by_id->str, id, id_bytes, file) ||
-           open_with_id(image, image->cache->host, by_id->str, id, id_bytes, file) ||
-           (path && open_with_id(image, image->root, path, id, id_bytes, file));
+    name_t found = elf_build_id(file->elf);
+    bool is_same = found == build_id;
+
+    name_unref(found);
+    if (is_same)
+        elf_file_keep(file, cache, root, path);
+    else
+        elf_file_close(file);
+    return is_same;
+}
+
+static bool open_installed(struct image_cache *cache, struct root *root, name_t build_id,
+                           struct elf_file *file)
+{
+    g_autofree char *path =
+        g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+
+    return open_with_id(cache, root, path, build_id, file);
+}
+
+static bool open_downloaded(struct image_cache *cache, name_t build_id, struct elf_file *file)
+{
+    if (!cache->downloads)
+        return false;
+
+    g_autofree char *path = downloads_path(cache->downloads, build_id);
+
+    if (open_with_id(cache, cache->host, path, build_id, file))
+        return true;
+    downloads_reject(cache->downloads, build_id);
+    return false;
+}
+
+bool debug_file_open(struct image_cache *cache, name_t build_id, struct elf_file *file)
+{
+    return open_with_id(cache, cache->host, symbol_file_path(cache, build_id), build_id, file) ||
+           open_installed(cache, cache->host, build_id, file) ||
+           open_downloaded(cache, build_id, file);
+}
+
+/* The host's files serve containers too; the target chooses nothing but hex digits. */
+static bool open_by_id(const struct image *image, name_t build_id, struct elf_file *file)
+{
+    return build_id && (open_installed(image->cache, image->root, build_id, file) ||
+                        debug_file_open(image->cache, build_id, file));
 }
 
 static bool open_with_checksum(const struct image *image, const char *path, GElf_Word expected,
@@ -58,13 +106,13 @@ static bool open_with_checksum(const struct image *image, const char *path, GElf
          at += got)
         checksum = crc32(checksum, chunk, got);
     if (checksum == expected)
-        elf_file_keep(file, image, image->root, path);
+        elf_file_keep(file, image->cache, image->root, path);
     else
         elf_file_close(file);
     return checksum == expected;
 }
 
-static bool open_by_link(struct image *image, const void *id, ssize_t id_bytes)
+static bool open_by_link(struct image *image)
 {
     static const struct {
         const char *prefix;
@@ -81,8 +129,9 @@ static bool open_by_link(struct image *image, const void *id, ssize_t id_bytes)
         /* A link that has the image's own name would find the image, whose build id matches. */
         if (i == 0 && strcmp(name, image->name) == 0)
             continue;
-        if (id_bytes > 0 ? open_with_id(image, image->root, path, id, id_bytes, &image->debug_file)
-                         : open_with_checksum(image, path, checksum, &image->debug_file))
+        if (image->build_id
+                ? open_with_id(image->cache, image->root, path, image->build_id, &image->debug_file)
+                : open_with_checksum(image, path, checksum, &image->debug_file))
             return true;
     }
     return false;
@@ -112,11 +161,7 @@ static void open_embedded(struct image *image)
 
 static bool open_separate(struct image *image)
 {
-    const void *id = NULL;
-    ssize_t id_bytes = dwelf_elf_gnu_build_id(image->file.elf, &id);
-
-    return (id_bytes > 0 && open_by_id(image, id, id_bytes, NULL, &image->debug_file)) ||
-           open_by_link(image, id, id_bytes);
+    return open_by_id(image, image->build_id, &image->debug_file) || open_by_link(image);
 }
 
 struct elf_file *image_debug_file(struct image *image)
@@ -139,6 +184,12 @@ static bool has_dwarf(struct elf_file *file)
     return elf_section_named(file->elf, ".debug_info", &header);
 }
 
+/* Embedded symbols are no kept file. */
+bool image_lacks_debug_file(struct image *image)
+{
+    return !image->is_debug_file && !has_dwarf(&image->file) && !image_debug_file(image)->kept;
+}
+
 struct elf_file *image_dwarf_file(struct image *image)
 {
     if (has_dwarf(&image->file) || !image_debug_file(image)->elf)
@@ -156,8 +207,12 @@ static void open_shared(struct image *image, struct elf_file *linking)
     const char *path = link ? link->d_buf : NULL;
     size_t path_bytes = path ? strnlen(path, link->d_size) + 1 : 0;
 
-    if (path && path_bytes < link->d_size)
-        open_by_id(image, path + path_bytes, link->d_size - path_bytes, path, &image->shared_file);
+    if (!path || path_bytes >= link->d_size)
+        return;
+    name_unref(image->shared_id);
+    image->shared_id = name_of_id((const uint8_t *)path + path_bytes, link->d_size - path_bytes);
+    if (image->shared_id && !open_by_id(image, image->shared_id, &image->shared_file))
+        open_with_id(image->cache, image->root, path, image->shared_id, &image->shared_file);
 }
 
 struct elf_file *image_shared_file(struct image *image)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/decoder.h"
+#include "elf/downloads.h"
 #include "elf/mounts.h"
 #include "util/notes.h"
 
@@ -35,10 +36,10 @@ bool elf_file_open(struct elf_file *file, int fd)
     return false;
 }
 
-void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
+void elf_file_keep(struct elf_file *file, struct image_cache *cache, struct root *root,
                    const char *path)
 {
-    file->kept = kept_file_create(image->cache->files, file->fd, root, path);
+    file->kept = kept_file_create(cache->files, file->fd, root, path);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -142,7 +143,8 @@ static struct image *create_image(struct image_cache *cache, int fd, struct root
     if (!elf_file_open(&image->file, fd))
         return image;
     read_segments(image);
-    elf_file_keep(&image->file, image, root, slash ? path : NULL);
+    image->build_id = elf_build_id(image->file.elf);
+    elf_file_keep(&image->file, cache, root, slash ? path : NULL);
     if (kept_file_is_copied(image->file.kept))
         image_gather_debug_files(image);
     return image;
@@ -170,6 +172,7 @@ void image_unref(struct image *image)
     g_clear_pointer(&image->exports, exports_destroy);
     g_clear_pointer(&image->imports, imports_destroy);
     g_clear_pointer(&image->symbols, symbol_table_destroy);
+    g_clear_pointer(&image->early_symbols, symbol_table_destroy);
     elf_file_close(&image->shared_file);
     elf_file_close(&image->debug_file);
     elf_file_close(&image->file);
@@ -178,6 +181,8 @@ void image_unref(struct image *image)
     root_unref(image->root);
     g_free(image->path);
     name_unref(image->name);
+    name_unref(image->build_id);
+    name_unref(image->shared_id);
     g_free(image);
 }
 
@@ -216,6 +221,42 @@ struct image *image_open(struct image_cache *cache, int fd, struct root *root, c
     return image_ref(image);
 }
 
+/* A debug file's .dynamic is empty, so a library with an entry point would pass for static. */
+static struct image *create_debug_image(struct image_cache *cache, struct elf_file file,
+                                        name_t name)
+{
+    struct image *image = create_image(cache, -1, cache->host, name);
+    auto_loan loan = kept_file_borrow(file.kept);
+    GElf_Ehdr header;
+
+    image->file = file;
+    image->build_id = elf_build_id(file.elf);
+    image->was_out_of_reach = false;
+    image->is_debug_file = image->debug_file_sought = true;
+    read_segments(image);
+    image->is_static &= gelf_getehdr(file.elf, &header) && header.e_type == ET_EXEC;
+    return image;
+}
+
+struct image *image_with_symbols_of(struct image_cache *cache, name_t build_id, name_t name)
+{
+    struct elf_file file;
+
+    if (!build_id_is_valid(build_id))
+        return NULL;
+    each_value (struct image, image, cache->images) {
+        if (image->build_id == build_id && (image->is_debug_file || image->debug_file.kept))
+            return image_ref(image);
+    }
+    if (!debug_file_open(cache, build_id, &file))
+        return NULL;
+
+    struct image *image = create_debug_image(cache, file, name);
+
+    g_hash_table_insert(cache->images, g_strdup(build_id), image);
+    return image_ref(image);
+}
+
 /* Every process has the vDSO that we have. */
 struct image *image_open_vdso(struct image_cache *cache)
 {
@@ -249,6 +290,8 @@ void image_cache_destroy(struct image_cache *cache)
 {
     g_hash_table_unref(cache->images);
     image_unref(cache->vdso);
+    downloads_destroy(cache->downloads);
+    g_clear_pointer(&cache->symbol_files, g_hash_table_unref);
     file_store_destroy(cache->files);
     root_unref(cache->host);
     g_clear_pointer(&cache->decoder, decoder_destroy);
@@ -277,6 +320,7 @@ static gboolean stays_unused(void *identity G_GNUC_UNUSED, void *value, void *da
 void image_cache_sweep(struct image_cache *cache)
 {
     g_hash_table_foreach_remove(cache->images, stays_unused, NULL);
+    image_cache_take_downloads(cache);
 }
 
 const char *image_path(const struct image *image)

@@ -17,7 +17,11 @@ GPtrArray *image_cache_notes(const struct image_cache *cache);
 struct root *image_cache_host(const struct image_cache *cache);
 /* No debug information is read for source lines if all of it would pass this; 0 for no limit. */
 void image_cache_limit_lines(struct image_cache *cache, uint64_t max_debug_bytes);
-/* Closes the images that nothing has referred to since the previous sweep. */
+/* Debug files are fetched in the background from now on, if DEBUGINFOD_URLS is set. */
+void image_cache_allow_downloads(struct image_cache *cache);
+/* Debug files are looked for first in this file or folder, under any name. */
+bool image_cache_add_symbols(struct image_cache *cache, const char *path, GError **error);
+/* Closes the images that nothing has referred to since the previous sweep, and takes downloads. */
 void image_cache_sweep(struct image_cache *cache);
 
 /*

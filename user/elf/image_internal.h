@@ -17,6 +17,8 @@ struct image_cache {
     struct file_store *files;
     GPtrArray *notes;
     struct decoder *decoder;
+    struct downloads *downloads; /* these two may be NULL */
+    GHashTable *symbol_files;
     uint64_t debug_bytes;     /* of all images */
     uint64_t max_debug_bytes; /* 0 for no limit */
 };
@@ -33,7 +35,9 @@ struct image {
     unsigned references;
     bool unused_at_last_sweep;
     bool was_out_of_reach;
+    bool is_debug_file; /* opened for its names alone, and mapped by nobody */
     name_t name;
+    name_t build_id; /* may be NULL */
     char *path;
     uint64_t inode; /* as stat() gives it */
     struct root *root;
@@ -54,7 +58,10 @@ struct image {
     bool shared_file_sought;
     struct elf_file debug_file;
     struct elf_file shared_file; /* what dwz moved out of several debug files */
+    name_t shared_id;            /* its build id */
+    name_t awaited; /* `build_id` or `shared_id`, while that file is asked of debuginfod */
     struct symbol_table *symbols;
+    struct symbol_table *early_symbols; /* from before a download; their names may be in use */
     struct exports *exports;
     struct imports *imports;
     struct debug_info *debug_info;
@@ -70,7 +77,7 @@ struct image {
 /* Takes `fd`. False, with nothing left open, unless it is a 64-bit ELF file. */
 bool elf_file_open(struct elf_file *file, int fd);
 /* For a file that has proved useful. The arguments are those of kept_file_create(). */
-void elf_file_keep(struct elf_file *file, const struct image *image, struct root *root,
+void elf_file_keep(struct elf_file *file, struct image_cache *cache, struct root *root,
                    const char *path);
 void elf_file_close(struct elf_file *file);
 /* These two need the file borrowed. The caller frees the bytes, which are NULL if any is missing.
@@ -83,8 +90,17 @@ Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 
 /* Whether some part of it was lacking because a file could no longer be opened. */
 bool image_was_missed(const struct image *image);
+/* A reference to an image that has its debug file or is one, or NULL. `build_id` is untrusted. */
+struct image *image_with_symbols_of(struct image_cache *cache, name_t build_id, name_t name);
 
-/* debug_file.c. The separate file with the image's symbols and DWARF. Its `elf` may be NULL. */
+/* debug_file.c. In hex digits, or NULL. The caller owns it. */
+name_t elf_build_id(Elf *elf);
+bool build_id_is_valid(const char *text);
+/* Among the host's files: those that were given, installed or downloaded. */
+bool debug_file_open(struct image_cache *cache, name_t build_id, struct elf_file *file);
+/* Whether it has neither DWARF nor a separate debug file. */
+bool image_lacks_debug_file(struct image *image);
+/* The separate file with the image's symbols and DWARF. Its `elf` may be NULL. */
 struct elf_file *image_debug_file(struct image *image);
 /* The image's own file or its debug file, whichever has the DWARF. */
 struct elf_file *image_dwarf_file(struct image *image);
@@ -93,7 +109,19 @@ struct elf_file *image_shared_file(struct image *image);
 /* Opens those files now, for an image whose mount may be gone by the time that they are needed. */
 void image_gather_debug_files(struct image *image);
 
-/* symbols.c. As image_function_at(), by the unwind information alone. */
+/* symbol_files.c. NULL if no such file was given. */
+const char *symbol_file_path(const struct image_cache *cache, name_t build_id);
+
+/* late_symbols.c. Asks for a debug file that is missing. While it is true, no DWARF is opened. */
+bool image_awaits_download(struct image *image);
+void image_cache_take_downloads(struct image_cache *cache);
+
+/* site.c. Looks up each site's function again, and forgets its frames. */
+void image_rename_sites(struct image *image);
+
+/* symbols.c. Whether it knows no more than the symbols that it exports. */
+bool image_is_stripped(struct image *image);
+/* As image_function_at(), by the unwind information alone. */
 struct symbol;
 bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function);
 

@@ -97,6 +97,8 @@ Dwarf *image_dwarf(struct image *image)
 {
     if (image->debug_info)
         return image->debug_info->dwarf;
+    if (image_awaits_download(image))
+        return NULL;
 
     struct debug_info *info = image->debug_info = g_new0(struct debug_info, 1);
     struct elf_file *file = image_dwarf_file(image);
@@ -409,6 +411,10 @@ const struct stack *image_source_frames(struct image *image, uint64_t address, b
         first->function = demangle(symbol.name);
     if (with_lines && has_room_for_lines(image) && image_dwarf(image))
         first = add_source(image->debug_info, address, first);
+    else if (with_lines || !first->function)
+        first->build_id = name_ref(image->build_id);
+    if (!end[-1].function && image_is_stripped(image))
+        end[-1].flags |= FRAME_STRIPPED;
     for (struct frame *frame = first; frame < end; frame++) {
         frame->module = name_ref(image->name);
         frame->offset = address;

@@ -12,6 +12,14 @@ static void destroy_site(void *data)
     g_free(site);
 }
 
+static void name_site(struct site *site)
+{
+    if (image_function_at(site->image, site->address, &site->function) && site->function.name) {
+        name_unref(site->name);
+        site->name = demangle(site->function.name);
+    }
+}
+
 static struct site *create_site(struct image *image, uint64_t address, enum site_kind kind)
 {
     struct site *site = g_new0(struct site, 1);
@@ -19,8 +27,7 @@ static struct site *create_site(struct image *image, uint64_t address, enum site
     site->image = image;
     site->address = address - (kind == SITE_RETURN);
     site->kind = kind;
-    if (image_function_at(image, site->address, &site->function) && site->function.name)
-        site->name = demangle(site->function.name);
+    name_site(site);
     if (!rule_from_unwind_info(image, site->address, &site->rule) &&
         !rule_from_code(image, address, &site->rule))
         site->rule = frame_pointer_rule;
@@ -48,6 +55,17 @@ struct site *site_get(struct image *image, uint64_t address, enum site_kind kind
         g_hash_table_insert(image->sites, key, site);
     }
     return site;
+}
+
+void image_rename_sites(struct image *image)
+{
+    if (!image->sites)
+        return;
+    each_value (struct site, site, image->sites) {
+        name_site(site);
+        stack_unref(g_steal_pointer(&site->frames));
+        site->is_adjusted = false;
+    }
 }
 
 const struct stack *site_frames(struct site *site)

@@ -185,6 +185,11 @@ bool image_function_at(struct image *image, uint64_t address, struct symbol *fun
            image_unwound_function_at(image, address, function);
 }
 
+bool image_is_stripped(struct image *image)
+{
+    return image->file.elf && !table_of(image)->names[false].file;
+}
+
 bool image_variable_at(struct image *image, uint64_t address, struct symbol *variable)
 {
     struct symbol_table *table = table_of(image);

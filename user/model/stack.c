@@ -11,6 +11,7 @@ const struct stack *stack_create(const struct frame *frames, size_t depth, bool 
         name_ref(frames[i].function);
         name_ref(frames[i].module);
         name_ref(frames[i].file);
+        name_ref(frames[i].build_id);
     }
     return stack;
 }
@@ -25,6 +26,7 @@ void frame_clear(struct frame *frame)
     name_unref(frame->function);
     name_unref(frame->module);
     name_unref(frame->file);
+    name_unref(frame->build_id);
 }
 
 static void clear_frames(void *data)
@@ -57,8 +59,10 @@ guint stack_hash(const void *stack)
 
 static bool frame_equal(const struct frame *a, const struct frame *b)
 {
+    if (!a->function && (a->offset != b->offset || a->build_id != b->build_id))
+        return false;
     return a->function == b->function && a->module == b->module && a->file == b->file &&
-           a->line == b->line && (a->function || a->offset == b->offset);
+           a->line == b->line;
 }
 
 gboolean stack_equal(const void *left, const void *right)

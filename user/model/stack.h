@@ -8,6 +8,7 @@ enum frame_flag {
     FRAME_TAIL_CALL = 1 << 1, /* left the stack by a tail call; recovered from the code */
     FRAME_SIGNAL = 1 << 2,    /* the kernel's signal frame; its function is "<signal handler>" */
     FRAME_SYSTEM = 1 << 3,    /* inside the C library or a language's standard library */
+    FRAME_STRIPPED = 1 << 4,  /* it has no function because its file has no symbol table */
 };
 
 struct frame {
@@ -17,6 +18,7 @@ struct frame {
     uint32_t line;
     uint32_t flags;
     uint64_t offset; /* the address as the module's ELF file counts it; absolute without a module */
+    name_t build_id; /* the module's, if its debug information was not read; else NULL */
 };
 
 struct stack {

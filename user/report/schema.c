@@ -43,10 +43,12 @@ static const struct field frame_fields[] = {
     FIELD(line, FIELD_LINE),
     FIELD(module, FIELD_NAME),
     FIELD(offset, FIELD_OFFSET),
+    FIELD(build_id, FIELD_NAME, FIELD_SPARSE),
     KEYED("inlined", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_INLINED),
     KEYED("tail_call", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_TAIL_CALL),
     KEYED("signal", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_SIGNAL),
     KEYED("system", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_SYSTEM),
+    KEYED("stripped", flags, FIELD_FLAG, FIELD_SPARSE, .bit = FRAME_STRIPPED),
     {0},
 };
 const struct record frame_record = {.fields = frame_fields};

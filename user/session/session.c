@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include "analysis/snapshot.h"
+#include "elf/naming.h"
 #include "runtimes/runtimes.h"
 #include "session/internal.h"
 #include "util/notes.h"
@@ -96,6 +97,7 @@ static bool load(struct session *session, GError **error)
               settings->once ? 0 : MIN(settings->stall_ns, MIN_WAIT_NS));
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
+    image_cache_allow_downloads(run->look.processes.images);
     session->collectors = collectors_create(run);
     return true;
 }
@@ -176,6 +178,7 @@ static struct report *make_report(struct session *session, const struct window *
     each_item (const char, note, run->notes)
         notes_add(report->notes, "%s", note);
     blind_spots_note(&run->look, report);
+    naming_finish_live(run->look.processes.images, report);
     report_sort(report);
     report->cpu_ns = process_cpu_ns() - session->window_cpu_ns;
     return report;
@@ -227,6 +230,7 @@ void session_add_snapshot(struct session *session, struct report *report)
 
     snapshot_take(&session->run.look, report);
     add_parents(session->source->system, report);
+    naming_finish_live(session->run.look.processes.images, report);
     snapshot_conclude(report);
     report->cpu_ns += process_cpu_ns() - cpu_ns;
 }
