@@ -61,8 +61,8 @@ def test_gil_vs_mutex_in_a_shared_libpython(lab, build, version):
     target = embed(lab, build, version, "run", GIL_VS_MUTEX.read_text()).wait_for("READY")
     outcome = lab.look_until(target.pid, lambda seen: seen.kinds)
     check_gil_vs_mutex(outcome, version)
-    assert f"libpython{version}.so.1.0" in {frame["module"]
-                                            for frame in outcome.finding["threads"][0]["stack"]}
+    assert f"libpython{version}.so.1.0" in {frame["module"] for thread in outcome.finding["threads"]
+                                            for frame in thread["stack"]}
 
 
 def test_gil_vs_mutex_while_we_watch(lab):

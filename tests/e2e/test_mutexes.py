@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import WITHOUT_DEBUG_SYMBOLS, child_of, functions, needs_root
+from harness import WITHOUT_DEBUG_SYMBOLS, child_of, functions, needs_root, wait_until
 
 pytestmark = needs_root
 
@@ -119,7 +119,10 @@ def test_a_shared_mutex_leads_to_a_process_outside_the_target(lab, build):
 
 
 def test_a_lock_from_before_a_double_fork_is_not_abandoned(lab, build):
-    daemon = child_of(lab.start(build("mutexes.c"), "daemonised"))
+    parent = lab.start(build("mutexes.c"), "daemonised")
+    parent.finish()
+    wait_until(lambda: "CHILD" in parent.stdout, "the daemon has started")
+    daemon = child_of(parent)
     outcome = lab.look_until(daemon, lambda seen: seen.kinds, "--stall", "600ms")
     assert (outcome.status, outcome.kinds) == (0, ["stall"])
 

@@ -45,6 +45,7 @@ static bool should_fail(void)
 }
 
 /* It is the last read of a pass that fails, so that lockbpf has records to throw away. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 ssize_t read(int fd, void *buffer, size_t bytes)
 {
     ssize_t got = syscall(SYS_read, fd, buffer, bytes);
