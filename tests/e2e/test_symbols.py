@@ -64,7 +64,8 @@ def downloaders(stripped):
 
 def test_a_stripped_file_is_named_once_with_the_remedy(lab, stripped):
     lab.prefix = WITHOUT_DEBUG_SYMBOLS
-    _, _, outcome = deadlock_of(lab, stripped.program)
+    shell = lab.start("sh", "-c", '"$0"; exit', stripped.program)  # which is stripped too
+    outcome = lab.look_until(shell.pid, lambda seen: seen.kinds == ["deadlock"])
     [note] = outcome.report["notes"]
     assert note.startswith("No symbols for mutex_ab_ba. ") and "DEBUGINFOD_URLS" in note
     assert outcome.stdout.count("No symbols") == 1

@@ -91,6 +91,21 @@ static void survey_stack(const struct stack **stack, bool is_summed G_GNUC_UNUSE
     }
 }
 
+/* Beside a deadlock, the names in a shell or in make that waits for it are of no interest. */
+static void survey_report(struct survey *survey, struct report *report)
+{
+    if (!report_is_fatal(report)) {
+        report_each_stack(report, survey_stack, survey);
+        return;
+    }
+    each_item (struct finding, finding, report->findings) {
+        each_item (struct finding_thread, thread, finding->threads) {
+            if (thread->stack)
+                survey_stack(&thread->stack, false, survey);
+        }
+    }
+}
+
 void missing_symbols_note(struct report *report, const struct downloads *downloads)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -100,7 +115,7 @@ void missing_symbols_note(struct report *report, const struct downloads *downloa
         if (g_str_has_prefix(report->notes->pdata[i], OPENING))
             g_ptr_array_remove_index(report->notes, i);
     }
-    report_each_stack(report, survey_stack, &(struct survey){downloads, seen, groups});
+    survey_report(&(struct survey){downloads, seen, groups}, report);
     each_item (struct group, group, groups) {
         if (group->count > MAX_NAMED_FILES)
             g_string_append_printf(group->names, " and %u more", group->count - MAX_NAMED_FILES);
