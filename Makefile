@@ -9,15 +9,19 @@ ARCH    := $(HOST_ARCH)
 
 CLANG      ?= clang
 PKG_CONFIG ?= pkg-config
-BPFTOOL    ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+BPFTOOL    ?= $(shell tools/find-bpftool)
 CFLAGS     ?= -O2 -g
+# A newer compiler's new warnings should stop CI, and nobody else.
+WERROR     ?= $(if $(CI),-Werror)
 
 # No test or benchmark asks a public server for debug files.
 unexport DEBUGINFOD_URLS
 
 LIBRARIES := glib-2.0 libbpf libdw libelf jansson capstone zlib libdeflate liblzma ncursesw \
     libmicrohttpd
-WARNINGS  := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+WARNINGS  := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+# RHEL 9 has this GLib, so the use of anything newer is a warning.
+GLIB_API  := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
 
 # Expanded on first use, since `make demo` and `make test` install these libraries first.
 LIB_CFLAGS = $(eval LIB_CFLAGS := \
@@ -29,9 +33,9 @@ ifeq ($(wildcard user/arch/$(ARCH)/arch.c),)
 $(error lockbpf does not support ARCH=$(ARCH). It supports: $(notdir $(patsubst %/,%,$(wildcard user/arch/*/))))
 endif
 
-USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) \
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLOCKBPF_VERSION='"$(VERSION)"' $(WARNINGS) $(GLIB_API) \
     -Iuser -Iinclude -Iinclude/$(ARCH) -isystem $(BUILD)/bpf $(LIB_CFLAGS) $(CPPFLAGS)
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Iuser -Ibpf \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -Iuser -Ibpf \
     -Iinclude -Iinclude/$(ARCH) -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) \
     -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 

@@ -1,7 +1,11 @@
 #include "elf/symbols.h"
 
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and RHEL */
+#endif
 #include <setjmp.h>
 
 #define MAX_NAME_BYTES 2048

@@ -4,7 +4,7 @@ void process_table_init(struct process_table *table, const struct memory_reader 
                         GPtrArray *notes)
 {
     table->reader = reader;
-    table->code_readers = g_ptr_array_new_null_terminated(1, NULL, true);
+    table->code_readers = g_array_sized_new(true, false, sizeof(struct code_reader *), 1);
     table->images = image_cache_create(notes);
     table->cgroups = cgroups_open();
     table->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_destroy);
@@ -14,7 +14,7 @@ void process_table_deinit(struct process_table *table)
 {
     g_hash_table_unref(table->processes);
     image_cache_destroy(table->images);
-    g_ptr_array_unref(table->code_readers);
+    g_array_unref(table->code_readers);
     cgroups_close(table->cgroups);
 }
 
@@ -30,7 +30,7 @@ struct process *process_table_add(struct process_table *table, struct process_id
     if (!process) {
         process = process_create(id, table->images);
         process->cgroups = table->cgroups;
-        process->code_readers = (const struct code_reader *const *)table->code_readers->pdata;
+        process->code_readers = (const struct code_reader *const *)table->code_readers->data;
         process->reader = table->reader;
         g_hash_table_insert(table->processes, process_key(id), process);
     }

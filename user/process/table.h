@@ -7,8 +7,8 @@ struct process_table {
     struct image_cache *images;
     struct cgroups *cgroups;
     const struct memory_reader *reader;
-    GPtrArray *code_readers; /* of struct code_reader; to be filled before any process is added */
-    GHashTable *processes;   /* by process_key() */
+    GArray *code_readers;  /* of struct code_reader *; to be filled before any process is added */
+    GHashTable *processes; /* by process_key() */
 };
 
 void process_table_init(struct process_table *table, const struct memory_reader *reader,

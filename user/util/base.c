@@ -15,6 +15,14 @@ void close_fd(int *fd)
     errno = saved;
 }
 
+int steal_fd(int *fd)
+{
+    int stolen = *fd;
+
+    *fd = -1;
+    return stolen;
+}
+
 bool write_all(int fd, const GString *data)
 {
     for (size_t done = 0; done < data->len;) {

@@ -60,6 +60,12 @@ ssize_t find_by_start(const GArray *array, uint64_t address);
 /* Closes a descriptor at the end of its scope, unless it is negative. */
 #define auto_close __attribute__((cleanup(close_fd)))
 void close_fd(int *fd);
+
+/* Returns the descriptor and leaves -1. GLib has had it since 2.70, and RHEL 9 has 2.68. */
+#undef g_steal_fd
+#define g_steal_fd steal_fd
+int steal_fd(int *fd);
+
 /* Blocks until everything is written. Returns false with errno set. */
 bool write_all(int fd, const GString *data);
 

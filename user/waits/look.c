@@ -58,7 +58,7 @@ void look_init(struct look *look, struct source *source, const struct runtime *c
     process_table_init(&look->processes, source->memory, notes);
     for (; *runtimes; runtimes++) {
         if ((*runtimes)->code)
-            g_ptr_array_add(look->processes.code_readers, (void *)(*runtimes)->code);
+            g_array_append_vals(look->processes.code_readers, &(*runtimes)->code, 1);
     }
 }
 
