@@ -4,6 +4,7 @@
 #include "commands/terminal.h"
 #include "commands/tracing.h"
 #include "output/commentary.h"
+#include "session/core.h"
 #include "session/session.h"
 
 #define STEP_MS 200
@@ -67,6 +68,16 @@ static int trace(struct watch *watch, GError **error)
     return status;
 }
 
+static int examine(struct watch *watch, GError **error)
+{
+    g_autoptr(Report) report = core_examine(&watch->settings, error);
+
+    if (!report)
+        return STATUS_ERROR;
+    outputs_write_with_text(&watch->outputs, report, error);
+    return report_is_fatal(report) ? STATUS_HUNG : 0;
+}
+
 static bool check_once(const struct settings *settings, GError **error)
 {
     const char *conflict = NULL;
@@ -79,6 +90,10 @@ static bool check_once(const struct settings *settings, GError **error)
         conflict = "--timeout";
     else if (settings->deep)
         conflict = "--deep, which must watch locks being taken";
+    else if (settings->core && settings->source != SOURCE_AUTO)
+        conflict = "--source";
+    if (settings->core && conflict)
+        return fail_usage(error, "a core is one instant, so --core cannot go with %s", conflict);
     if (settings->once && conflict)
         return fail_usage(error, "--once takes one look, so it cannot go with %s; drop one",
                           conflict);
@@ -92,6 +107,8 @@ static int run_watch(void *arguments, const struct operands *operands, GError **
     if (!tracing_choose_target(&watch->settings, operands, error) ||
         !check_once(&watch->settings, error) || !outputs_open(&watch->outputs, error))
         return STATUS_ERROR;
+    if (watch->settings.core)
+        return examine(watch, error);
     watch->settings.ends_with_snapshot =
         watch->settings.once || watch->settings.timeout_ns || watch->outputs.options.threads;
     commentary_init(&watch->commentary, &watch->outputs.options);

@@ -83,6 +83,14 @@ struct root *root_of_host(void)
     return root;
 }
 
+struct root *root_of_folder(const char *path)
+{
+    struct root root = {0};
+
+    root.fd = open_folder(path, &root.status);
+    return root.fd >= 0 ? g_rc_box_dup(sizeof root, &root) : NULL;
+}
+
 struct root *root_ref(struct root *root)
 {
     return root ? g_rc_box_acquire(root) : NULL;

@@ -12,6 +12,8 @@ struct root;
 /* NULL if the thread has gone. Returns a new reference to `known` if that is the same directory. */
 struct root *root_of_thread(int tid, struct root *known, struct root *host);
 struct root *root_of_host(void);
+/* A folder that stands for a root, and stays open. NULL, with errno set, if it cannot be opened. */
+struct root *root_of_folder(const char *path);
 /* Both accept NULL. */
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);

@@ -308,7 +308,7 @@ void text_headline(struct pen *pen, const struct finding *finding)
                   noun_for(finding->threads), plural(threads));
     else
         pen_print(pen, STYLE_STRONG, " in %s: its threads were not caught", process);
-    if (lasting)
+    if (lasting && finding->duration_ns > 0)
         pen_print(pen, STYLE_STRONG, ", %s %s", lasting,
                   duration_format(finding->duration_ns).text);
     if (finding->occurrences > 1)

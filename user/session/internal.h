@@ -40,6 +40,9 @@ bool source_open(struct session *session, GError **error);
 bool source_find_targets(struct session *session, GError **error);
 void source_close(struct session *session);
 
+/* session.c. Each mapped file of each target takes a descriptor. */
+void session_allow_more_files(void);
+
 /* target.c */
 /* Sets `cgroup_id` too. */
 bool target_check(struct session *session, GError **error);

@@ -59,8 +59,7 @@ bool session_step(struct session *session, int timeout_ms, int wake_fd)
     return true;
 }
 
-/* Each mapped file of each target takes a descriptor. */
-static void allow_more_files(void)
+void session_allow_more_files(void)
 {
     struct rlimit limit;
 
@@ -90,7 +89,7 @@ static bool load(struct session *session, GError **error)
     if (settings->command &&
         !launch_hold(&session->launch, settings->command, &session->signals.original_mask, error))
         return false;
-    allow_more_files();
+    session_allow_more_files();
     if (!source_open(session, error))
         return false;
     look_init(&run->look, session->source, runtimes, run->notes,

@@ -22,9 +22,13 @@ struct file_usage {
     struct socket_usage socket;
 };
 
+/* What an instant gives its sleepers as `asleep_ns`, so that every wait is looked into. */
+#define INSTANT_AGE_NS NS_PER_S
+
 struct source {
     const struct memory_reader *memory;
     struct system *system;
+    bool is_instant; /* all of it is from one moment, and no wait has a known age */
 
     /* An array of struct thread_state with every thread of the target and its guests, or NULL. */
     GArray *(*read_threads)(struct source *source, GError **error);

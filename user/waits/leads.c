@@ -56,6 +56,8 @@ static struct phrase place_of(const struct search *search, const struct thread *
 
 static struct duration_text time_of(const struct search *search, const struct thread *thread)
 {
+    if (search->look->source->is_instant)
+        return (struct duration_text){"an unknown time"};
     return duration_format(group_of(search, thread)->blocked_ns);
 }
 

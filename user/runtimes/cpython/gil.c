@@ -257,6 +257,10 @@ static bool survey_gil(struct look *look, const GPtrArray *threads, const struct
     if (state.switches != gil->switches)
         g_hash_table_remove_all(gil->waiting_since);
     gil->switches = state.switches;
+    /* A thread sets `locked` before `last_holder`, under the mutex. A later look would show that.
+     */
+    if (look->source->is_instant && state.mutex[0])
+        state.last_holder = 0;
     each_item (struct thread, thread, threads) {
         if (thread->state.futex_word - condition.start >= condition.bytes)
             continue;
