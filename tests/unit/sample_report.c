@@ -50,7 +50,8 @@ struct report_lock *sample_lock(GPtrArray *list, const char *type, const char *n
 
 void sample_waiter(struct report_lock *lock, const char *stack, uint64_t waits, uint64_t each_ns)
 {
-    struct blame blame = {sample_stack(stack), waits * each_ns, waits};
+    struct blame blame = {sample_stack(stack), waits * each_ns, waits,
+                          .sampled_ns = waits * each_ns};
 
     g_array_append_val(lock->waiters, blame);
     lock->waits += waits;
@@ -61,7 +62,8 @@ void sample_waiter(struct report_lock *lock, const char *stack, uint64_t waits, 
 
 void sample_holder(struct report_lock *lock, const char *stack, uint64_t waits, uint64_t each_ns)
 {
-    struct blame blame = {sample_stack(stack), waits * each_ns, waits};
+    struct blame blame = {sample_stack(stack), waits * each_ns, waits,
+                          .sampled_ns = waits * each_ns};
 
     g_array_append_val(lock->holders, blame);
 }

@@ -222,7 +222,7 @@ UNIT_TEST(merging_hosts_adds_up_named_locks_and_keeps_the_rest_apart)
     assert_int_equal(merged->lost[LOSS_SAMPLES], 14);
     assert_int_equal(merged->notes->len, 1);
     assert_contains(text, "DEADLOCK in bank (pid 41 on db-1)");
-    assert_contains(text, "0x4080 in bank (pid 41 on db-2)");
+    assert_contains(text, "0x4080 in bank (2 processes)");
 }
 
 UNIT_TEST(merging_one_process_keeps_its_identity)

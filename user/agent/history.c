@@ -1,9 +1,12 @@
 #include "agent/history.h"
 
+#include "output/label.h"
 #include "report/merge.h"
+#include "report/sum.h"
 
 #define MAX_LOCKS         500
 #define MAX_IDLE          50
+#define MAX_MEMBERS       10  /* of a class, once there are too many locks */
 #define MAX_ROWS          500 /* of holds, of calls and of events */
 #define MAX_PAST_FINDINGS 100
 #define MAX_NOTES         50
@@ -35,11 +38,35 @@ static bool fold_stacks(GArray *blames, size_t *budget)
     return true;
 }
 
+/* Each stack counts as one frame more, as even an empty one takes room. */
+static size_t count_frames(const GArray *blames)
+{
+    size_t frames = blames->len;
+
+    each_element (const struct blame, blame, blames)
+        frames += blame->stack->depth;
+    return frames;
+}
+
+static size_t count_all_frames(const GPtrArray *locks)
+{
+    size_t frames = 0;
+
+    each_item (const struct report_lock, lock, locks)
+        frames += count_frames(lock->waiters) + count_frames(lock->holders);
+    return frames;
+}
+
 static bool trim_locks(GPtrArray *locks, guint most, size_t *budget)
 {
-    bool trimmed = locks->len > most;
+    guint count = locks->len;
 
+    if (count > most || count_all_frames(locks) > *budget)
+        classes_fold(locks, MAX_MEMBERS);
     g_ptr_array_set_size(locks, MIN(locks->len, most));
+
+    bool trimmed = locks->len < count;
+
     each_item (struct report_lock, lock, locks) {
         trimmed |= fold_stacks(lock->waiters, budget);
         trimmed |= fold_stacks(lock->holders, budget);
@@ -147,47 +174,38 @@ void windows_add(struct report **sum, const struct report *window)
     window_trim(*sum);
 }
 
-/* Each stack counts as one frame more, as even an empty one takes room. */
-static size_t count_frames(const GArray *blames)
+/* Pids and addresses change whenever a program restarts, and would fill the total. */
+static void add_class(GPtrArray *locks, const struct report_lock *sum)
 {
-    size_t frames = blames->len;
+    g_autoptr(GHashTable) index = sum_index_create();
+    g_autofree char *label = sum->locks > 1 ? label_class(sum) : g_strdup(sum->name);
+    struct report_lock *lock = report_add_lock(locks);
 
-    each_element (const struct blame, blame, blames)
-        frames += blame->stack->depth;
-    return frames;
-}
-
-static bool is_full(const struct report *total)
-{
-    size_t frames = 0;
-
-    each_item (const struct report_lock, lock, total->locks)
-        frames += count_frames(lock->waiters) + count_frames(lock->holders);
-    return frames > MAX_TOTAL_FRAMES;
+    lock->command = name_ref(sum->command);
+    lock->type = name_ref(sum->type);
+    lock->name = name_new(label);
+    sum_lock(index, lock, sum, NULL);
 }
 
 /*
- * Scrapers subtract one profile from the next, so no stack of the total may ever shrink. When it
- * is full it starts again instead, which they take for a restart.
+ * Scrapers subtract one profile from the next, so no stack of the total may ever shrink, or move to
+ * another class. When it is full it starts again instead, which they take for a restart.
  */
-static void add_to_total(struct history *history, struct report *window)
+static void add_to_total(struct history *history, const struct report *window)
 {
+    g_autoptr(GPtrArray) classes = classes_create(window->locks);
     g_autoptr(Report) earlier = history->total;
     g_autoptr(Report) waits = report_create();
 
     waits->host = name_ref(window->host);
     waits->started_unix_ns = window->started_unix_ns;
     waits->duration_ns = window->duration_ns;
-    /* Pids and addresses change whenever a program restarts, and would fill the total. */
-    each_item (struct report_lock, lock, window->locks) {
-        lock->pid = 0;
-        lock->address = 0;
-    }
-    g_ptr_array_unref(waits->locks);
-    waits->locks = g_ptr_array_ref(window->locks);
-    if (earlier && is_full(earlier))
+    each_item (const struct lock_class, class, classes)
+        add_class(waits->locks, &class->sum);
+    if (earlier && count_all_frames(earlier->locks) > MAX_TOTAL_FRAMES)
         g_clear_pointer(&earlier, report_destroy);
     history->total = merge_pair(earlier, waits);
+    history->total->is_classed = true;
 }
 
 void history_init(struct history *history)

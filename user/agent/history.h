@@ -8,7 +8,7 @@
 struct history {
     struct report *current; /* the windows of the open period; NULL before the first */
     GPtrArray *periods;     /* the last few that were closed, oldest first */
-    struct report *total;   /* lock waits since the start, by command, lock and stack */
+    struct report *total;   /* lock waits since the start, by command, class and stack */
 };
 
 void history_init(struct history *history);

@@ -5,16 +5,22 @@
 #include <unistd.h>
 
 #include "process/place.h"
+#include "report/classes.h"
+#include "report/kinship.h"
 #include "runtimes/runtimes.h"
 #include "util/procfs.h"
 
 #define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
 #define FULL_CONTAINER_ID  64
+#define LONGEST_LOCK_LABEL 120
+/* Series are few, so a class gets or keeps one by losing this part of a window's length. */
+#define NOTABLE_WAITING 0.01
 
 enum {
     FINDINGS_ACTIVE,
     FINDINGS_TOTAL,
     LOCK_WAIT,
+    CLASS_WAIT,
     SAFEPOINT,
     CUDA_BLOCKED,
     WORKLOAD_METRICS
@@ -25,6 +31,8 @@ static const struct metric_spec workload_specs[WORKLOAD_METRICS] = {
     [FINDINGS_TOTAL] = {"lockbpf_findings_total", METRIC_COUNTER, "Findings that have begun."},
     [LOCK_WAIT] = {"lockbpf_lock_wait_seconds", METRIC_HISTOGRAM,
                    "Waits for locks. The sum includes waits in progress."},
+    [CLASS_WAIT] = {"lockbpf_lock_class_wait_seconds_total", METRIC_COUNTER,
+                    "Waiting for the classes of locks that lose most time."},
     [SAFEPOINT] = {"lockbpf_safepoint_seconds", METRIC_HISTOGRAM, "Time to safepoint."},
     [CUDA_BLOCKED] = {"lockbpf_cuda_blocked_seconds_total", METRIC_COUNTER,
                       "Time that threads spent in blocking CUDA calls."},
@@ -123,7 +131,7 @@ struct tally {
     uint64_t now_ns;
 };
 
-static struct series *series_for(const struct tally *tally, int metric, int pid, name_t command)
+static GString *labels_of(const struct tally *tally, int pid, name_t command)
 {
     const struct report_process *listed =
         g_hash_table_lookup(tally->processes, GINT_TO_POINTER(pid));
@@ -131,21 +139,81 @@ static struct series *series_for(const struct tally *tally, int metric, int pid,
 
     /* A pid is listed under the program that it ran last, which need not be the one that waited. */
     process.command = command ?: process.command;
+    return workload_labels(&process);
+}
 
-    g_autoptr(GString) labels = workload_labels(&process);
+static struct series *series_for(const struct tally *tally, int metric, int pid, name_t command)
+{
+    g_autoptr(GString) labels = labels_of(tally, pid, command);
 
     return metric_series(&tally->metrics->of_workloads[metric], "", labels->str, tally->now_ns);
 }
 
+static bool is_safepoint(const struct report_lock *lock)
+{
+    return strcmp(lock->type, "safepoint") == 0;
+}
+
 static void add_lock(const struct tally *tally, const struct report_lock *lock)
 {
-    int metric = strcmp(lock->type, "safepoint") == 0 ? SAFEPOINT : LOCK_WAIT;
+    int metric = is_safepoint(lock) ? SAFEPOINT : LOCK_WAIT;
     struct series *series = series_for(tally, metric, lock->pid, lock->command);
 
     series->value += (double)lock->wait_ns / NS_PER_S;
     /* A wait is in every window that it spans, and is counted in the one where it ends. */
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
         series->histogram[i] += lock->histogram[i] - lock->unfinished[i];
+}
+
+/* How many locks of a class are waited for varies from window to window, and its labels must not.
+ */
+static void add_class_labels(GString *labels, const struct report_lock *sum)
+{
+    name_t variable = kinship_variable(sum->name);
+    g_autofree char *lock = g_strndup(variable, LONGEST_LOCK_LABEL);
+    g_autofree char *function = g_strndup(sum->taken_in, LONGEST_LOCK_LABEL);
+
+    labels_add(labels, "type", sum->type);
+    labels_add(labels, "lock", lock);
+    if (!lock)
+        labels_add(labels, "taken_in", function);
+    name_unref(variable);
+}
+
+/* A class may span workloads, such as two containers of one program. */
+static void add_class(const struct tally *tally, const struct report *window,
+                      const struct lock_class *class)
+{
+    struct metric *metric = &tally->metrics->of_workloads[CLASS_WAIT];
+    bool is_notable = (double)class->sum.wait_ns >= NOTABLE_WAITING * (double)window->duration_ns;
+    struct series *series = NULL;
+    int pid = 0;
+
+    each_element (const int, member, class->members) {
+        const struct report_lock *lock = window->locks->pdata[*member];
+
+        if (!series || lock->pid != pid) {
+            g_autoptr(GString) labels = labels_of(tally, lock->pid, lock->command);
+
+            add_class_labels(labels, &class->sum);
+            if (is_notable)
+                series = metric_series(metric, "", labels->str, tally->now_ns);
+            else
+                series = metric_minor_series(metric, labels->str, tally->now_ns);
+            pid = lock->pid;
+        }
+        series->value += (double)lock->wait_ns / NS_PER_S;
+    }
+}
+
+static void add_classes(const struct tally *tally, const struct report *window)
+{
+    g_autoptr(GPtrArray) classes = classes_create(window->locks);
+
+    each_item (const struct lock_class, class, classes) {
+        if (!is_safepoint(&class->sum))
+            add_class(tally, window, class);
+    }
 }
 
 static void add_call(const struct tally *tally, const struct report_call *call)
@@ -166,6 +234,7 @@ void metrics_add_window(struct metrics *metrics, const struct report *window, ui
         g_hash_table_insert(processes, GINT_TO_POINTER(process->pid), process);
     each_item (const struct report_lock, lock, window->locks)
         add_lock(&tally, lock);
+    add_classes(&tally, window);
     each_element (const struct report_call, call, window->calls)
         add_call(&tally, call);
     for (int i = 0; i < LOSS_KINDS; i++)

@@ -1,4 +1,5 @@
-/* The contents of /metrics. Labels name a workload, never a pid, an address or a stack. */
+/* The contents of /metrics. Labels name a workload or a class of locks, never a pid, an address or
+ * a stack. */
 #pragma once
 
 #include "agent/series.h"

@@ -57,6 +57,12 @@ struct series *metric_series(struct metric *metric, const char *fixed, const cha
     return series;
 }
 
+struct series *metric_minor_series(struct metric *metric, const char *labels, uint64_t now_ns)
+{
+    return g_tree_lookup(metric->series, labels)
+               ?: metric_series(metric, OVERFLOW_LABEL, "", now_ns);
+}
+
 void metric_expire(struct metric *metric, uint64_t now_ns)
 {
     g_autoptr(GPtrArray) stale = g_ptr_array_new();

@@ -40,6 +40,8 @@ void metric_deinit(struct metric *metric);
  */
 struct series *metric_series(struct metric *metric, const char *fixed, const char *open,
                              uint64_t now_ns);
+/* The series if it exists, without putting off its expiry; otherwise that of the overflow. */
+struct series *metric_minor_series(struct metric *metric, const char *labels, uint64_t now_ns);
 void metric_expire(struct metric *metric, uint64_t now_ns);
 void metric_write(GString *out, const struct metric *metric);
 

@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 
 #include "analysis/shares.h"
+#include "report/classes.h"
 
 #define MAX_PROFILE_ENTRIES 100000
 #define MAX_PROFILE_FRAMES  1000000
@@ -424,6 +425,9 @@ void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, str
         if (reset && !still_counted)
             g_hash_table_iter_remove(&entries);
     }
+    g_hash_table_remove_all(drafts);
+    g_ptr_array_sort(report->locks, report_lock_longest_first);
+    classes_lend_stacks(report->locks);
     report_events(profile, origin_ns, report);
     for (int i = 0; i < LOSS_KINDS; i++)
         report->lost[i] += profile->lost[i];

@@ -4,6 +4,7 @@ struct share {
     const struct stack *stack;
     double ns;
     double waits;
+    double sampled_ns; /* `ns` before any scaling */
 };
 
 static void destroy_share(void *share)
@@ -12,21 +13,27 @@ static void destroy_share(void *share)
     g_free(share);
 }
 
-bool shares_add(shares_t **shares, const struct stack *stack, double ns, double waits)
+static bool add_share(shares_t **shares, struct share more)
 {
     *shares = *shares ?: g_hash_table_new_full(stack_hash, stack_equal, NULL, destroy_share);
 
-    struct share *share = g_hash_table_lookup(*shares, stack);
+    struct share *share = g_hash_table_lookup(*shares, more.stack);
     bool is_new = !share;
 
     if (is_new) {
         share = g_new0(struct share, 1);
-        share->stack = stack_ref(stack);
-        g_hash_table_insert(*shares, (void *)stack, share);
+        share->stack = stack_ref(more.stack);
+        g_hash_table_insert(*shares, (void *)more.stack, share);
     }
-    share->ns += ns;
-    share->waits += waits;
+    share->ns += more.ns;
+    share->waits += more.waits;
+    share->sampled_ns += more.sampled_ns;
     return is_new;
+}
+
+bool shares_add(shares_t **shares, const struct stack *stack, double ns, double waits)
+{
+    return add_share(shares, (struct share){stack, ns, waits, ns});
 }
 
 bool shares_contain(shares_t *shares, const struct stack *stack)
@@ -54,12 +61,12 @@ void shares_add_scaled(shares_t **shares, shares_t *from, double ns, const struc
     if (ns <= 0)
         return;
     if (sampled_ns <= 0) {
-        shares_add(shares, fallback, ns, 1);
+        add_share(shares, (struct share){fallback, ns, .waits = 1});
         return;
     }
     each_value (const struct share, share, from)
-        shares_add(shares, share->stack, share->ns * ns / sampled_ns,
-                   share->waits * ns / sampled_ns);
+        add_share(shares, (struct share){share->stack, share->ns * ns / sampled_ns,
+                                         share->waits * ns / sampled_ns, share->sampled_ns});
 }
 
 /* Rounds the running sum rather than each part, so that no error builds up. */
@@ -83,6 +90,7 @@ void shares_apportion(shares_t *shares, uint64_t ns, uint64_t waits, GArray *bla
         struct blame blame = {
             .wait_ns = rounded_part(running.ns, whole.ns, ns) - given.wait_ns,
             .waits = rounded_part(running.waits, whole.waits, waits) - given.waits,
+            .sampled_ns = (uint64_t)MIN(share->sampled_ns, 0x1p62),
         };
 
         if (blame.wait_ns == 0 && blame.waits == 0)

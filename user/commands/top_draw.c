@@ -2,6 +2,7 @@
 #include "commands/top_view.h"
 
 #include "output/label.h"
+#include "output/sites.h"
 #include "output/text.h"
 #include "util/duration.h"
 
@@ -95,11 +96,11 @@ static void draw_titles(const struct top_view *view, struct pen *pen, size_t nam
 static void draw_row(const struct top_view *view, struct pen *pen, const struct top_row *row,
                      size_t name_width, bool selected)
 {
-    const struct report_lock *lock = row->lock;
+    const struct report_lock *lock = &row->class->sum;
     const GArray *blames = view->idle ? lock->waiters : lock->holders;
     enum style style = selected ? STYLE_SELECTED : STYLE_PLAIN;
     g_autofree char *site =
-        blames->len > 0 ? text_site(g_array_index(blames, struct blame, 0).stack) : NULL;
+        blames->len > 0 ? sites_label(g_array_index(blames, struct blame, 0).stack) : NULL;
 
     pen_cell(pen, selected ? style : STYLE_NAME, row->label, name_width);
     pen_print(pen, style, " ");
@@ -179,7 +180,7 @@ static void draw_stacks(const struct top_view *view, struct pen *pen)
         return;
 
     const struct top_row *row = view->rows->pdata[top_view_selection(view)];
-    const struct report_lock *lock = row->lock;
+    const struct report_lock *lock = &row->class->sum;
 
     pen_print(pen, STYLE_NAME, "%s %s", lock->type, row->label);
     pen_line(pen, STYLE_PLAIN, ": %s in %" PRIu64 " wait%s, %u waiting now",

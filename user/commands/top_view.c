@@ -9,7 +9,6 @@ static void destroy_row(void *data)
 {
     struct top_row *row = data;
 
-    g_free(row->identity);
     g_free(row->label);
     g_free(row);
 }
@@ -26,6 +25,7 @@ void top_view_init(struct top_view *view, const struct render_options *options)
 void top_view_deinit(struct top_view *view)
 {
     g_ptr_array_unref(view->rows);
+    g_clear_pointer(&view->classes, g_ptr_array_unref);
     report_destroy(view->report);
     report_destroy(view->previous);
     report_destroy(view->snapshot);
@@ -43,6 +43,12 @@ static char *identity_of(const struct report_lock *lock)
 {
     return g_strdup_printf("%d %" PRIx64 " %s %s", lock->pid, lock->address, lock->type,
                            lock->name ?: "");
+}
+
+static const struct report_lock *member_of(const struct top_view *view, const struct top_row *row,
+                                           guint index)
+{
+    return locks_of(view, view->report)->pdata[g_array_index(row->class->members, int, index)];
 }
 
 static bool has_part(const char *text, const char *part)
@@ -65,36 +71,44 @@ static bool stacks_have(const GArray *blames, const char *part)
 
 static bool passes(const struct top_row *row, const char *filter)
 {
-    const struct report_lock *lock = row->lock;
+    const struct report_lock *lock = &row->class->sum;
 
     return has_part(row->label, filter) || has_part(lock->type, filter) ||
            stacks_have(lock->waiters, filter) || stacks_have(lock->holders, filter);
 }
 
-static double per_second(uint64_t now, uint64_t before, uint64_t interval_ns)
+/* Classes grow and join between reports, so the rates are taken lock by lock. */
+static void add_rates(const struct top_view *view, struct top_row *row, GHashTable *earlier)
 {
-    return (double)(now - MIN(before, now)) * NS_PER_S / (double)MAX(interval_ns, 1);
-}
-
-/* `before` is the same lock in the previous report, or NULL. */
-static struct top_row *create_row(const struct top_view *view, const struct report_lock *lock,
-                                  const struct report_lock *before)
-{
+    static const struct report_lock none;
     uint64_t interval_ns =
         view->report->duration_ns - (view->previous ? view->previous->duration_ns : 0);
+    double per_second = (double)NS_PER_S / (double)MAX(interval_ns, 1);
+
+    for (guint i = 0; i < row->class->members->len; i++) {
+        const struct report_lock *lock = member_of(view, row, i);
+        g_autofree char *identity = identity_of(lock);
+        const struct report_lock *before = g_hash_table_lookup(earlier, identity) ?: &none;
+
+        row->figures[ORDER_RECENT] += (double)(lock->wait_ns - MIN(before->wait_ns, lock->wait_ns));
+        row->figures[ORDER_WAITS] += (double)(lock->waits - MIN(before->waits, lock->waits));
+    }
+    row->figures[ORDER_RECENT] *= per_second;
+    row->figures[ORDER_WAITS] *= per_second;
+}
+
+static struct top_row *create_row(const struct top_view *view, const struct lock_class *class)
+{
+    const struct report_lock *sum = &class->sum;
     struct top_row *row = g_new(struct top_row, 1);
 
     *row = (struct top_row){
-        .lock = lock,
-        .identity = identity_of(lock),
-        .label = label_lock_in(view->report, lock),
-        .figures[ORDER_TOTAL] = (double)lock->wait_ns,
-        .figures[ORDER_RECENT] =
-            per_second(lock->wait_ns, before ? before->wait_ns : 0, interval_ns),
-        .figures[ORDER_WAITS] = per_second(lock->waits, before ? before->waits : 0, interval_ns),
-        .figures[ORDER_P99] = (double)report_lock_percentile(lock, 0.99),
-        .figures[ORDER_MAX] = (double)lock->max_wait_ns,
-        .figures[ORDER_WAITING] = lock->waiting,
+        .class = class,
+        .label = label_class_in(view->report, class),
+        .figures[ORDER_TOTAL] = (double)sum->wait_ns,
+        .figures[ORDER_P99] = (double)report_lock_percentile(sum, 0.99),
+        .figures[ORDER_MAX] = (double)sum->max_wait_ns,
+        .figures[ORDER_WAITING] = sum->waiting,
     };
     return row;
 }
@@ -118,10 +132,12 @@ static void rebuild_rows(struct top_view *view)
         each_item (struct report_lock, lock, locks_of(view, view->previous))
             g_hash_table_insert(earlier, identity_of(lock), lock);
     }
-    each_item (const struct report_lock, lock, locks_of(view, view->report)) {
-        g_autofree char *identity = identity_of(lock);
-        struct top_row *row = create_row(view, lock, g_hash_table_lookup(earlier, identity));
+    g_clear_pointer(&view->classes, g_ptr_array_unref);
+    view->classes = classes_create(locks_of(view, view->report));
+    each_item (const struct lock_class, class, view->classes) {
+        struct top_row *row = create_row(view, class);
 
+        add_rates(view, row, earlier);
         if (passes(row, view->filter->str))
             g_ptr_array_add(view->rows, row);
         else
@@ -151,10 +167,21 @@ void top_view_alert(struct top_view *view, const struct finding *finding)
     }
 }
 
+static bool is_selected(const struct top_view *view, const struct top_row *row)
+{
+    for (guint i = 0; i < row->class->members->len; i++) {
+        g_autofree char *identity = identity_of(member_of(view, row, i));
+
+        if (strcmp(identity, view->selected) == 0)
+            return true;
+    }
+    return false;
+}
+
 guint top_view_selection(const struct top_view *view)
 {
     for (guint i = 0; view->selected && i < view->rows->len; i++) {
-        if (strcmp(((struct top_row *)view->rows->pdata[i])->identity, view->selected) == 0)
+        if (is_selected(view, view->rows->pdata[i]))
             return i;
     }
     return 0;
@@ -169,7 +196,7 @@ static void step(struct top_view *view, int lines)
         int index = CLAMP((int)top_view_selection(view) + lines, 0, (int)view->rows->len - 1);
 
         g_free(view->selected);
-        view->selected = g_strdup(((struct top_row *)view->rows->pdata[index])->identity);
+        view->selected = identity_of(member_of(view, view->rows->pdata[index], 0));
     }
     view->scroll = MIN(view->scroll, FAR);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/render.h"
+#include "report/classes.h"
 
 enum top_page {
     PAGE_LOCKS,
@@ -36,8 +37,7 @@ enum top_key {
 };
 
 struct top_row {
-    const struct report_lock *lock;
-    char *identity; /* the same from one report to the next */
+    const struct lock_class *class;
     char *label;
     double figures[ORDERS]; /* ORDER_RECENT and ORDER_WAITS are per second since the last report */
 };
@@ -48,8 +48,9 @@ struct top_view {
     struct report *previous;
     struct report *snapshot; /* NULL on PAGE_THREADS asks the caller for a new one */
     struct finding *banner;  /* the gravest active finding, or NULL */
+    GPtrArray *classes;      /* of the report's locks, or of its idle waits */
     GPtrArray *rows;         /* of struct top_row: those that pass the filter, in order */
-    char *selected;          /* a row's identity; NULL follows the first row */
+    char *selected;          /* the identity of a lock in the row; NULL follows the first row */
     GString *filter;
     enum top_page page;
     enum top_order order;

@@ -46,7 +46,7 @@ static struct node *find_child(struct node *parent, const char *name, enum node_
 struct builder {
     struct node *root;
     enum side side;
-    bool with_addresses;
+    bool is_compared;
     bool fold_recursion;
 };
 
@@ -73,7 +73,7 @@ static struct node *descend(const struct builder *builder, struct node *node,
 
 static struct node *find_leaf(const struct builder *builder, const struct sample *sample)
 {
-    g_autofree char *leaf = sample_leaf(sample, builder->with_addresses);
+    g_autofree char *leaf = sample_leaf(sample, builder->is_compared);
     struct node *node = find_child(builder->root, process_of(sample->lock), NODE_PROCESS);
 
     if (sample_gap(sample))
@@ -128,9 +128,9 @@ bool calltree_is_of_threads(const struct report *report)
 static void add_samples(const struct builder *builder, const struct report *report, enum view view,
                         double scale)
 {
-    g_autoptr(GArray) samples = samples_collect(report, view);
+    g_auto(Samples) samples = samples_collect(report, view);
 
-    each_element (const struct sample, sample, samples) {
+    each_element (const struct sample, sample, samples.list) {
         struct node *leaf = find_leaf(builder, sample);
         uint64_t wait_ns = sample->blame->wait_ns;
 
@@ -157,7 +157,7 @@ struct node *calltree_build(const struct report *report, const struct render_opt
     struct builder builder = {
         .root = create_node("all", NODE_ROOT),
         .side = AFTER,
-        .with_addresses = !baseline, /* an address does not name the same lock in two runs */
+        .is_compared = baseline,
         .fold_recursion = fold_recursion,
     };
 

@@ -5,6 +5,7 @@
 #include "output/json.h"
 
 #include "output/render.h"
+#include "report/classes.h"
 #include "report/schema.h"
 #include "util/escape.h"
 
@@ -274,6 +275,22 @@ static void write_fields(struct writer *writer, const struct record *record, con
     }
 }
 
+static void write_classes(struct writer *writer, const GPtrArray *locks)
+{
+    g_autoptr(GPtrArray) classes = classes_create(locks);
+
+    write_key(writer, "classes");
+    open_bracket(writer, '[');
+    each_item (const struct lock_class, class, classes) {
+        begin_element(writer);
+        open_bracket(writer, '{');
+        write_fields(writer, &lock_record, &class->sum);
+        write_fields(writer, &class_record, class);
+        close_bracket(writer, '}');
+    }
+    close_bracket(writer, ']');
+}
+
 json_t *json_finding(const struct finding *finding)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -293,6 +310,7 @@ void render_json(GString *out, const struct report *report, const struct render_
     write_key(&writer, "version");
     write_scalar(&writer, json_string(LOCKBPF_VERSION));
     write_fields(&writer, &report_record, report);
+    write_classes(&writer, report->locks);
     close_bracket(&writer, '}');
     g_string_append_c(out, '\n');
 }

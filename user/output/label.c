@@ -1,5 +1,6 @@
 #include "output/label.h"
 
+#include "output/pen.h"
 #include "util/escape.h"
 
 #define COMFORTABLE_NAME 56
@@ -26,14 +27,47 @@ char *label_process(name_t command, int pid, name_t host)
     return g_strdup(command);
 }
 
-char *label_lock_in(const struct report *report, const struct report_lock *lock)
+char *label_class(const struct report_lock *sum)
 {
-    g_autofree char *name = label_lock(lock->type, lock->name, lock->address);
-    g_autofree char *process = label_process(lock->command, lock->pid, lock->host);
+    if (sum->name || sum->address || sum->locks <= 1)
+        return label_lock(sum->type, sum->name, sum->address);
+    if (!sum->taken_in)
+        return g_strdup("locks with no stack");
 
+    g_autofree char *function = label_function(&(struct frame){.function = sum->taken_in});
+
+    return g_strdup_printf("locks in %s", function);
+}
+
+char *label_class_in(const struct report *report, const struct lock_class *class)
+{
+    const struct report_lock *sum = &class->sum;
+    g_autofree char *name = label_class(sum);
+    g_autofree char *process = label_process(sum->command, sum->pid, sum->host);
+    GString *label = g_string_new(name);
+
+    /* A variable has another address in each process, and is still one lock to its author. */
+    if (sum->locks > 1 && !sum->name)
+        g_string_printf(label, "%u %s", sum->locks, name);
+    else if (sum->locks > MAX(class->processes, 1))
+        g_string_append_printf(label, " (%u locks)", sum->locks);
     if (report->processes->len > 1)
-        return g_strdup_printf("%s in %s", name, process);
-    return g_steal_pointer(&name);
+        g_string_append_printf(label, " %s %s", sum->name || sum->address ? "in" : "of", process);
+    if (class->processes > 1)
+        g_string_append_printf(label, " (%u processes)", class->processes);
+    return g_string_free(label, false);
+}
+
+char *label_lock_count(const GPtrArray *classes)
+{
+    uint64_t locks = 0;
+
+    each_item (const struct lock_class, class, classes)
+        locks += class->sum.locks;
+    if (locks == classes->len)
+        return g_strdup_printf("%" PRIu64 " lock%s", locks, plural(locks));
+    return g_strdup_printf("%" PRIu64 " locks in %u class%s", locks, classes->len,
+                           classes->len == 1 ? "" : "es");
 }
 
 char *label_target(const struct report *report)

@@ -1,14 +1,18 @@
 /* What things are called, the same in every output. Not escaped; the caller frees each result. */
 #pragma once
 
-#include "report/report.h"
+#include "report/classes.h"
 
 /* A lock's name, else its address, else its type. */
 char *label_lock(name_t type, name_t name, uint64_t address);
 /* "bank (pid 41)", or "bank (pid 41 on db-3)". Any part may be missing. */
 char *label_process(name_t command, int pid, name_t host);
-/* label_lock(), and its process too if the report has several. */
-char *label_lock_in(const struct report *report, const struct report_lock *lock);
+/* The same for a class's sum, but "locks in read_row" where it has neither name nor address. */
+char *label_class(const struct report_lock *sum);
+/* "3000 locks in read_row" or "stripes (64 locks)", and its process if the report has several. */
+char *label_class_in(const struct report *report, const struct lock_class *class);
+/* "2 locks", or "3010 locks in 2 classes". */
+char *label_lock_count(const GPtrArray *classes);
 /* What a report is about: its one process, or "bank and 3 more processes". */
 char *label_target(const struct report *report);
 /* What follows "waits for". */

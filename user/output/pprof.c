@@ -179,7 +179,7 @@ static void put_sample(struct profile *profile, const struct sample *sample)
     const struct stack *stack = sample->blame->stack;
     const struct report_lock *lock = sample->lock;
     g_autoptr(GString) message = g_string_new(NULL);
-    g_autofree char *leaf = sample_leaf(sample, true);
+    g_autofree char *leaf = sample_leaf(sample, false);
 
     put_number(message, SAMPLE_LOCATION, location_id(profile, leaf, NULL, 0));
     for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
@@ -193,6 +193,7 @@ static void put_sample(struct profile *profile, const struct sample *sample)
     put_number(message, SAMPLE_VALUE, sample->blame->wait_ns);
     put_label(profile, message, "type", lock->type);
     put_label(profile, message, "lock", lock->name);
+    put_label(profile, message, "taken_in", lock->taken_in);
     put_label(profile, message, "command", lock->command);
     put_label(profile, message, "host", lock->host);
     put_message(profile->out, PROFILE_SAMPLE, message);
@@ -252,7 +253,7 @@ static GHashTable *create_table(void)
 
 void render_pprof(GString *out, const struct report *report, const struct render_options *options)
 {
-    g_autoptr(GArray) samples = samples_collect(report, options->view);
+    g_auto(Samples) samples = samples_collect(report, options->view);
     g_autoptr(GString) encoded = g_string_new(NULL);
     g_autoptr(GHashTable) strings = create_table();
     g_autoptr(GHashTable) functions = create_table();
@@ -260,7 +261,7 @@ void render_pprof(GString *out, const struct report *report, const struct render
     struct profile profile = {encoded, strings, functions, locations};
 
     put_header(&profile, report, options->view);
-    each_element (const struct sample, sample, samples)
+    each_element (const struct sample, sample, samples.list)
         put_sample(&profile, sample);
     append_gzipped(out, encoded);
 }

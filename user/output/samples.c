@@ -19,30 +19,52 @@ bool view_parse(const char *text, enum view *view)
     return false;
 }
 
-static void collect(GArray *samples, const GPtrArray *locks, enum view view, bool idle)
+static void add_lock(GArray *list, const struct report_lock *lock, enum view view, bool idle)
 {
-    each_item (const struct report_lock, lock, locks) {
-        const GArray *blames = view == VIEW_HOLDERS ? lock->holders : lock->waiters;
+    const GArray *blames = view == VIEW_HOLDERS ? lock->holders : lock->waiters;
 
-        each_element (const struct blame, blame, blames)
-            g_array_append_vals(samples, &(struct sample){lock, blame, idle}, 1);
-    }
+    each_element (const struct blame, blame, blames)
+        g_array_append_vals(list, &(struct sample){lock, blame, idle}, 1);
 }
 
-GArray *samples_collect(const struct report *report, enum view view)
+static void add_classes(struct samples *samples, const GPtrArray *locks, enum view view, bool idle)
 {
-    GArray *samples = g_array_new(false, false, sizeof(struct sample));
+    GPtrArray *classes = classes_create(locks);
 
-    collect(samples, report->locks, view, false);
+    g_ptr_array_add(samples->classes, classes);
+    each_item (const struct lock_class, class, classes)
+        add_lock(samples->list, &class->sum, view, idle);
+}
+
+struct samples samples_collect(const struct report *report, enum view view)
+{
+    struct samples samples = {
+        .list = g_array_new(false, false, sizeof(struct sample)),
+        .classes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+    };
+
+    if (report->is_classed) {
+        each_item (const struct report_lock, lock, report->locks)
+            add_lock(samples.list, lock, view, false);
+    } else {
+        add_classes(&samples, report->locks, view, false);
+    }
     if (view == VIEW_ALL)
-        collect(samples, report->idle, view, true);
+        add_classes(&samples, report->idle, view, true);
     return samples;
 }
 
-char *sample_leaf(const struct sample *sample, bool with_address)
+void samples_clear(struct samples *samples)
+{
+    g_array_unref(samples->list);
+    g_ptr_array_unref(samples->classes);
+}
+
+char *sample_leaf(const struct sample *sample, bool comparable)
 {
     const struct report_lock *lock = sample->lock;
-    g_autofree char *name = label_lock("unnamed", lock->name, with_address ? lock->address : 0);
+    bool is_unnamed = !lock->name && (comparable || (!lock->address && lock->locks <= 1));
+    g_autofree char *name = is_unnamed ? g_strdup("unnamed") : label_class(lock);
 
     return g_strdup_printf("%s [%s%s]", name, sample->idle ? "idle " : "", lock->type);
 }

@@ -4,15 +4,25 @@
 #include "output/render.h"
 
 struct sample {
-    const struct report_lock *lock;
+    const struct report_lock *lock; /* a class's sum */
     const struct blame *blame;
     bool idle;
 };
 
-/* Of struct sample, pointing into the report. They add up to the totals of the view's locks. */
-GArray *samples_collect(const struct report *report, enum view view);
+struct samples {
+    GArray *list;       /* of struct sample; they add up to the totals of the view's locks */
+    GPtrArray *classes; /* what they point into */
+};
 
-/* The innermost frame, "journal_lock [mutex]". Not escaped; the caller frees it. */
-char *sample_leaf(const struct sample *sample, bool with_address);
+struct samples samples_collect(const struct report *report, enum view view);
+void samples_clear(struct samples *samples);
+typedef struct samples Samples;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Samples, samples_clear)
+
+/*
+ * The innermost frame, "journal_lock [mutex]". One that is `comparable` is the same in another run.
+ * Not escaped; the caller frees it.
+ */
+char *sample_leaf(const struct sample *sample, bool comparable);
 /* An outermost frame that stands for those that were not seen, or NULL for a whole stack. */
 const char *sample_gap(const struct sample *sample);

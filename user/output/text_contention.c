@@ -1,4 +1,5 @@
 #include "output/label.h"
+#include "output/sites.h"
 #include "output/text.h"
 #include "util/duration.h"
 
@@ -11,56 +12,13 @@
 #define NARROWEST     20
 #define WIDEST        44
 
-struct site {
-    char *label;
-    uint64_t wait_ns;
-    bool sampled;
-};
-
-static void destroy_site(void *site)
-{
-    g_free(((struct site *)site)->label);
-    g_free(site);
-}
-
-static int compare_sites(const void *left, const void *right)
-{
-    const struct site *a = *(struct site *const *)left;
-    const struct site *b = *(struct site *const *)right;
-
-    return COMPARE(b->wait_ns, a->wait_ns);
-}
-
-/* Stacks that differ only far from the lock are one site. Largest first. */
-static GPtrArray *sites_of(const GArray *blames)
-{
-    GPtrArray *sites = g_ptr_array_new_with_free_func(destroy_site);
-    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
-
-    each_element (const struct blame, blame, blames) {
-        g_autofree char *label = text_site(blame->stack);
-        struct site *site = g_hash_table_lookup(known, label);
-
-        if (!site) {
-            site = g_new0(struct site, 1);
-            site->label = g_steal_pointer(&label);
-            site->sampled = blame->stack->depth > 0;
-            g_hash_table_insert(known, site->label, site);
-            g_ptr_array_add(sites, site);
-        }
-        site->wait_ns += blame->wait_ns;
-    }
-    g_ptr_array_sort(sites, compare_sites);
-    return sites;
-}
-
 static void print_sites(struct pen *pen, const char *role, const GArray *blames, uint64_t total_ns,
                         guint most)
 {
-    g_autoptr(GPtrArray) sites = sites_of(blames);
+    g_autoptr(GPtrArray) sites = sites_rank(blames);
     guint shown = 0;
 
-    each_item (const struct site, site, sites) {
+    each_item (const struct site_time, site, sites) {
         double share = percent_of(site->wait_ns, total_ns);
 
         if (shown >= most || (shown > 0 && share < NOTABLE_SHARE))
@@ -77,27 +35,28 @@ struct columns {
     size_t figures;
 };
 
-static struct columns measure(const struct report *report, const GPtrArray *locks, guint count)
+static struct columns measure(const struct report *report, const GPtrArray *classes, guint count)
 {
     size_t title_width = NARROWEST;
     size_t type_width = strlen("TYPE");
 
     for (guint i = 0; i < count; i++) {
-        const struct report_lock *lock = locks->pdata[i];
-        g_autofree char *title = label_lock_in(report, lock);
+        const struct lock_class *class = classes->pdata[i];
+        g_autofree char *title = label_class_in(report, class);
 
         title_width = MAX(title_width, MIN(pen_measure(title), WIDEST));
-        type_width = MAX(type_width, MIN(pen_measure(lock->type), NARROWEST));
+        type_width = MAX(type_width, MIN(pen_measure(class->sum.type), NARROWEST));
     }
     return (struct columns){.type = title_width + 2, .figures = title_width + 2 + type_width};
 }
 
 #define FIGURES " %9s %9s %9s"
 
-static void print_lock(struct pen *pen, const struct report *report, const struct report_lock *lock,
-                       struct columns columns)
+static void print_class(struct pen *pen, const struct report *report,
+                        const struct lock_class *class, struct columns columns)
 {
-    g_autofree char *title = label_lock_in(report, lock);
+    const struct report_lock *lock = &class->sum;
+    g_autofree char *title = label_class_in(report, class);
 
     pen_print(pen, STYLE_NAME, "%s", title);
     if (pen->column + 2 > columns.type)
@@ -112,57 +71,77 @@ static void print_lock(struct pen *pen, const struct report *report, const struc
              duration_format(lock->max_wait_ns).text);
 }
 
-static void print_locks(struct pen *pen, const struct report *report, const GPtrArray *locks)
+static void print_classes(struct pen *pen, const struct report *report, const GPtrArray *classes,
+                          bool idle)
 {
-    bool idle = locks == report->idle;
-    guint count = MIN(locks->len, idle ? MAX_IDLE : MAX_LOCKS);
-    struct columns columns = measure(report, locks, count);
-    uint64_t total_ns = total_wait(locks);
+    guint count = MIN(classes->len, idle ? MAX_IDLE : MAX_LOCKS);
+    struct columns columns = measure(report, classes, count);
+    uint64_t total_ns = total_wait(idle ? report->idle : report->locks);
     uint64_t rest_ns = total_ns;
 
     pen_print(pen, STYLE_FAINT, "%-*s%-*s", (int)columns.type, idle ? "WAITED ON" : "LOCK",
               (int)(columns.figures - columns.type), "TYPE");
     pen_line(pen, STYLE_FAINT, " %8s %11s" FIGURES, "WAITS", "TOTAL", "P50", "P99", "MAX");
     for (guint i = 0; i < count; i++) {
-        const struct report_lock *lock = locks->pdata[i];
+        const struct lock_class *class = classes->pdata[i];
+        const struct report_lock *lock = &class->sum;
         guint sites = idle || percent_of(lock->wait_ns, total_ns) < MINOR_SHARE ? 1 : MAX_SITES;
 
-        print_lock(pen, report, lock, columns);
+        print_class(pen, report, class, columns);
         print_sites(pen, "waiter", lock->waiters, lock->wait_ns, sites);
         print_sites(pen, "holder", lock->holders, lock->wait_ns, sites);
         rest_ns -= lock->wait_ns;
     }
-    if (count < locks->len)
-        pen_line(pen, STYLE_FAINT, "... and %u more, with %s in all", locks->len - count,
+    if (count < classes->len)
+        pen_line(pen, STYLE_FAINT, "... and %u more, with %s in all", classes->len - count,
                  duration_format(rest_ns).text);
+}
+
+static void print_leader(struct pen *pen, const GPtrArray *classes, bool holders, uint64_t total_ns)
+{
+    struct site_time leader = sites_leader(classes, holders);
+
+    if (!leader.label)
+        return;
+    pen_print(pen, STYLE_PLAIN, "%-11s%3.0f%%  ",
+              holders ? "To blame:" : "Lost most:", percent_of(leader.wait_ns, total_ns));
+    pen_line(pen, STYLE_STRONG, "%s", leader.label);
+    g_free(leader.label);
 }
 
 static void print_contention(struct pen *pen, const struct report *report)
 {
     g_autofree char *target = label_target(report);
-    guint count = report->locks->len;
+    g_autoptr(GPtrArray) classes = classes_create(report->locks);
+    uint64_t total_ns = total_wait(report->locks);
 
     pen_paragraph(pen);
-    if (count == 0) {
+    if (classes->len == 0) {
         pen_line(pen, STYLE_STRONG, "No thread slept on a contended lock in %s over %s.", target,
                  duration_format(report->duration_ns).text);
         pen_line(pen, STYLE_PLAIN,
                  "Not measured: spinning, and locks that do not sleep on a futex.");
         return;
     }
-    pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s for %u lock%s", target,
-             duration_format(report->duration_ns).text,
-             duration_format(total_wait(report->locks)).text, count, plural(count));
+
+    g_autofree char *locks = label_lock_count(classes);
+
+    pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s for %s", target,
+             duration_format(report->duration_ns).text, duration_format(total_ns).text, locks);
+    print_leader(pen, classes, false, total_ns);
+    print_leader(pen, classes, true, total_ns);
     pen_paragraph(pen);
-    print_locks(pen, report, report->locks);
+    print_classes(pen, report, classes, false);
 }
 
 static void print_idle(struct pen *pen, const struct report *report)
 {
+    g_autoptr(GPtrArray) classes = classes_create(report->idle);
+
     pen_paragraph(pen);
     pen_line(pen, STYLE_STRONG, "Idle waits, which are not contention: %s",
              duration_format(total_wait(report->idle)).text);
-    print_locks(pen, report, report->idle);
+    print_classes(pen, report, classes, true);
 }
 
 static void print_rest(struct pen *pen, guint count)
@@ -179,7 +158,7 @@ static void print_holds(struct pen *pen, const GArray *holds)
     for (guint i = 0; i < MIN(holds->len, MAX_OTHERS); i++) {
         const struct report_hold *hold = &g_array_index(holds, struct report_hold, i);
         g_autofree char *lock = label_lock(hold->type, hold->name, hold->address);
-        g_autofree char *site = text_site(hold->stack);
+        g_autofree char *site = sites_label(hold->stack);
 
         pen_print(pen, STYLE_PLAIN, "%9" PRIu64 FIGURES "  ", hold->holds,
                   duration_format(hold->hold_ns).text,

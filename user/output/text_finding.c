@@ -1,4 +1,5 @@
 #include "output/label.h"
+#include "output/sites.h"
 #include "output/text.h"
 #include "util/duration.h"
 
@@ -235,7 +236,7 @@ static void print_common_site(struct pen *pen, const GPtrArray *group)
         if (!thread->stack || thread->stack->depth == 0)
             return;
 
-        g_autofree char *site = text_site(thread->stack);
+        g_autofree char *site = sites_label(thread->stack);
 
         if (common && strcmp(common, site) != 0)
             return;

@@ -1,5 +1,6 @@
 /* Leads, and the groups of a snapshot. */
 #include "output/label.h"
+#include "output/sites.h"
 #include "output/text.h"
 #include "report/roster.h"
 #include "util/duration.h"
@@ -212,7 +213,7 @@ static void print_brief_group(struct pen *pen, GHashTable *roster,
     print_who(pen, roster, group);
     print_activity(pen, group);
     if (group->stack && group->stack->depth > 0) {
-        g_autofree char *site = text_site(group->stack);
+        g_autofree char *site = sites_label(group->stack);
 
         pen_print(pen, STYLE_FAINT, ", in %s", site);
     }

@@ -7,7 +7,6 @@
 #define FEWEST_REPEATS    2
 #define NARROWEST_COLUMN  22
 #define WIDEST_COLUMN     56
-#define SITE_FRAMES       3
 
 /* A frame, or a remark on the frames that were left out in its place. */
 struct row {
@@ -52,8 +51,7 @@ static bool is_own(const struct frame *frame)
     return !(frame->flags & (FRAME_SYSTEM | FRAME_SIGNAL));
 }
 
-/* The depth without the frames that start a thread. */
-static size_t useful_depth(const struct stack *stack)
+size_t text_useful_depth(const struct stack *stack)
 {
     size_t depth = stack->depth;
 
@@ -67,7 +65,7 @@ static size_t useful_depth(const struct stack *stack)
 
 static const struct frame *first_own(const struct stack *stack)
 {
-    size_t depth = useful_depth(stack);
+    size_t depth = text_useful_depth(stack);
 
     for (size_t i = 0; i < depth; i++) {
         if (is_own(&stack->frames[i]))
@@ -92,7 +90,7 @@ static bool has_language_frames(const struct stack *stack, size_t depth)
 static GArray *choose_rows(const struct stack *stack, bool all, size_t detailed)
 {
     GArray *rows = g_array_new(false, false, sizeof(struct row));
-    size_t depth = all ? stack->depth : useful_depth(stack);
+    size_t depth = all ? stack->depth : text_useful_depth(stack);
     bool keep_libraries = all || (!first_own(stack) && !has_language_frames(stack, detailed));
 
     for (size_t i = 0; i < depth; i++) {
@@ -277,30 +275,4 @@ void text_whole_stack(struct pen *pen, const struct stack *stack, size_t indent)
     if (!pen->options->full_stacks)
         fold_recursion(rows);
     print_rows(pen, stack, rows, programs ?: first_own(stack), indent);
-}
-
-char *text_site(const struct stack *stack)
-{
-    if (stack->depth == 0)
-        return g_strdup("(stack not sampled)");
-
-    const struct frame *own = first_own(stack);
-    const struct frame *first = own ?: stack->frames;
-    const struct frame *end = stack->frames + useful_depth(stack);
-    g_autofree char *function = label_function(first);
-    g_autofree char *place = label_place(first);
-    GString *site = g_string_new(function);
-    size_t shown = 1;
-
-    if (*place)
-        g_string_append_printf(site, " (%s)", place);
-    for (const struct frame *frame = first + 1; frame < end && shown < SITE_FRAMES; frame++) {
-        g_autofree char *caller = label_function(frame);
-
-        if (!own || is_own(frame)) {
-            g_string_append_printf(site, " < %s", caller);
-            shown++;
-        }
-    }
-    return g_string_free(site, false);
 }

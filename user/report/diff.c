@@ -2,11 +2,15 @@
 
 #include <math.h>
 
+#include "report/classes.h"
+#include "report/site.h"
+
 #define SITE_FRAMES 3
 
 struct comparison {
     GPtrArray *locks;
-    GHashTable *known; /* from a list's address and a label to that list's change */
+    GHashTable *known;  /* from a list's address and a label to that list's change */
+    GHashTable *titles; /* from a type and a function that waited before to its class's title */
     const struct report *report;
     enum side side;
 };
@@ -44,38 +48,61 @@ static struct change *count(struct comparison *comparison, GPtrArray *list, cons
     return change;
 }
 
-static char *site_of(const struct stack *stack, size_t most_frames)
+static char *site_of(const struct stack *stack)
 {
-    GString *site = g_string_new(stack->depth > 0 ? "" : "(stack not sampled)");
+    const struct frame *first = stack_site(stack);
     size_t shown = 0;
 
-    for (size_t i = stack_first_own(stack); i < stack->depth && shown < most_frames; i++) {
-        g_autofree char *label = frame_label(&stack->frames[i]);
+    if (!first)
+        return g_strdup("(stack not sampled)");
 
-        if (shown == 0 || !(stack->frames[i].flags & FRAME_SYSTEM))
+    GString *site = g_string_new(NULL);
+
+    for (const struct frame *frame = first;
+         frame < stack->frames + stack->depth && shown < SITE_FRAMES; frame++) {
+        g_autofree char *label = frame_label(frame);
+
+        if (shown == 0 || !(frame->flags & FRAME_SYSTEM || site_is_wrapper(frame->function)))
             g_string_append_printf(site, "%s%s", shown++ > 0 ? " < " : "", label);
     }
     return g_string_free(site, false);
 }
 
-static char *title_of(const struct report_lock *lock)
+static char *title_at(const struct report_lock *sum, const struct stack *stack)
 {
-    if (lock->name)
-        return g_strdup_printf("%s %s", lock->type, lock->name);
-    each_element (const struct blame, blame, lock->waiters) {
-        if (blame->stack->depth > 0) {
-            g_autofree char *site = site_of(blame->stack, 1);
+    g_autofree char *function = frame_label(stack_site(stack));
 
-            return g_strdup_printf("%s taken in %s", lock->type, site);
-        }
+    return g_strdup_printf("%s taken in %s", sum->type, function);
+}
+
+/* Another function may wait most after the change, so any that waited before tells the class. */
+static char *title_of(struct comparison *comparison, const struct report_lock *sum)
+{
+    if (sum->name)
+        return g_strdup_printf("%s %s", sum->type, sum->name);
+    if (!sum->taken_in)
+        return g_strdup_printf("%s without a name", sum->type);
+
+    g_autofree char *title = g_strdup_printf("%s taken in %s", sum->type, sum->taken_in);
+
+    each_element (const struct blame, blame, sum->waiters) {
+        g_autofree char *alias = blame->stack->depth > 0 ? title_at(sum, blame->stack) : NULL;
+        const char *earlier = alias ? g_hash_table_lookup(comparison->titles, alias) : NULL;
+
+        if (earlier && comparison->side == AFTER)
+            return g_strdup(earlier);
+        if (alias && !earlier && comparison->side == BEFORE)
+            g_hash_table_insert(comparison->titles, g_steal_pointer(&alias), g_strdup(title));
     }
-    return g_strdup_printf("%s without a name", lock->type);
+    if (comparison->side == BEFORE)
+        g_hash_table_insert(comparison->titles, g_strdup(title), g_strdup(title));
+    return g_steal_pointer(&title);
 }
 
 static void count_sites(struct comparison *comparison, GPtrArray *list, const GArray *blames)
 {
     each_element (const struct blame, blame, blames) {
-        g_autofree char *site = site_of(blame->stack, SITE_FRAMES);
+        g_autofree char *site = site_of(blame->stack);
 
         count(comparison, list, site, blame->wait_ns);
     }
@@ -83,10 +110,13 @@ static void count_sites(struct comparison *comparison, GPtrArray *list, const GA
 
 static void count_locks(struct comparison *comparison, const struct report *report, enum side side)
 {
+    g_autoptr(GPtrArray) classes = classes_create(report->locks);
+
     comparison->report = report;
     comparison->side = side;
-    each_item (const struct report_lock, lock, report->locks) {
-        g_autofree char *title = title_of(lock);
+    each_item (const struct lock_class, class, classes) {
+        const struct report_lock *lock = &class->sum;
+        g_autofree char *title = title_of(comparison, lock);
         struct change *change = count(comparison, comparison->locks, title, lock->wait_ns);
 
         count_sites(comparison, change->waiters, lock->waiters);
@@ -114,9 +144,11 @@ static void sort_changes(GPtrArray *changes)
 GPtrArray *report_diff(const struct report *before, const struct report *after)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) titles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     struct comparison comparison = {
         .locks = g_ptr_array_new_with_free_func(destroy_change),
         .known = known,
+        .titles = titles,
     };
 
     count_locks(&comparison, before, BEFORE);

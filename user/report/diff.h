@@ -21,8 +21,8 @@ struct change {
 };
 
 /*
- * Of struct change, one for each lock, the largest change first. Locks without a symbol go by the
- * function that waits most for them.
+ * Of struct change, one for each class of locks, the largest change first. Those without a symbol
+ * go by a function that waits for them.
  */
 GPtrArray *report_diff(const struct report *before, const struct report *after);
 

@@ -1,18 +1,15 @@
 #include "report/merge.h"
 
+#include "report/sum.h"
+
 struct merger {
     struct report *into;
     GHashTable *known;  /* from an identity, as text, to its index + 1 in a list of `into` */
-    GHashTable *blames; /* from a lock's `waiters` or `holders` to a table of stack to index + 1 */
+    GHashTable *blames; /* for sum_lock() */
     /* Of the report that is being added. */
     name_t host; /* NULL if all come from one */
     uint64_t shift_ns;
 };
-
-static void add(uint64_t *total, uint64_t amount)
-{
-    *total = MIN(*total + amount, INT64_MAX);
-}
 
 /* The entry of `known` for an identity; 0 at first. Names are interned, so "%p" stands for one. */
 G_GNUC_PRINTF(2, 3)
@@ -32,56 +29,20 @@ static size_t *slot_for(struct merger *merger, const char *format, ...)
     return slot;
 }
 
-/* An entry that is merged from different processes has no pid. */
-static void agree_on_process(name_t *host, int *pid, name_t other_host, int other_pid)
-{
-    if (*pid != other_pid || *host != other_host)
-        *pid = 0;
-    if (*host != other_host)
-        name_set(host, NULL);
-}
-
-static void merge_blames(struct merger *merger, GArray *into, const GArray *blames)
-{
-    GHashTable *known = g_hash_table_lookup(merger->blames, into);
-
-    if (!known) {
-        known = g_hash_table_new(stack_hash, stack_equal);
-        g_hash_table_insert(merger->blames, into, known);
-    }
-    each_element (const struct blame, blame, blames) {
-        size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(known, blame->stack));
-
-        if (place == 0) {
-            g_array_append_vals(into, &(struct blame){.stack = stack_ref(blame->stack)}, 1);
-            place = into->len;
-            g_hash_table_insert(known, (void *)blame->stack, GSIZE_TO_POINTER(place));
-        }
-        add(&g_array_index(into, struct blame, place - 1).wait_ns, blame->wait_ns);
-        add(&g_array_index(into, struct blame, place - 1).waits, blame->waits);
-    }
-}
-
 static struct report_lock *find_lock(struct merger *merger, GPtrArray *list,
                                      const struct report_lock *lock, name_t host)
 {
     size_t *place;
 
     if (lock->name)
-        place = slot_for(merger, "lock %p %p %p %p", list, lock->type, lock->command, lock->name);
+        place = slot_for(merger, "lock %p %p %p %p %p", list, lock->type, lock->command, lock->name,
+                         lock->taken_in);
     else
-        place = slot_for(merger, "heap %p %p %p %p %d %" PRIx64, list, lock->type, lock->command,
-                         host, lock->pid, lock->address);
+        place = slot_for(merger, "heap %p %p %p %p %d %" PRIx64 " %p", list, lock->type,
+                         lock->command, host, lock->pid, lock->address, lock->taken_in);
 
     if (*place == 0) {
-        struct report_lock *added = report_add_lock(list);
-
-        added->host = name_ref(host);
-        added->pid = lock->pid;
-        added->command = name_ref(lock->command);
-        added->type = name_ref(lock->type);
-        added->name = name_ref(lock->name);
-        added->address = lock->address;
+        sum_begin(report_add_lock(list), lock, host);
         *place = list->len;
     }
     return list->pdata[*place - 1];
@@ -93,17 +54,8 @@ static void merge_locks(struct merger *merger, GPtrArray *list, const GPtrArray 
         name_t host = lock->host ?: merger->host;
         struct report_lock *into = find_lock(merger, list, lock, host);
 
-        agree_on_process(&into->host, &into->pid, host, lock->pid);
-        if (into->address != lock->address)
-            into->address = 0;
-        add(&into->waits, lock->waits);
-        add(&into->wait_ns, lock->wait_ns);
-        into->max_wait_ns = MAX(into->max_wait_ns, lock->max_wait_ns);
+        sum_lock(merger->blames, into, lock, host);
         into->waiting = MAX(into->waiting, lock->waiting);
-        for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
-            add(&into->histogram[i], lock->histogram[i]);
-        merge_blames(merger, into->waiters, lock->waiters);
-        merge_blames(merger, into->holders, lock->holders);
     }
 }
 
@@ -146,11 +98,11 @@ static void merge_hold(struct merger *merger, const struct report_hold *hold)
 
     struct report_hold *into = &g_array_index(holds, struct report_hold, *place - 1);
 
-    agree_on_process(&into->host, &into->pid, host, hold->pid);
+    sum_process(&into->host, &into->pid, host, hold->pid);
     if (into->address != hold->address)
         into->address = 0;
-    add(&into->holds, hold->holds);
-    add(&into->hold_ns, hold->hold_ns);
+    sum_count(&into->holds, hold->holds);
+    sum_count(&into->hold_ns, hold->hold_ns);
     into->max_hold_ns = MAX(into->max_hold_ns, hold->max_hold_ns);
 }
 
@@ -172,9 +124,9 @@ static void merge_call(struct merger *merger, const struct report_call *call)
 
     struct report_call *into = &g_array_index(calls, struct report_call, *place - 1);
 
-    agree_on_process(&into->host, &into->pid, host, call->pid);
-    add(&into->count, call->count);
-    add(&into->time_ns, call->time_ns);
+    sum_process(&into->host, &into->pid, host, call->pid);
+    sum_count(&into->count, call->count);
+    sum_count(&into->time_ns, call->time_ns);
 }
 
 static void merge_process(struct merger *merger, struct report_process process)
@@ -208,7 +160,7 @@ static void merge_finding(struct merger *merger, const struct finding *finding)
     struct finding *copy = finding_copy(finding);
 
     name_set(&copy->host, finding->host ?: merger->host);
-    add(&copy->start_ns, merger->shift_ns);
+    sum_count(&copy->start_ns, merger->shift_ns);
 
     size_t *place = finding_slot(merger, copy);
     struct finding *earlier = *place ? findings->pdata[*place - 1] : NULL;
@@ -220,7 +172,7 @@ static void merge_finding(struct merger *merger, const struct finding *finding)
     }
     copy->start_ns = earlier->start_ns;
     copy->duration_ns = MAX(copy->duration_ns, earlier->duration_ns);
-    add(&copy->occurrences, MAX(earlier->occurrences, 1) - 1);
+    sum_count(&copy->occurrences, MAX(earlier->occurrences, 1) - 1);
     findings->pdata[*place - 1] = copy;
     finding_unref(earlier);
 }
@@ -229,7 +181,7 @@ static void merge_event(struct merger *merger, struct report_event event)
 {
     event.host = event.host ?: merger->host;
     event = report_event_copy(event);
-    add(&event.start_ns, merger->shift_ns);
+    sum_count(&event.start_ns, merger->shift_ns);
     g_array_append_val(merger->into->events, event);
 }
 
@@ -304,12 +256,12 @@ static void merge_report(struct merger *merger, const struct report *report)
     merger->host = into->host ? NULL : report->host;
     merger->shift_ns =
         report->started_unix_ns ? report->started_unix_ns - into->started_unix_ns : 0;
-    add(&into->duration_ns, report->duration_ns);
-    add(&into->cpu_ns, report->cpu_ns);
+    sum_count(&into->duration_ns, report->duration_ns);
+    sum_count(&into->cpu_ns, report->cpu_ns);
     into->profiled |= report->profiled;
     into->threads = MAX(into->threads, report->threads);
     for (size_t i = 0; i < LOSS_KINDS; i++)
-        add(&into->lost[i], report->lost[i]);
+        sum_count(&into->lost[i], report->lost[i]);
     merge_locks(merger, into->locks, report->locks);
     merge_locks(merger, into->idle, report->idle);
     each_element (const struct report_process, process, report->processes)
@@ -329,8 +281,7 @@ static void merge_report(struct merger *merger, const struct report *report)
 struct report *report_merge(const struct report *const *reports, size_t count)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GHashTable) blames =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GHashTable) blames = sum_index_create();
     struct report *into = report_create();
     struct merger merger = {.into = into, .known = known, .blames = blames};
 

@@ -45,19 +45,6 @@ static void clear_blame(void *data)
     stack_unref(((struct blame *)data)->stack);
 }
 
-static void destroy_lock(void *data)
-{
-    struct report_lock *lock = data;
-
-    name_unref(lock->host);
-    name_unref(lock->command);
-    name_unref(lock->type);
-    name_unref(lock->name);
-    g_array_unref(lock->waiters);
-    g_array_unref(lock->holders);
-    g_free(lock);
-}
-
 void report_hold_clear(struct report_hold *hold)
 {
     name_unref(hold->host);
@@ -105,6 +92,29 @@ static GArray *owning_array(size_t element_size, GDestroyNotify clear)
     return array;
 }
 
+void report_lock_init(struct report_lock *lock)
+{
+    lock->waiters = owning_array(sizeof(struct blame), clear_blame);
+    lock->holders = owning_array(sizeof(struct blame), clear_blame);
+}
+
+void report_lock_clear(struct report_lock *lock)
+{
+    name_unref(lock->host);
+    name_unref(lock->command);
+    name_unref(lock->type);
+    name_unref(lock->name);
+    name_unref(lock->taken_in);
+    g_array_unref(lock->waiters);
+    g_array_unref(lock->holders);
+}
+
+static void destroy_lock(void *lock)
+{
+    report_lock_clear(lock);
+    g_free(lock);
+}
+
 struct report *report_create(void)
 {
     struct report *report = g_new0(struct report, 1);
@@ -149,8 +159,7 @@ struct report_lock *report_add_lock(GPtrArray *list)
 {
     struct report_lock *lock = g_new0(struct report_lock, 1);
 
-    lock->waiters = owning_array(sizeof(struct blame), clear_blame);
-    lock->holders = owning_array(sizeof(struct blame), clear_blame);
+    report_lock_init(lock);
     g_ptr_array_add(list, lock);
     return lock;
 }
@@ -166,7 +175,13 @@ static int compare_blames(const void *left, const void *right)
     return COMPARE(((const struct blame *)right)->wait_ns, ((const struct blame *)left)->wait_ns);
 }
 
-static int compare_locks(const void *left, const void *right)
+void report_lock_sort(struct report_lock *lock)
+{
+    g_array_sort(lock->waiters, compare_blames);
+    g_array_sort(lock->holders, compare_blames);
+}
+
+int report_lock_longest_first(const void *left, const void *right)
 {
     const struct report_lock *a = *(struct report_lock *const *)left;
     const struct report_lock *b = *(struct report_lock *const *)right;
@@ -202,11 +217,9 @@ static int compare_events(const void *left, const void *right)
 
 static void sort_locks(GPtrArray *locks)
 {
-    g_ptr_array_sort(locks, compare_locks);
-    each_item (struct report_lock, lock, locks) {
-        g_array_sort(lock->waiters, compare_blames);
-        g_array_sort(lock->holders, compare_blames);
-    }
+    g_ptr_array_sort(locks, report_lock_longest_first);
+    each_item (struct report_lock, lock, locks)
+        report_lock_sort(lock);
 }
 
 void report_sort(struct report *report)

@@ -29,6 +29,8 @@ struct blame {
     const struct stack *stack; /* never NULL; of depth 0 for time whose stack was not seen */
     uint64_t wait_ns;
     uint64_t waits;
+    uint64_t sampled_ns; /* the weight of its samples, which wait_ns is scaled from */
+    bool estimated;      /* none was sampled for this lock; the stack is one of its class's */
 };
 
 struct report_lock {
@@ -38,6 +40,9 @@ struct report_lock {
     name_t type;
     name_t name; /* its symbol, or NULL */
     uint64_t address;
+    /* These two are set only where it stands for a class, or for what was folded of one. */
+    name_t taken_in; /* the function that waited most */
+    uint32_t locks;  /* the addresses in the class */
     uint64_t waits;
     uint64_t wait_ns;
     uint64_t max_wait_ns;
@@ -53,6 +58,14 @@ struct report_lock {
     GArray *waiters;
     GArray *holders;
 };
+
+/* For a zeroed lock that is not in a report's list. */
+void report_lock_init(struct report_lock *lock);
+void report_lock_clear(struct report_lock *lock);
+/* Puts its stacks in order. */
+void report_lock_sort(struct report_lock *lock);
+/* For g_ptr_array_sort(). */
+int report_lock_longest_first(const void *left, const void *right);
 
 /* How long a lock was held from one call site. Only with --deep. */
 struct report_hold {
@@ -125,6 +138,7 @@ struct report {
     uint64_t started_unix_ns;
     uint64_t duration_ns;
     bool profiled;       /* false after --once, which measures no waiting */
+    bool is_classed;     /* `locks` are sums of classes, and stay as they are; not saved */
     uint32_t threads;    /* threads at the last look that saw any */
     uint64_t cpu_ns;     /* lockbpf's own processor time */
     GArray *processes;   /* of struct report_process */

@@ -1,5 +1,7 @@
 #include "report/schema.h"
 
+#include "report/classes.h"
+
 /* A field of RECORD whose key is its member's name. */
 #define FIELD(member, ...) KEYED(#member, member, __VA_ARGS__)
 #define KEYED(name, member, ...)                                                                   \
@@ -173,6 +175,8 @@ const struct record bucket_record = {.fields = bucket_fields};
 static const struct field blame_fields[] = {
     FIELD(wait_ns, FIELD_U64, FIELD_REQUIRED),
     FIELD(waits, FIELD_U64),
+    FIELD(sampled_ns, FIELD_U64),
+    FIELD(estimated, FIELD_BOOL, FIELD_SPARSE),
     FIELD(stack, FIELD_STACK, FIELD_REQUIRED),
     {0},
 };
@@ -187,6 +191,8 @@ static const struct field lock_fields[] = {
     FIELD(type, FIELD_NAME, FIELD_REQUIRED),
     FIELD(name, FIELD_NAME),
     FIELD(address, FIELD_ADDRESS),
+    FIELD(taken_in, FIELD_NAME, FIELD_SPARSE),
+    FIELD(locks, FIELD_LINE, FIELD_SPARSE),
     FIELD(waits, FIELD_U64, FIELD_REQUIRED),
     FIELD(wait_ns, FIELD_U64, FIELD_REQUIRED),
     FIELD(max_wait_ns, FIELD_U64),
@@ -199,7 +205,16 @@ static const struct field lock_fields[] = {
     FIELD(holders, FIELD_LIST, .record = &blame_record),
     {0},
 };
-static const struct record lock_record = {lock_fields, append_lock};
+const struct record lock_record = {lock_fields, append_lock};
+#undef RECORD
+
+#define RECORD struct lock_class
+static const struct field class_fields[] = {
+    FIELD(processes, FIELD_U32),
+    FIELD(members, FIELD_IDS),
+    {0},
+};
+const struct record class_record = {.fields = class_fields};
 #undef RECORD
 
 #define RECORD struct report_hold

@@ -58,6 +58,8 @@ struct bucket {
 
 extern const struct record report_record;
 extern const struct record finding_record;
+extern const struct record lock_record;
+extern const struct record class_record; /* what a class has besides its sum; never read back */
 extern const struct record bucket_record;
 extern const struct record awaited_record;
 extern const struct record frame_record;

@@ -1,0 +1,23 @@
+/* Short stacks, and the time under each. */
+#pragma once
+
+#include "report/classes.h"
+
+struct site_time {
+    char *label;
+    uint64_t wait_ns;
+    bool sampled;
+};
+
+/* Where a stack leaves the program's own code, on one line: "pay (bank.c:17) < worker". */
+char *sites_label(const struct stack *stack);
+
+/* Of struct site_time, largest first. Stacks that differ only far from the lock are one site. */
+GPtrArray *sites_rank(const GArray *blames);
+
+/*
+ * The function with the most time among the waiters or holders of all the classes, or its site if
+ * one has most of that time. `label` is NULL if no stack was sampled; otherwise the caller frees
+ * it.
+ */
+struct site_time sites_leader(const GPtrArray *classes, bool holders);

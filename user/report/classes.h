@@ -1,0 +1,22 @@
+/*
+ * Locks that the same code takes are one class, and classes are what people rank. They are worked
+ * out from a report's locks whenever they are needed, so they follow every merge and every filter.
+ */
+#pragma once
+
+#include "report/report.h"
+
+struct lock_class {
+    struct report_lock sum; /* with `locks` and `taken_in` */
+    uint32_t processes;
+    GArray *members; /* of int: indexes into the list of locks, in its order */
+};
+
+/* Of struct lock_class, by wait_ns, from a report's `locks` or `idle`. Each lock is in one. */
+GPtrArray *classes_create(const GPtrArray *locks);
+
+/* Gives locks that have no sampled stack one of their class's, marked as estimated. */
+void classes_lend_stacks(GPtrArray *locks);
+
+/* Keeps the first `kept` locks of each class, replaces its others with their sum, and sorts. */
+void classes_fold(GPtrArray *locks, guint kept);

@@ -1,0 +1,13 @@
+/* The frame by which a person knows a stack that took or released a lock. */
+#pragma once
+
+#include "model/stack.h"
+
+/* Whether the name is that of a function which only takes or releases a lock for its caller. */
+bool site_is_wrapper(const char *function);
+
+/*
+ * The innermost frame that is neither a system library's nor a wrapper. In a stack with no such
+ * frame it is the innermost of the program's own, or else the first. NULL for an empty stack.
+ */
+const struct frame *stack_site(const struct stack *stack);
