@@ -58,6 +58,8 @@ void sample_waiter(struct report_lock *lock, const char *stack, uint64_t waits, 
     lock->wait_ns += blame.wait_ns;
     lock->max_wait_ns = MAX(lock->max_wait_ns, each_ns);
     lock->histogram[histogram_bucket(each_ns)] += waits;
+    lock->max_whole_wait_ns = lock->max_wait_ns;
+    lock->whole_histogram[histogram_bucket(each_ns)] += waits;
 }
 
 void sample_holder(struct report_lock *lock, const char *stack, uint64_t waits, uint64_t each_ns)

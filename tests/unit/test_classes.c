@@ -263,6 +263,28 @@ UNIT_TEST(only_classes_that_lose_much_have_a_series)
     metrics_destroy(metrics);
 }
 
+UNIT_TEST(whole_waits_and_the_run_queue_survive_classes_and_merging)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    struct report_lock *starved = add_lock(report, NULL, READER, WRITER, 1);
+
+    starved->max_whole_wait_ns = 900 * NS_PER_MS;
+    starved->run_queue_ns = NS_PER_MS;
+    add_lock(report, NULL, READER, WRITER, 1);
+    sample_waiter(sample_lock(report->blocked, "disk", "fsync"), "commit:8", 1, NS_PER_S);
+    sample_waiter(sample_lock(report->blocked, "cpu", NULL), "", 1, NS_PER_S);
+
+    g_autoptr(Report) twice = report_merge((const struct report *[]){report, report}, 2);
+    g_autofree char *text = sample_render(render_text, twice, NULL);
+    g_autofree char *all =
+        sample_render(render_folded, twice, &(struct render_options){.view = VIEW_ALL});
+
+    assert_contains(text, "  900 ms\n    waiter");
+    assert_contains(text, "    no CPU  50%  woken");
+    assert_contains(all, "bank;commit;fsync [disk] 2000000\n");
+    assert_contains(all, "bank;[stack not sampled];[cpu] 2000000\n");
+}
+
 UNIT_TEST(wrappers_are_known_by_their_names)
 {
     static const char *const wrappers[] = {
@@ -353,6 +375,7 @@ int main(void)
         cmocka_unit_test(runs_merge_and_compare_by_class),
         cmocka_unit_test(the_agent_keeps_the_whole_of_a_class_in_few_rows),
         cmocka_unit_test(only_classes_that_lose_much_have_a_series),
+        cmocka_unit_test(whole_waits_and_the_run_queue_survive_classes_and_merging),
         cmocka_unit_test(wrappers_are_known_by_their_names),
         cmocka_unit_test(short_stacks_reach_the_programs_own_code),
     };

@@ -24,7 +24,7 @@ static void sample(struct profile *profile, enum blame_role role, uint64_t pc, u
 
 static struct wait_totals waits_of(uint64_t count, uint64_t each_ns)
 {
-    struct wait_totals totals = {count * each_ns, each_ns, {0}};
+    struct wait_totals totals = {count * each_ns, .max_wait_ns = each_ns};
 
     totals.histogram[histogram_bucket(each_ns)] = count;
     return totals;

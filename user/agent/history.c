@@ -112,6 +112,8 @@ static void drop_unmentioned_processes(struct report *report)
         g_hash_table_add(pids, GINT_TO_POINTER(lock->pid));
     each_item (const struct report_lock, lock, report->idle)
         g_hash_table_add(pids, GINT_TO_POINTER(lock->pid));
+    each_item (const struct report_lock, lock, report->blocked)
+        g_hash_table_add(pids, GINT_TO_POINTER(lock->pid));
     each_element (const struct report_hold, hold, report->holds)
         g_hash_table_add(pids, GINT_TO_POINTER(hold->pid));
     each_element (const struct report_call, call, report->calls)
@@ -130,6 +132,7 @@ void window_trim(struct report *window)
     bool trimmed = trim_locks(window->locks, MAX_LOCKS, &budget);
 
     trimmed |= trim_locks(window->idle, MAX_IDLE, &budget);
+    trimmed |= trim_locks(window->blocked, MAX_IDLE, &budget);
     trimmed |= trim_rows(window->holds);
     trimmed |= trim_rows(window->calls);
     trimmed |= window->notes->len > MAX_NOTES + 1;

@@ -148,14 +148,15 @@ static void draw_histogram(struct pen *pen, const struct report_lock *lock)
     uint64_t tallest = 0;
 
     for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++)
-        tallest = MAX(tallest, lock->histogram[i]);
+        tallest = MAX(tallest, lock->whole_histogram[i]);
     for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        int length = (int)(percent_of(lock->histogram[i], tallest) * (double)strlen(BAR) / 100);
+        int length =
+            (int)(percent_of(lock->whole_histogram[i], tallest) * (double)strlen(BAR) / 100);
 
-        if (lock->histogram[i] == 0)
+        if (lock->whole_histogram[i] == 0)
             continue;
         pen_print(pen, STYLE_PLAIN, "  up to %9s %9" PRIu64 " ",
-                  duration_format(histogram_bound(i)).text, lock->histogram[i]);
+                  duration_format(histogram_bound(i)).text, lock->whole_histogram[i]);
         pen_line(pen, STYLE_NAME, "%.*s", length, BAR);
     }
 }
@@ -185,6 +186,7 @@ static void draw_stacks(const struct top_view *view, struct pen *pen)
     pen_print(pen, STYLE_NAME, "%s %s", lock->type, row->label);
     pen_line(pen, STYLE_PLAIN, ": %s in %" PRIu64 " wait%s, %u waiting now",
              duration_format(lock->wait_ns).text, lock->waits, plural(lock->waits), lock->waiting);
+    text_run_queue(pen, lock);
     draw_blames(pen, "Holder", lock->holders, lock->wait_ns);
     draw_blames(pen, "Waiter", lock->waiters, lock->wait_ns);
     pen_paragraph(pen);

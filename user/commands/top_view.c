@@ -107,7 +107,7 @@ static struct top_row *create_row(const struct top_view *view, const struct lock
         .label = label_class_in(view->report, class),
         .figures[ORDER_TOTAL] = (double)sum->wait_ns,
         .figures[ORDER_P99] = (double)report_lock_percentile(sum, 0.99),
-        .figures[ORDER_MAX] = (double)sum->max_wait_ns,
+        .figures[ORDER_MAX] = (double)sum->max_whole_wait_ns,
         .figures[ORDER_WAITING] = sum->waiting,
     };
     return row;

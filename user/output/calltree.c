@@ -79,7 +79,7 @@ static struct node *find_leaf(const struct builder *builder, const struct sample
     if (sample_gap(sample))
         node = find_child(node, sample_gap(sample), NODE_MISSING);
     node = descend(builder, node, sample->blame->stack);
-    return find_child(node, leaf, sample->idle ? NODE_IDLE : NODE_LOCK);
+    return find_child(node, leaf, sample->list == SAMPLE_OF_IDLE ? NODE_IDLE : NODE_LOCK);
 }
 
 static struct node *find_state(const struct builder *builder, const struct snapshot_group *group,

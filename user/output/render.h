@@ -10,7 +10,7 @@
 enum view {
     VIEW_WAITERS,
     VIEW_HOLDERS,
-    VIEW_ALL, /* waiters, and idle waits too */
+    VIEW_ALL, /* waiters, idle waits and all other blocked time */
     VIEWS
 };
 

@@ -19,21 +19,23 @@ bool view_parse(const char *text, enum view *view)
     return false;
 }
 
-static void add_lock(GArray *list, const struct report_lock *lock, enum view view, bool idle)
+static void add_lock(GArray *list, const struct report_lock *lock, enum view view,
+                     enum sample_list from)
 {
     const GArray *blames = view == VIEW_HOLDERS ? lock->holders : lock->waiters;
 
     each_element (const struct blame, blame, blames)
-        g_array_append_vals(list, &(struct sample){lock, blame, idle}, 1);
+        g_array_append_vals(list, &(struct sample){lock, blame, from}, 1);
 }
 
-static void add_classes(struct samples *samples, const GPtrArray *locks, enum view view, bool idle)
+static void add_classes(struct samples *samples, const GPtrArray *locks, enum view view,
+                        enum sample_list from)
 {
     GPtrArray *classes = classes_create(locks);
 
     g_ptr_array_add(samples->classes, classes);
     each_item (const struct lock_class, class, classes)
-        add_lock(samples->list, &class->sum, view, idle);
+        add_lock(samples->list, &class->sum, view, from);
 }
 
 struct samples samples_collect(const struct report *report, enum view view)
@@ -45,12 +47,15 @@ struct samples samples_collect(const struct report *report, enum view view)
 
     if (report->is_classed) {
         each_item (const struct report_lock, lock, report->locks)
-            add_lock(samples.list, lock, view, false);
+            add_lock(samples.list, lock, view, SAMPLE_OF_LOCK);
     } else {
-        add_classes(&samples, report->locks, view, false);
+        add_classes(&samples, report->locks, view, SAMPLE_OF_LOCK);
     }
-    if (view == VIEW_ALL)
-        add_classes(&samples, report->idle, view, true);
+    if (view == VIEW_ALL) {
+        add_classes(&samples, report->idle, view, SAMPLE_OF_IDLE);
+        each_item (const struct report_lock, row, report->blocked)
+            add_lock(samples.list, row, view, SAMPLE_OF_BLOCKED);
+    }
     return samples;
 }
 
@@ -66,7 +71,10 @@ char *sample_leaf(const struct sample *sample, bool comparable)
     bool is_unnamed = !lock->name && (comparable || (!lock->address && lock->locks <= 1));
     g_autofree char *name = is_unnamed ? g_strdup("unnamed") : label_class(lock);
 
-    return g_strdup_printf("%s [%s%s]", name, sample->idle ? "idle " : "", lock->type);
+    if (sample->list == SAMPLE_OF_BLOCKED && !lock->name)
+        return g_strdup_printf("[%s]", lock->type);
+    return g_strdup_printf("%s [%s%s]", name, sample->list == SAMPLE_OF_IDLE ? "idle " : "",
+                           lock->type);
 }
 
 const char *sample_gap(const struct sample *sample)

@@ -3,10 +3,16 @@
 
 #include "output/render.h"
 
+enum sample_list {
+    SAMPLE_OF_LOCK,
+    SAMPLE_OF_IDLE,
+    SAMPLE_OF_BLOCKED,
+};
+
 struct sample {
     const struct report_lock *lock; /* a class's sum */
     const struct blame *blame;
-    bool idle;
+    enum sample_list list;
 };
 
 struct samples {

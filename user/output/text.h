@@ -24,6 +24,8 @@ void text_leads(struct pen *pen, const struct report *report);
 /* The groups of the snapshot, and a line for the idle ones. */
 void text_snapshot(struct pen *pen, const struct report *report);
 
+/* A line on the time that woken waiters spent in the run queue, if that is much. */
+void text_run_queue(struct pen *pen, const struct report_lock *lock);
 /* The ranking of locks, then idle waits, hold times and calls. */
 void text_contention(struct pen *pen, const struct report *report);
 /* What lockbpf could not see or had to drop. */

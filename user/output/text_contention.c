@@ -9,6 +9,7 @@
 #define MAX_SITES     3
 #define NOTABLE_SHARE 10.0 /* per cent, for a site after the first */
 #define MINOR_SHARE   1.0  /* per cent, below which a lock shows one site of each role */
+#define QUEUED_SHARE  25.0 /* per cent in the run queue, from which a lock says so */
 #define NARROWEST     20
 #define WIDEST        44
 
@@ -28,6 +29,16 @@ static void print_sites(struct pen *pen, const char *role, const GArray *blames,
         pen_line(pen, site->sampled ? STYLE_PLAIN : STYLE_FAINT, "%s", site->label);
         shown += site->sampled;
     }
+}
+
+void text_run_queue(struct pen *pen, const struct report_lock *lock)
+{
+    double share = percent_of(lock->run_queue_ns, lock->wait_ns);
+
+    if (share < QUEUED_SHARE)
+        return;
+    pen_print(pen, STYLE_WARNING, "    no CPU");
+    pen_line(pen, STYLE_PLAIN, " %3.0f%%  woken, but still waiting for a processor", share);
 }
 
 struct columns {
@@ -68,7 +79,7 @@ static void print_class(struct pen *pen, const struct report *report,
     pen_print(pen, STYLE_STRONG, " %11s", duration_format(lock->wait_ns).text);
     pen_line(pen, STYLE_PLAIN, FIGURES, duration_format(report_lock_percentile(lock, 0.5)).text,
              duration_format(report_lock_percentile(lock, 0.99)).text,
-             duration_format(lock->max_wait_ns).text);
+             duration_format(lock->max_whole_wait_ns).text);
 }
 
 static void print_classes(struct pen *pen, const struct report *report, const GPtrArray *classes,
@@ -90,6 +101,8 @@ static void print_classes(struct pen *pen, const struct report *report, const GP
         print_class(pen, report, class, columns);
         print_sites(pen, "waiter", lock->waiters, lock->wait_ns, sites);
         print_sites(pen, "holder", lock->holders, lock->wait_ns, sites);
+        if (!idle)
+            text_run_queue(pen, lock);
         rest_ns -= lock->wait_ns;
     }
     if (count < classes->len)

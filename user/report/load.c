@@ -164,16 +164,26 @@ static bool complete_blames(const struct report_lock *lock, GArray *blames)
     return true;
 }
 
-static bool complete_locks(GPtrArray *locks, bool idle, GError **error)
+/* Older reports count each sleep as a wait, and know no better. */
+static void complete_whole_waits(struct report_lock *lock)
 {
-    const char *key = idle ? "idle" : "locks";
+    if (lock->max_whole_wait_ns > 0)
+        return;
+    lock->max_whole_wait_ns = lock->max_wait_ns;
+    memcpy(lock->whole_histogram, lock->histogram, sizeof lock->histogram);
+}
+
+static bool complete_locks(GPtrArray *locks, const char *key, GError **error)
+{
+    bool has_holders = strcmp(key, "locks") == 0;
     uint64_t total_ns = 0;
 
     for (guint i = 0; i < locks->len; i++) {
         struct report_lock *lock = locks->pdata[i];
 
+        complete_whole_waits(lock);
         if (!complete_blames(lock, lock->waiters) ||
-            !(idle || complete_blames(lock, lock->holders)))
+            (has_holders && !complete_blames(lock, lock->holders)))
             return fail(error, "%s[%u]: its stacks add up to more than its wait_ns", key, i);
         total_ns += lock->wait_ns;
         if (total_ns > INT64_MAX)
@@ -190,7 +200,9 @@ static struct report *parse_utf8(const char *text, size_t size, GError **error)
 
     report->profiled = true;
     if (!root || !check_schema(root, error) || !report_decode(report, root, error) ||
-        !complete_locks(report->locks, false, error) || !complete_locks(report->idle, true, error))
+        !complete_locks(report->locks, "locks", error) ||
+        !complete_locks(report->idle, "idle", error) ||
+        !complete_locks(report->blocked, "blocked", error))
         return NULL;
     report_sort(report);
     return g_steal_pointer(&report);

@@ -264,6 +264,7 @@ static void merge_report(struct merger *merger, const struct report *report)
         sum_count(&into->lost[i], report->lost[i]);
     merge_locks(merger, into->locks, report->locks);
     merge_locks(merger, into->idle, report->idle);
+    merge_locks(merger, into->blocked, report->blocked);
     each_element (const struct report_process, process, report->processes)
         merge_process(merger, *process);
     each_item (const struct finding, finding, report->findings)

@@ -244,21 +244,24 @@ bool report_is_fatal(const struct report *report)
 
 uint64_t report_lock_percentile(const struct report_lock *lock, double fraction)
 {
-    double rank = fraction * (double)lock->waits;
+    double rank = 0;
 
+    for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        rank += (double)lock->whole_histogram[i];
+    rank *= fraction;
     for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        double waits = (double)lock->histogram[i];
+        double waits = (double)lock->whole_histogram[i];
 
         if (waits > 0 && rank <= waits) {
-            uint64_t high = MIN(histogram_bound(i), lock->max_wait_ns);
+            uint64_t high = MIN(histogram_bound(i), lock->max_whole_wait_ns);
             uint64_t low = MIN(i > 0 ? histogram_bound(i - 1) : 0, high);
 
             /* The longest wait is known exactly. */
-            if (high == lock->max_wait_ns && rank > waits - 1)
+            if (high == lock->max_whole_wait_ns && rank > waits - 1)
                 break;
             return low + (uint64_t)((double)(high - low) * rank / waits);
         }
         rank -= waits;
     }
-    return lock->max_wait_ns;
+    return lock->max_whole_wait_ns;
 }

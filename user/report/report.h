@@ -169,5 +169,5 @@ void report_add_note(struct report *report, const char *note);
 void report_sort(struct report *report);
 bool report_is_fatal(const struct report *report);
 
-/* The wait that `fraction` of the lock's waits do not exceed, interpolated within its bucket. */
+/* What `fraction` of the lock's whole waits do not exceed, interpolated within its bucket. */
 uint64_t report_lock_percentile(const struct report_lock *lock, double fraction);

@@ -67,8 +67,12 @@ void sum_lock(GHashTable *index, struct report_lock *sum, const struct report_lo
     sum_count(&sum->waits, lock->waits);
     sum_count(&sum->wait_ns, lock->wait_ns);
     sum->max_wait_ns = MAX(sum->max_wait_ns, lock->max_wait_ns);
-    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+    sum_count(&sum->run_queue_ns, lock->run_queue_ns);
+    sum->max_whole_wait_ns = MAX(sum->max_whole_wait_ns, lock->max_whole_wait_ns);
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
         sum_count(&sum->histogram[i], lock->histogram[i]);
+        sum_count(&sum->whole_histogram[i], lock->whole_histogram[i]);
+    }
     sum_blames(index, sum->waiters, lock->waiters);
     sum_blames(index, sum->holders, lock->holders);
 }
