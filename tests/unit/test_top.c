@@ -51,8 +51,8 @@ UNIT_TEST(rates_cover_the_last_interval)
     g_autofree char *by_total = press(*state, "");
     g_autofree char *by_rate = press(*state, "s");
 
-    assert_contains(by_total, "mutex      900 ms     0 ns        0");
-    assert_contains(by_total, "rwlock     251 ms   250 ms      250");
+    assert_contains(by_total, "mutex    900 ms     0 ns        0");
+    assert_contains(by_total, "rwlock   251 ms   250 ms      250");
     assert_contains(strstr(by_total, "steady"), "bursty");
     assert_contains(strstr(by_rate, "bursty"), "steady");
     assert_contains(by_rate, "*LOST/s");
@@ -110,6 +110,71 @@ UNIT_TEST(the_threads_page_asks_for_a_new_snapshot_each_time)
     assert_null(view->snapshot);
 }
 
+static void assert_fits(const char *screen, size_t width)
+{
+    g_auto(GStrv) lines = g_strsplit(screen, "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        if (strlen(*line) > width)
+            fail_msg("too wide: %s", *line);
+    }
+}
+
+static struct report *report_of_rows(int rows)
+{
+    struct report *report = sample_report();
+
+    report->duration_ns = rows * NS_PER_S;
+    for (int i = 0; i < rows; i++) {
+        struct report_lock *lock = sample_lock(report->locks, "mutex", NULL);
+
+        sample_waiter(lock, "read_the_customers_row:9 work:30", 5, NS_PER_S);
+        sample_holder(lock, "update_the_customers_row:22 work:31", 5, NS_PER_S);
+    }
+    sample_waiter(sample_lock(report->blocked, "disk", "fsync"), "commit:8", 1, NS_PER_S);
+    report_sort(report);
+    return report;
+}
+
+UNIT_TEST(a_growing_class_is_one_row_with_its_holder_in_80_columns)
+{
+    top_view_update(*state, report_of_rows(1));
+    g_free(press(*state, "\n~"));
+    top_view_update(*state, report_of_rows(3));
+
+    g_autofree char *table = press(*state, "");
+    g_autofree char *stacks = press(*state, "\n");
+    g_autofree char *by_waits = press(*state, "~ss");
+    g_autofree char *blocked = press(*state, "ii");
+
+    assert_contains(table, "3 locks in read_the_customers_row mutex    15.0 s    5.0 s");
+    assert_contains(table, "\n    holder 100%  update_the_customers_row (bank.c:22) < work\n");
+    assert_lacks(table, "WAITS/s");
+    assert_contains(by_waits, "*WAITS/s");
+    assert_contains(stacks, "15.0 s in 15 waits");
+    assert_contains(blocked, "waiter 100%  commit (bank.c:8)");
+}
+
+UNIT_TEST(no_page_is_wider_than_80_columns)
+{
+    struct report *report = report_of_rows(3);
+    g_autofree char *word = g_strnfill(200, 'x');
+    g_autofree char *note = g_strdup_printf("A note on %s ends here.", word);
+
+    report_add_note(report, note);
+    top_view_update(*state, report);
+    for (const char *key = "ssssss\n?f"; *key; key++) {
+        g_autofree char *screen = press(*state, (char[]){*key, '\0'});
+
+        assert_fits(screen, 80);
+    }
+
+    g_autofree char *end = press(*state, "G");
+
+    assert_fits(end, 80);
+    assert_contains(end, "x ends here.");
+}
+
 UNIT_TEST(every_page_fills_any_screen_exactly)
 {
     for (const char *page = "~\nft?"; *page; page++) {
@@ -136,6 +201,8 @@ int main(void)
         VIEW_TEST(the_filter_matches_functions_and_takes_q_as_text),
         VIEW_TEST(a_deadlock_raises_the_banner_during_a_pause),
         VIEW_TEST(the_threads_page_asks_for_a_new_snapshot_each_time),
+        VIEW_TEST(a_growing_class_is_one_row_with_its_holder_in_80_columns),
+        VIEW_TEST(no_page_is_wider_than_80_columns),
         VIEW_TEST(every_page_fills_any_screen_exactly),
     };
 

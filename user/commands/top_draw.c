@@ -1,30 +1,21 @@
 /* The pages of `lockbpf top`. */
 #include "commands/top_view.h"
 
+#include "commands/top_table.h"
 #include "output/label.h"
-#include "output/sites.h"
 #include "output/text.h"
 #include "util/duration.h"
 
-#define FIGURE_WIDTH 9
-#define TYPE_WIDTH   9
-#define NARROWEST    16
-#define WIDEST       48
-#define MAX_STACKS   8
-#define BAR          "########################################"
-
-static const char *const order_names[ORDERS] = {
-    [ORDER_TOTAL] = "TOTAL", [ORDER_RECENT] = "LOST/s", [ORDER_WAITS] = "WAITS/s",
-    [ORDER_P99] = "P99",     [ORDER_MAX] = "MAX",       [ORDER_WAITING] = "NOW",
-};
+#define MAX_STACKS 8
+#define BAR        "########################################"
 
 static const char *const help[][2] = {
     {"Up Down j k", "select a lock, or scroll; also PgUp, PgDn, Home and End"},
     {"Enter", "the lock's histogram, and its waiter and holder stacks"},
     {"Esc", "go back, or clear the filter"},
-    {"s", "sort by the next column"},
+    {"s", "sort by the next column, and show it if it had no room"},
     {"/", "filter by a lock's name or type, or a function in its stacks"},
-    {"i", "switch between locks and idle waits"},
+    {"i", "switch between locks, idle waits and other blocked time"},
     {"f", "findings, and what lockbpf could not see"},
     {"t", "a snapshot of what every thread is doing, and leads"},
     {"p", "pause the display; tracing goes on"},
@@ -36,7 +27,22 @@ static const char *const help[][2] = {
     {"NOW", "threads that are waiting at this moment"},
 };
 
-static void draw_header(const struct top_view *view, struct pen *pen)
+/* The key stays in sight however long the headline is. */
+static void draw_banner(const struct finding *finding, struct pen *pen, int width)
+{
+    static const char key[] = " (press f) ";
+    g_autoptr(GString) headline = g_string_new(" ");
+    struct render_options plain = {0};
+    struct pen inner = pen_on(headline, &plain);
+    size_t room = MAX(width - (int)strlen(key), 1);
+
+    text_headline(&inner, finding);
+    g_strchomp(headline->str);
+    pen_cell(pen, STYLE_ALARM, headline->str, MIN(pen_measure(headline->str), room));
+    pen_print(pen, STYLE_ALARM, "%s", key);
+}
+
+static void draw_header(const struct top_view *view, struct pen *pen, int width)
 {
     const struct report *report = view->report;
     g_autofree char *target = label_target(report);
@@ -52,95 +58,9 @@ static void draw_header(const struct top_view *view, struct pen *pen)
               duration_format(total_wait(report->locks)).text, report->locks->len,
               plural(report->locks->len), report->findings->len, plural(report->findings->len));
     pen_line(pen, STYLE_WARNING, "%s", lossy || report->notes->len > 0 ? "; see f for notes" : "");
-    if (view->banner) {
-        g_autoptr(GString) headline = g_string_new(NULL);
-        struct render_options plain = {0};
-        struct pen inner = pen_on(headline, &plain);
-
-        text_headline(&inner, view->banner);
-        pen_print(pen, STYLE_ALARM, " %s (press f) ", g_strchomp(headline->str));
-    }
+    if (view->banner)
+        draw_banner(view->banner, pen, width);
     pen_newline(pen);
-}
-
-static struct duration_text format_figure(enum top_order order, double figure)
-{
-    struct duration_text count;
-
-    if (order != ORDER_WAITS && order != ORDER_WAITING)
-        return duration_format((uint64_t)MIN(figure, 0x1p63));
-    snprintf(count.text, sizeof count.text, "%.0f", figure);
-    return count;
-}
-
-static int figure_width(enum top_order order)
-{
-    return order == ORDER_WAITING ? FIGURE_WIDTH / 2 : FIGURE_WIDTH;
-}
-
-static void draw_titles(const struct top_view *view, struct pen *pen, size_t name_width)
-{
-    pen_print(pen, STYLE_FAINT, "%-*s %-*s", (int)name_width, view->idle ? "IDLE WAIT" : "LOCK",
-              TYPE_WIDTH - 1, "TYPE");
-    for (enum top_order order = 0; order < ORDERS; order++) {
-        bool is_sort_key = order == view->order;
-        g_autofree char *title = g_strconcat(is_sort_key ? "*" : "", order_names[order], NULL);
-
-        if (order == ORDER_P99)
-            pen_print(pen, STYLE_FAINT, "%*s", FIGURE_WIDTH, "P50");
-        pen_print(pen, is_sort_key ? STYLE_STRONG : STYLE_FAINT, "%*s", figure_width(order), title);
-    }
-    pen_line(pen, STYLE_FAINT, "  TOP %s", view->idle ? "WAITER" : "HOLDER");
-}
-
-static void draw_row(const struct top_view *view, struct pen *pen, const struct top_row *row,
-                     size_t name_width, bool selected)
-{
-    const struct report_lock *lock = &row->class->sum;
-    const GArray *blames = view->idle ? lock->waiters : lock->holders;
-    enum style style = selected ? STYLE_SELECTED : STYLE_PLAIN;
-    g_autofree char *site =
-        blames->len > 0 ? sites_label(g_array_index(blames, struct blame, 0).stack) : NULL;
-
-    pen_cell(pen, selected ? style : STYLE_NAME, row->label, name_width);
-    pen_print(pen, style, " ");
-    pen_cell(pen, style, lock->type, TYPE_WIDTH - 1);
-    for (enum top_order order = 0; order < ORDERS; order++) {
-        if (order == ORDER_P99)
-            pen_print(pen, style, "%*s", FIGURE_WIDTH,
-                      duration_format(report_lock_percentile(lock, 0.5)).text);
-        pen_print(pen, style, "%*s", figure_width(order),
-                  format_figure(order, row->figures[order]).text);
-    }
-    pen_line(pen, style, "  %s", site ?: "");
-}
-
-static size_t name_column(const struct top_view *view, int width)
-{
-    int figures = TYPE_WIDTH + ORDERS * FIGURE_WIDTH + figure_width(ORDER_WAITING);
-    size_t longest = NARROWEST;
-
-    each_item (const struct top_row, row, view->rows)
-        longest = MAX(longest, strlen(row->label));
-    return MIN(longest, (size_t)CLAMP(width - figures, NARROWEST - 3, WIDEST));
-}
-
-static void draw_locks(const struct top_view *view, struct pen *pen, int width)
-{
-    guint room = MAX(view->page_size - 1, 1);
-    guint selection = top_view_selection(view);
-    guint first = selection / room * room;
-    size_t name_width = name_column(view, width);
-
-    draw_titles(view, pen, name_width);
-    for (guint i = first; i < MIN(view->rows->len, first + room); i++)
-        draw_row(view, pen, view->rows->pdata[i], name_width, i == selection);
-    if (view->rows->len > 0)
-        return;
-    if (view->filter->len > 0)
-        pen_line(pen, STYLE_FAINT, "Nothing matches the filter.");
-    else
-        pen_line(pen, STYLE_FAINT, "No thread has waited yet.");
 }
 
 static void draw_histogram(struct pen *pen, const struct report_lock *lock)
@@ -183,7 +103,10 @@ static void draw_stacks(const struct top_view *view, struct pen *pen)
     const struct top_row *row = view->rows->pdata[top_view_selection(view)];
     const struct report_lock *lock = &row->class->sum;
 
-    pen_print(pen, STYLE_NAME, "%s %s", lock->type, row->label);
+    if (lock->name || lock->address)
+        pen_print(pen, STYLE_NAME, "%s %s", lock->type, row->label);
+    else
+        pen_print(pen, STYLE_NAME, "%s [%s]", row->label, lock->type);
     pen_line(pen, STYLE_PLAIN, ": %s in %" PRIu64 " wait%s, %u waiting now",
              duration_format(lock->wait_ns).text, lock->waits, plural(lock->waits), lock->waiting);
     text_run_queue(pen, lock);
@@ -261,8 +184,9 @@ void top_view_draw(struct top_view *view, GString *out, int width, int height)
     struct pen pen = pen_on(out, &view->options);
 
     view->page_size = MAX(height - frame_lines, 0);
+    page_pen.width = view->page == PAGE_LOCKS ? 0 : width;
     if (view->page == PAGE_LOCKS)
-        draw_locks(view, &page_pen, width);
+        top_table_draw(view, &page_pen, width);
     else if (view->page == PAGE_STACKS)
         draw_stacks(view, &page_pen);
     else if (view->page == PAGE_FINDINGS)
@@ -276,7 +200,7 @@ void top_view_draw(struct top_view *view, GString *out, int width, int height)
     int last_scroll = view->page == PAGE_LOCKS ? 0 : MAX((int)lines->len - view->page_size, 0);
 
     view->scroll = MIN(view->scroll, last_scroll);
-    draw_header(view, &pen);
+    draw_header(view, &pen, width);
     for (int i = view->scroll; i < view->scroll + view->page_size; i++)
         g_string_append_printf(out, "%s\n", i < (int)lines->len ? (char *)lines->pdata[i] : "");
     draw_footer(view, &pen, view->scroll < last_scroll);

@@ -36,7 +36,10 @@ void top_view_deinit(struct top_view *view)
 
 static const GPtrArray *locks_of(const struct top_view *view, const struct report *report)
 {
-    return view->idle ? report->idle : report->locks;
+    const GPtrArray *lists[LISTS] = {
+        [LIST_LOCKS] = report->locks, [LIST_IDLE] = report->idle, [LIST_BLOCKED] = report->blocked};
+
+    return lists[view->list];
 }
 
 static char *identity_of(const struct report_lock *lock)
@@ -244,6 +247,16 @@ static void toggle_page(struct top_view *view, enum top_page page)
     view->scroll = 0;
 }
 
+/* Not every source measures blocked time. */
+static void next_list(struct top_view *view)
+{
+    bool has_blocked = view->report && view->report->blocked->len > 0;
+
+    view->list++;
+    if (view->list >= (has_blocked ? LISTS : LIST_BLOCKED))
+        view->list = LIST_LOCKS;
+}
+
 static void handle_key(struct top_view *view, gunichar key)
 {
     switch (key) {
@@ -276,7 +289,7 @@ static void handle_key(struct top_view *view, gunichar key)
         view->page = PAGE_LOCKS;
         break;
     case 'i':
-        view->idle = !view->idle;
+        next_list(view);
         view->page = PAGE_LOCKS;
         break;
     case 's':

@@ -12,6 +12,13 @@ enum top_page {
     PAGE_HELP,
 };
 
+enum top_list {
+    LIST_LOCKS,
+    LIST_IDLE,
+    LIST_BLOCKED,
+    LISTS
+};
+
 enum top_order {
     ORDER_TOTAL,
     ORDER_RECENT,
@@ -48,15 +55,15 @@ struct top_view {
     struct report *previous;
     struct report *snapshot; /* NULL on PAGE_THREADS asks the caller for a new one */
     struct finding *banner;  /* the gravest active finding, or NULL */
-    GPtrArray *classes;      /* of the report's locks, or of its idle waits */
+    GPtrArray *classes;      /* of the report's `list` */
     GPtrArray *rows;         /* of struct top_row: those that pass the filter, in order */
     char *selected;          /* the identity of a lock in the row; NULL follows the first row */
     GString *filter;
     enum top_page page;
+    enum top_list list;
     enum top_order order;
     int scroll;    /* the first line shown of a page other than the locks */
     int page_size; /* as last drawn */
-    bool idle;     /* the rows are the idle waits */
     bool typing;   /* keys go to the filter */
     bool paused;
 };
@@ -73,5 +80,5 @@ bool top_view_press(struct top_view *view, gunichar key);
 /* The index of the selected row; 0 if there are none. */
 guint top_view_selection(const struct top_view *view);
 
-/* Needs a report. Lines are written with a pen, and what does not fit is for the caller to cut. */
+/* Needs a report. Lines are written with a pen, and the caller cuts any that are too long. */
 void top_view_draw(struct top_view *view, GString *out, int width, int height);

@@ -2,7 +2,8 @@
 
 #include "util/escape.h"
 
-#define SMALL_GAP 2
+#define SMALL_GAP   2
+#define WRAP_INDENT 4
 
 const char *const style_codes[STYLES] = {
     [STYLE_PLAIN] = "\033[0m",  [STYLE_STRONG] = "\033[1m",     [STYLE_FAINT] = "\033[2m",
@@ -15,18 +16,49 @@ struct pen pen_on(GString *out, const struct render_options *options)
     return (struct pen){.out = out, .options = options};
 }
 
-G_GNUC_PRINTF(3, 0)
-static void print(struct pen *pen, enum style style, const char *format, va_list arguments)
+static void append(struct pen *pen, enum style style, const char *text)
 {
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    g_autofree char *text = escape_plain(raw);
-
     if (pen->options->colour && style != STYLE_PLAIN)
         g_string_append_printf(pen->out, "%s%s%s", style_codes[style], text,
                                style_codes[STYLE_PLAIN]);
     else
         g_string_append(pen->out, text);
     pen->column += text_columns(text);
+}
+
+/* How many bytes of `text` go on this line: whole words, unless one is longer than a line. */
+static size_t fitting_bytes(const struct pen *pen, const char *text)
+{
+    size_t bytes = text_bytes_within(text, pen->width - MIN(pen->column, pen->width));
+    size_t words = bytes;
+
+    while (text[words] && text[words] != ' ' && words > 0)
+        words--;
+    return words == 0 && pen->column <= WRAP_INDENT ? bytes : words;
+}
+
+/* Appends all but the last line of `text`, and returns that. */
+static const char *wrap(struct pen *pen, enum style style, const char *text)
+{
+    for (size_t bytes; text[bytes = fitting_bytes(pen, text)];) {
+        g_autofree char *line = g_strndup(text, bytes);
+
+        append(pen, style, line);
+        pen_newline(pen);
+        g_string_append_printf(pen->out, "%*s", WRAP_INDENT, "");
+        pen->column = WRAP_INDENT;
+        text += bytes + strspn(text + bytes, " ");
+    }
+    return text;
+}
+
+G_GNUC_PRINTF(3, 0)
+static void print(struct pen *pen, enum style style, const char *format, va_list arguments)
+{
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = escape_plain(raw);
+
+    append(pen, style, pen->width > 2 * WRAP_INDENT ? wrap(pen, style, text) : text);
 }
 
 void pen_print(struct pen *pen, enum style style, const char *format, ...)

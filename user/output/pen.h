@@ -26,6 +26,7 @@ struct pen {
     GString *out;
     const struct render_options *options;
     size_t column;
+    size_t width; /* if not 0, longer lines are wrapped */
 };
 
 struct pen pen_on(GString *out, const struct render_options *options);
