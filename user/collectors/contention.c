@@ -55,8 +55,9 @@ static struct entry *borrow_word(struct run *run, struct process *process, uint6
     identity.command = process->command;
     identity.certainty = CERTAINTY_FROM_STACK;
 
-    struct profile_key key = {process->id, PROFILE_ESTIMATE, (uint64_t)identity.type,
-                              identity.address};
+    /* Without an address, it is told from others of its type by its name. */
+    uint64_t scope = (uint64_t)identity.type ^ (identity.address ? 0 : (uint64_t)identity.name);
+    struct profile_key key = {process->id, PROFILE_ESTIMATE, scope, identity.address};
     struct entry *entry = profile_entry(run->profile, &key);
 
     g_hash_table_insert(words, (void *)word, g_memdup2(&key, sizeof key));
@@ -127,10 +128,8 @@ static bool identify_sample(struct run *run, struct sampled_thread *thread,
                             const struct sample_record *sample, const struct futex_call *call,
                             const struct trace *trace, struct sampled_wait *wait)
 {
-    each_item (const struct wait_family, family, run->look.families) {
-        if (family->identify_sample && family->identify_sample(thread, call, trace, wait))
-            return true;
-    }
+    if (families_identify_sample(&run->look, thread, call, trace, wait))
+        return true;
     if (!borrower_of(thread->process, sample->wait.address))
         return false;
 

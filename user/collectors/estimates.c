@@ -47,7 +47,8 @@ static struct looked_wait *open_looked_wait(struct run *run, struct thread *thre
 {
     const struct wait *wait = &thread->actor.wait;
     struct looked_wait *looked = g_new0(struct looked_wait, 1);
-    g_autoptr(Trace) trace = look_fresh_trace(&run->look, thread);
+    /* A short wait may be over by now, so prefer the stack that it was known by. */
+    g_autoptr(Trace) fresh = thread->trace ? NULL : look_fresh_trace(&run->look, thread);
 
     looked->key =
         (struct profile_key){thread->state.process, PROFILE_ESTIMATE, wait->scope, wait->address};
@@ -55,7 +56,7 @@ static struct looked_wait *open_looked_wait(struct run *run, struct thread *thre
     /* A short wait that a look catches stands for those that fall between looks. */
     looked->start_ns =
         MAX(run->look.now_ns - MAX(wait->waited_ns, interval_ns / 2), run->started_ns);
-    looked->waiter = sample_resolve(&run->look, thread, trace);
+    looked->waiter = sample_resolve(&run->look, thread, thread->trace ?: fresh);
 
     struct entry *entry = profile_entry(run->profile, &looked->key);
 

@@ -28,6 +28,8 @@ void text_snapshot(struct pen *pen, const struct report *report);
 void text_run_queue(struct pen *pen, const struct report_lock *lock);
 /* The ranking of locks, then idle waits, hold times and calls. */
 void text_contention(struct pen *pen, const struct report *report);
+/* Idle waits that may be locks, with the option that would rank each. */
+void text_unknown_waits(struct pen *pen, const struct report *report);
 /* What lockbpf could not see or had to drop. */
 void text_caveats(struct pen *pen, const struct report *report);
 /* All that follows the findings: contention, the verdict, leads, the snapshot and caveats. */

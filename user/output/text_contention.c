@@ -206,6 +206,7 @@ void text_contention(struct pen *pen, const struct report *report)
 {
     if (report->profiled || report->locks->len > 0)
         print_contention(pen, report);
+    text_unknown_waits(pen, report);
     if (report->idle->len > 0)
         print_idle(pen, report);
     if (report->holds->len > 0)

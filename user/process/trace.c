@@ -138,7 +138,7 @@ struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GAr
 
     trace->code_readers = process->code_readers;
     trace->truncated = !complete;
-    trace->depth = 0;
+    trace->wrappers = trace->depth = 0;
     each_element (const struct trace_frame, frame, frames) {
         trace->frames[trace->depth++] = *frame;
         image_ref(frame->site ? frame->site->image : NULL);
@@ -212,8 +212,11 @@ const struct stack *trace_resolve(const struct trace *trace)
     g_autoptr(GArray) frames = g_array_sized_new(false, false, sizeof(struct frame), 64);
     name_t signal_name = name_new("<signal handler>");
 
-    for (size_t i = 0; i < trace->depth; i++)
+    for (size_t i = 0; i < trace->depth; i++) {
         append_frames(frames, &trace->frames[i], signal_name);
+        for (guint j = 0; i + 1 == trace->wrappers && j < frames->len; j++)
+            g_array_index(frames, struct frame, j).flags |= FRAME_SYSTEM;
+    }
     jit_fade_runtime(trace->code_readers, (struct frame *)frames->data, frames->len);
 
     const struct stack *stack =

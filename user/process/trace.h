@@ -17,6 +17,8 @@ struct trace_frame {
 struct trace {
     const struct code_reader *const *code_readers; /* its process's */
     bool truncated;
+    size_t
+        wrappers; /* so many innermost frames are a lock's own code, and resolve as FRAME_SYSTEM */
     size_t depth;
     struct trace_frame frames[]; /* innermost first */
 };

@@ -8,6 +8,7 @@
 #include "util/notes.h"
 #include "util/say.h"
 #include "waits/blind_spots.h"
+#include "waits/frame_patterns.h"
 #include "waits/snapshot.h"
 
 #define MIN_WAIT_NS           (50 * NS_PER_MS)
@@ -94,6 +95,7 @@ static bool load(struct session *session, GError **error)
         return false;
     look_init(&run->look, session->source, runtimes, run->notes,
               settings->once ? 0 : MIN(settings->stall_ns, MIN_WAIT_NS));
+    run->look.patterns = frame_patterns_create(settings->lock_frames, settings->idle_frames);
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
     image_cache_allow_downloads(run->look.processes.images);

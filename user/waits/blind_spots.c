@@ -3,6 +3,7 @@
 #include "analysis/tracker.h"
 #include "util/duration.h"
 #include "util/notes.h"
+#include "waits/frame_patterns.h"
 #include "waits/unread.h"
 
 struct summary {
@@ -76,6 +77,7 @@ static void note_process(const GPtrArray *threads, struct report *report)
 void blind_spots_note(const struct look *look, struct report *report)
 {
     unread_note_processes(look, report);
+    frame_patterns_note_unused(look->patterns, report->notes);
     each_value (const GPtrArray, threads, look->by_process) {
         if (((const struct actor *)threads->pdata[0])->is_target)
             note_process(threads, report);

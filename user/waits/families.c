@@ -3,6 +3,7 @@
 #include "futex_ops.h"
 #include "util/notes.h"
 #include "waits/glibc.h"
+#include "waits/ruled.h"
 #include "waits/runtime.h"
 #include "waits/safepoint.h"
 
@@ -13,7 +14,7 @@
 
 static const struct wait_family *const system_families[] = {
     &libc_family,    &languages_family, &file_locks_family, &pipes_family,
-    &sockets_family, &children_family,  &safepoint_family,
+    &sockets_family, &children_family,  &safepoint_family,  &ruled_family,
 };
 
 static const struct wait_kind unknown_lock = {{"futex", WAIT_LOCK}, glibc_find_unnamed_holder};
@@ -33,8 +34,8 @@ GPtrArray *families_list(const struct runtime *const *runtimes)
     return families;
 }
 
-struct wait_object families_identify_futex(const struct look *look, struct process *process,
-                                           const struct futex_call *call, const struct trace *trace)
+static struct wait_object identify_sleep(const struct look *look, struct process *process,
+                                         const struct futex_call *call, const struct trace *trace)
 {
     struct wait_object object;
 
@@ -49,6 +50,57 @@ struct wait_object families_identify_futex(const struct look *look, struct proce
                    (call->value == 2 && call->word - call->stack_pointer >= OWN_FRAME_BYTES);
 
     return (struct wait_object){is_lock ? &unknown_lock : &unknown_wait, call->word, NULL};
+}
+
+struct wait_object families_identify_futex(const struct look *look, struct process *process,
+                                           const struct futex_call *call, const struct trace *trace)
+{
+    struct wait_object object = identify_sleep(look, process, call, trace);
+
+    if (trace)
+        ruled_identify_futex(look, process, trace, &object);
+    return object;
+}
+
+static bool ask_runtimes(const struct look *look, struct sampled_thread *thread,
+                         const struct futex_call *call, const struct trace *trace,
+                         struct sampled_wait *wait)
+{
+    each_item (const struct wait_family, family, look->families) {
+        if (family->identify_sample && family->identify_sample(thread, call, trace, wait))
+            return true;
+    }
+    return false;
+}
+
+bool families_identify_sample(const struct look *look, struct sampled_thread *thread,
+                              const struct futex_call *call, const struct trace *trace,
+                              struct sampled_wait *wait)
+{
+    if (!call)
+        return ruled_identify_sample(look, thread, trace, NULL, wait);
+
+    bool is_runtimes = ask_runtimes(look, thread, call, trace, wait);
+    struct sampled_wait ruled;
+    struct wait_object sleep;
+
+    if (!ruled_has_verdict(look, thread->process, trace))
+        return is_runtimes;
+    if (is_runtimes)
+        sleep = (struct wait_object){wait->kind, wait->address, NULL};
+    else
+        sleep = identify_sleep(look, thread->process, call, trace);
+    if (!ruled_identify_sample(look, thread, trace, &sleep, &ruled))
+        return is_runtimes;
+    if (is_runtimes)
+        name_unref(wait->name);
+    *wait = ruled;
+    return true;
+}
+
+bool families_is_guess(const struct wait_type *type)
+{
+    return type == &unknown_lock.type;
 }
 
 bool families_explain_syscall(struct look *look, struct thread *waiter)

@@ -80,6 +80,7 @@ extern const struct wait_family file_locks_family;
 extern const struct wait_family languages_family;
 extern const struct wait_family libc_family;
 extern const struct wait_family pipes_family;
+extern const struct wait_family ruled_family;
 extern const struct wait_family sockets_family;
 
 /* For `look->families`. */
@@ -88,6 +89,12 @@ GPtrArray *families_list(const struct runtime *const *runtimes);
 struct wait_object families_identify_futex(const struct look *look, struct process *process,
                                            const struct futex_call *call,
                                            const struct trace *trace);
+/* Whether samples must measure this sleep. `call` is NULL for one outside a futex. */
+bool families_identify_sample(const struct look *look, struct sampled_thread *thread,
+                              const struct futex_call *call, const struct trace *trace,
+                              struct sampled_wait *wait);
+/* Whether only the arguments of its futex call make this a lock. */
+bool families_is_guess(const struct wait_type *type);
 bool families_explain_syscall(struct look *look, struct thread *waiter);
 void families_survey(struct look *look, const GPtrArray *threads);
 void families_annotate(const struct look *look, const struct thread *thread, struct trace *trace);

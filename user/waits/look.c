@@ -8,6 +8,8 @@
 #include "util/notes.h"
 #include "waits/crowds.h"
 #include "waits/deep.h"
+#include "waits/frame_patterns.h"
+#include "waits/ruled.h"
 #include "waits/runtime.h"
 #include "waits/siblings.h"
 #include "waits/timers.h"
@@ -75,6 +77,7 @@ void look_deinit(struct look *look)
     g_ptr_array_unref(look->actors);
     g_array_unref(look->exited);
     g_ptr_array_unref(look->families);
+    frame_patterns_destroy(look->patterns);
     process_table_deinit(&look->processes);
 }
 
@@ -277,7 +280,7 @@ static void explain_futex(struct look *look, struct thread *thread)
         crowds_find_holders(look, thread);
 }
 
-void look_explain(struct look *look, struct thread *thread)
+static void explain_sleep(struct look *look, struct thread *thread)
 {
     struct wait *wait = &thread->actor.wait;
     int syscall = thread->state.syscall;
@@ -299,6 +302,14 @@ void look_explain(struct look *look, struct thread *thread)
     timers_bound_wait(look, thread);
     if (!wait->text)
         wait_write_text(wait, thread->actor.tid, NULL);
+}
+
+void look_explain(struct look *look, struct thread *thread)
+{
+    if (thread->explained)
+        return;
+    explain_sleep(look, thread);
+    ruled_explain(look, thread);
 }
 
 static void see_process(struct look *look, struct thread *thread)
@@ -456,10 +467,14 @@ void look_update(struct look *look, const GArray *states, uint64_t taken_ns)
     deep_read_held_locks(look);
     each_item (struct thread, thread, look->threads) {
         if (deserves_explaining(look, thread))
-            look_explain(look, thread);
+            explain_sleep(look, thread);
     }
     each_value (const GPtrArray, threads, look->by_process)
         families_survey(look, threads);
+    each_item (struct thread, thread, look->threads) {
+        if (thread->explained)
+            ruled_explain(look, thread);
+    }
     g_hash_table_foreach_remove(look->guests, has_overstayed, look);
 }
 

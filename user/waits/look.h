@@ -6,6 +6,7 @@
 #include "process/trace.h"
 #include "sources/source.h"
 
+struct frame_patterns;
 struct look;
 struct runtime;
 struct wait_kind;
@@ -42,6 +43,7 @@ struct look {
     struct system *system;                 /* the source's */
     const struct runtime *const *runtimes; /* ends with NULL */
     GPtrArray *families;                   /* of struct wait_family, in the order of asking */
+    struct frame_patterns *patterns;       /* the user's, or NULL. The look owns them */
     struct process_table processes;
     GPtrArray *notes;
     uint64_t min_wait_ns; /* shorter futex waits are explained only on demand */

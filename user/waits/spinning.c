@@ -1,6 +1,6 @@
 #include "waits/spinning.h"
 
-#include "waits/family.h"
+#include "waits/frame_rules.h"
 
 #define MAX_CANDIDATES 256
 #define QUICK_SAMPLES  24 /* enough for a short loop to be caught twice at one instruction */
@@ -10,18 +10,6 @@
 #define SLOW_GAP_US    50000
 #define GIVE_UP_NS     (3 * LONG_WAIT_NS) /* a crowded machine may seldom run the thread */
 #define STACK_WORDS    32
-
-static const char *const waiting_loops[] = {
-    "*spin_lock*",
-    "*spinlock*",
-    "*SpinLock*",
-    "*spin_wait*",
-    "*sched_yield",
-    "opal_progress",
-    "ompi_request_default_wait*",
-    "MPIDI_progress*",
-    "ucp_worker_progress",
-};
 
 struct machine_state {
     struct registers registers;
@@ -46,13 +34,11 @@ static void destroy_candidate(void *candidate)
 }
 
 /* The index of the outermost frame that is known to be a waiting loop, or the depth. */
-static size_t find_waiting_loop(const struct trace *trace)
+static size_t find_waiting_loop(const struct process *process, const struct trace *trace)
 {
     for (size_t i = trace->depth; i-- > 0;) {
-        for (size_t j = 0; j < G_N_ELEMENTS(waiting_loops); j++) {
-            if (g_pattern_match_simple(waiting_loops[j], trace_function(trace, i)))
-                return i;
-        }
+        if (frame_rule_spins(frame_rule_at(process, trace, i)))
+            return i;
     }
     return trace->depth;
 }
@@ -95,7 +81,7 @@ static bool add_sample(struct candidate *candidate, struct stack_copy *copy)
 {
     g_autoptr(Trace) trace = trace_unwind(candidate->thread->process, copy, NULL);
     struct machine_state sample = {.registers = copy->registers};
-    size_t loop = find_waiting_loop(trace);
+    size_t loop = find_waiting_loop(candidate->thread->process, trace);
     bool is_first = candidate->samples->len == 0;
 
     if (trace->depth == 0)

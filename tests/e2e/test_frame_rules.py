@@ -1,0 +1,59 @@
+"""Locks that are known by their frames. `make test-servers` has more libraries, and the servers."""
+import re
+import shlex
+
+import pytest
+
+from harness import needs_root
+from library_load import check_locks, check_total, run_load, share_of
+
+pytestmark = needs_root
+
+
+def test_abseil_mutexes_are_told_apart_though_a_thread_sleeps_on_one_word(lab, build):
+    program = build("library_locks.cpp", "-DABSEIL", "-labsl_synchronization")
+    outcome, waited_ns = run_load(lab, program)
+    check_locks(outcome, "absl-mutex")
+    check_total(outcome, waited_ns)
+    assert any(wait["type"] == "idle" and share_of(wait["waiters"], "await_work") == 1
+               for wait in outcome.report["idle"])
+
+
+def test_onetbb(lab, build):
+    """Its mutex yields before it sleeps, so on a busy machine few waits are sleeps."""
+    outcome, _ = run_load(lab, build("library_locks.cpp", "-DONETBB=mutex", "-ltbb"))
+    ledger = outcome.lock("ledger_lock")
+    assert ledger["type"] == "tbb-mutex"
+    assert share_of(ledger["waiters"], "settle") > 0.9
+
+
+def test_libgomp(lab, build):
+    outcome, waited_ns = run_load(lab, build("library_locks.cpp", "-fopenmp"), GOMP_SPINCOUNT=0)
+    check_locks(outcome, "openmp")
+    check_total(outcome, waited_ns)
+    assert share_of(outcome.lock("ledger_lock")["holders"], "settle") > 0.9
+
+
+def test_an_unknown_lock_is_ranked_by_the_option_that_lockbpf_offers(lab, build):
+    program = build("library_locks.cpp")
+    unranked, _ = run_load(lab, program)
+    assert not any(lock["name"] == "ledger_lock" for lock in unranked.report["locks"])
+    option = shlex.split(re.search(r"--lock-frame .*", unranked.stdout)[0])
+    assert option == ["--lock-frame", "Lock::lock"]
+
+    outcome, waited_ns = run_load(lab, program, *option, "--lock-frame", "no_such_*")
+    check_locks(outcome, "lock")
+    check_total(outcome, waited_ns)
+    assert share_of(outcome.lock("ledger_lock")["holders"], "settle") > 0.9
+    assert "no rule knows" not in outcome.stdout
+    assert outcome.has_note("--lock-frame 'no_such_*' matched no function")
+    assert not outcome.has_note("Lock::lock")
+
+
+@pytest.mark.parametrize("flags", [[], ["-DPTHREAD"]], ids=["unknown", "mutex"])
+def test_waits_under_an_idle_frame_are_neither_ranked_nor_offered(lab, build, flags):
+    outcome, _ = run_load(lab, build("library_locks.cpp", *flags), "--idle-frame", "sett?e")
+    assert not any(lock["name"] == "ledger_lock" for lock in outcome.report["locks"])
+    assert outcome.lock("settle", among="idle")["type"] == "idle"
+    if flags:
+        assert outcome.lock("index_lock")["type"] == "mutex"
