@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <sched.h>
-#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "util/base.h"
 
@@ -12,9 +14,10 @@ struct visit {
     int fd;
 };
 
+/* glibc has had a wrapper only since 2.36. */
 static int clone_here(int fd)
 {
-    return open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return syscall(SYS_open_tree, fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
 /* The kernel clones only mounts of the caller's namespace. This thread ends inside the other. */
