@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     while (maps_next(&maps, &line))
         g_assert(!strchr(line.path, '\n'));
+    place_set_from_lines(&place, NULL, text);
     place_set(&place, text);
     g_assert(!place.container || strstr(text, place.container));
     place_clear(&place);

@@ -45,6 +45,32 @@ UNIT_TEST(cgroup_paths_name_containers_pods_and_services)
     place_clear(&place);
 }
 
+UNIT_TEST(version_1_names_what_version_2_does_not)
+{
+    static const struct {
+        const char *lines, *cgroup, *container, *pod;
+    } cases[] = {
+        {"", NOTHING, NOTHING, NOTHING},
+        {"0::/a:b (deleted)\n", "/a:b", NOTHING, NOTHING},
+        {"5:rdma:/\n4:cpu,cpuacct:/docker/" ID "\n", "/docker/" ID, ID, NOTHING},
+        {"3:pids:/kubepods/pod" POD "/" ID "\n1:name=systemd:/\n0::/\n", "/kubepods/pod" POD "/" ID,
+         ID, POD},
+        {"3:pids:/docker/" ID "\n0::/containerd.service\n", "/containerd.service", ID, NOTHING},
+        {"3:pids:/docker/" ID "\n0::/lxc.payload.db\n", "/lxc.payload.db", "db", NOTHING},
+        {"4:memory:/jobs\n1:name=systemd:/bank.service\n", "/bank.service", NOTHING, NOTHING},
+        {"4:memory:/jobs\n0::/\n", "/", NOTHING, NOTHING},
+    };
+    struct place place = {0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        place_set_from_lines(&place, NULL, cases[i].lines);
+        assert_string_equal(place.cgroup ?: NOTHING, cases[i].cgroup);
+        assert_string_equal(place.container ?: NOTHING, cases[i].container);
+        assert_string_equal(place.pod ?: NOTHING, cases[i].pod);
+    }
+    place_clear(&place);
+}
+
 UNIT_TEST(addresses_are_explicit)
 {
     static const char *const bad[] = {"9464", ":9464", "127.0.0.1", "[::1]", "[:1", "host:1", ""};
@@ -194,6 +220,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cgroup_paths_name_containers_pods_and_services),
+        cmocka_unit_test(version_1_names_what_version_2_does_not),
         cmocka_unit_test(addresses_are_explicit),
         cmocka_unit_test(idle_series_expire_and_raised_gauges_stay),
         cmocka_unit_test(a_storm_of_stalls_leaves_a_past_deadlock_in_sight),

@@ -1,3 +1,6 @@
+# Needs Kubernetes 1.30 or later, for appArmorProfile. Before that, remove the field and annotate the
+# pod with container.apparmor.security.beta.kubernetes.io/agent: unconfined.
+#
 # One agent on every node. Push the image of the Dockerfile beside this file, name it below, then:
 #
 #   kubectl apply -f daemonset.yaml

@@ -24,7 +24,7 @@ static void begin_process(struct process_table *table, const struct process_reco
     struct process *process = process_table_add(table, record->header.process);
 
     process->is_target = true;
-    process_set_cgroup(process, record->cgroup_id);
+    process_set_cgroup(process, record->cgroup_id, parent);
     name_set(&process->command, record->name);
     if (record->header.kind == RECORD_FORK) {
         note_forker(process, parent, record);

@@ -28,7 +28,7 @@ extern const char *const evidence_names[EVIDENCE_KINDS];
 
 /* Where a process runs. Any of these may be NULL. */
 struct place {
-    name_t cgroup;    /* its path in the version 2 hierarchy: "/system.slice/bank.service" */
+    name_t cgroup;    /* its path, by version 2 if that is in use: "/system.slice/bank.service" */
     name_t container; /* the runtime's id, or an LXC or nspawn container's name */
     name_t pod;       /* Kubernetes' uid */
 };

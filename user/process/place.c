@@ -11,7 +11,8 @@
 #define HANDLE_KERNFS       0xfe /* the kernel's FILEID_KERNFS: a handle that is a cgroup's id */
 
 struct cgroups {
-    char *mount_point; /* not kept open, so that it can be unmounted */
+    char *mount_point; /* of version 2, or NULL; not kept open, so that it can be unmounted */
+    bool has_version_1;
 };
 
 /* Takes an optional `suffix` off the end, in place. */
@@ -84,6 +85,53 @@ void place_set(struct place *place, const char *path)
     }
 }
 
+/* The path in a line of /proc/PID/cgroup, "4:cpu,cpuacct:/docker/ID", or NULL. */
+static char *path_in(char *line)
+{
+    char *controllers = strchr(line, ':');
+    char *path = controllers ? strchr(controllers + 1, ':') : NULL;
+
+    return path ? without(path + 1, " (deleted)") : NULL;
+}
+
+static void add_version_1(struct place *place, char *line)
+{
+    bool is_placed = place->cgroup && strcmp(place->cgroup, "/") != 0;
+    struct place other = {0};
+
+    place_set(&other, path_in(line));
+    if (other.container) {
+        name_set(&place->container, other.container);
+        name_set(&place->pod, other.pod);
+    }
+    /* Other hierarchies divide the processes for purposes of their own. */
+    if (!is_placed && (other.container || strstr(line, ":name=systemd:")))
+        name_set(&place->cgroup, other.cgroup);
+    place_clear(&other);
+}
+
+void place_set_from_lines(struct place *place, const char *path, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; !path && *line; line++) {
+        if (g_str_has_prefix(*line, "0::"))
+            path = path_in(*line);
+    }
+    place_set(place, path);
+    for (char **line = lines; !place->container && *line; line++) {
+        if (!g_str_has_prefix(*line, "0::"))
+            add_version_1(place, *line);
+    }
+}
+
+void place_copy(struct place *place, const struct place *from)
+{
+    name_set(&place->cgroup, from->cgroup);
+    name_set(&place->container, from->container);
+    name_set(&place->pod, from->pod);
+}
+
 char *place_service(const char *cgroup)
 {
     g_auto(GStrv) names = g_strsplit(cgroup ?: "", "/", -1);
@@ -100,7 +148,7 @@ char *place_service(const char *cgroup)
     return NULL;
 }
 
-struct cgroups *cgroups_open(void)
+static char *find_mount_point(void)
 {
     g_autoptr(FILE) mounts = fopen("/proc/self/mounts", "re");
     struct mntent mount;
@@ -108,9 +156,24 @@ struct cgroups *cgroups_open(void)
 
     while (mounts && getmntent_r(mounts, &mount, text, sizeof text)) {
         if (strcmp(mount.mnt_type, "cgroup2") == 0 && access(mount.mnt_dir, R_OK) == 0)
-            return g_memdup2(&(struct cgroups){g_strdup(mount.mnt_dir)}, sizeof(struct cgroups));
+            return g_strdup(mount.mnt_dir);
     }
     return NULL;
+}
+
+struct cgroups *cgroups_open(void)
+{
+    g_autofree char *own = procfs_read("/proc/self/cgroup");
+    struct cgroups *cgroups = g_new(struct cgroups, 1);
+
+    /* Version 2 is listed last. */
+    *cgroups = (struct cgroups){find_mount_point(), own && !g_str_has_prefix(own, "0::")};
+    return cgroups;
+}
+
+bool cgroups_have_version_2(const struct cgroups *cgroups)
+{
+    return cgroups->mount_point != NULL;
 }
 
 void cgroups_close(struct cgroups *cgroups)
@@ -145,19 +208,18 @@ static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
     return g_strdup(*inside ? inside : "/");
 }
 
-static char *path_of_thread(int tid)
+bool cgroups_locate(const struct cgroups *cgroups, uint64_t id, int tid, struct place *place)
 {
-    g_autofree char *text = procfs_read("/proc/%d/cgroup", tid);
-    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    g_autofree char *path = cgroups && cgroups->mount_point ? path_by_id(cgroups, id) : NULL;
 
-    for (char **line = lines; *line; line++) {
-        if (g_str_has_prefix(*line, "0::"))
-            return g_strdup(without(*line + strlen("0::"), " (deleted)"));
+    if (path && !cgroups->has_version_1) {
+        place_set(place, path);
+        return true;
     }
-    return NULL;
-}
 
-char *cgroups_path(const struct cgroups *cgroups, uint64_t id, int tid)
-{
-    return (cgroups ? path_by_id(cgroups, id) : NULL) ?: path_of_thread(tid);
+    g_autofree char *lines = procfs_read("/proc/%d/cgroup", tid);
+
+    place_set_from_lines(place, path, lines ?: "");
+    /* Version 1 shows a zombie as in the root. */
+    return procfs_is_alive(tid);
 }

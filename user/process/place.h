@@ -5,6 +5,12 @@
 
 /* Replaces the place with what `path` says, or with nothing if that is NULL. */
 void place_set(struct place *place, const char *path);
+/*
+ * The same from the text of /proc/PID/cgroup. `path`, unless NULL, replaces its line for version 2.
+ * Where that names no container, the hierarchies of version 1 may.
+ */
+void place_set_from_lines(struct place *place, const char *path, const char *text);
+void place_copy(struct place *place, const struct place *from);
 void place_clear(struct place *place);
 
 /*
@@ -13,14 +19,14 @@ void place_clear(struct place *place);
  */
 char *place_service(const char *cgroup);
 
-/* The mounted cgroup hierarchy. */
+/* The host's cgroup hierarchies. */
 struct cgroups;
 
-/* NULL if there is none. */
 struct cgroups *cgroups_open(void);
 void cgroups_close(struct cgroups *cgroups);
+bool cgroups_have_version_2(const struct cgroups *cgroups);
 /*
- * The path of the cgroup with this id, even if its processes have gone; failing that, of the one
- * that `tid` is in now; or NULL. `cgroups` may be NULL. The caller frees the result.
+ * Sets the place from the version 2 cgroup with this id, even if its processes have gone, and else
+ * from where `tid` is now. False if that was needed, and `tid` has gone. `cgroups` may be NULL.
  */
-char *cgroups_path(const struct cgroups *cgroups, uint64_t id, int tid);
+bool cgroups_locate(const struct cgroups *cgroups, uint64_t id, int tid, struct place *place);

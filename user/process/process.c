@@ -44,15 +44,14 @@ void process_destroy(struct process *process)
     g_free(process);
 }
 
-void process_set_cgroup(struct process *process, uint64_t id)
+void process_set_cgroup(struct process *process, uint64_t id, const struct process *parent)
 {
     if (id == process->cgroup_id)
         return;
-
-    g_autofree char *path = cgroups_path(process->cgroups, id, process->live_tid);
-
     process->cgroup_id = id;
-    place_set(&process->place, path);
+    if (!cgroups_locate(process->cgroups, id, process->live_tid, &process->place) && parent &&
+        parent->cgroup_id == id)
+        place_copy(&process->place, &parent->place);
 }
 
 void process_see(struct process *process, const struct thread_state *state, uint64_t now_ns)
@@ -66,7 +65,7 @@ void process_see(struct process *process, const struct thread_state *state, uint
         process->reader->follow_look(process);
     process->is_target = state->flags & THREAD_TARGET;
     process->inner_pid = state->inner_pid;
-    process_set_cgroup(process, state->cgroup_id);
+    process_set_cgroup(process, state->cgroup_id, NULL);
     if (!process->command || (is_first && strcmp(process->command, state->name) != 0))
         name_set(&process->command, state->name);
     if (is_first && !process->forkers_known &&

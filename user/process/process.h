@@ -79,8 +79,11 @@ void process_destroy(struct process *process);
 
 /* Takes in what a look saw of its first living thread. */
 void process_see(struct process *process, const struct thread_state *state, uint64_t now_ns);
-/* Names its cgroup at once, since a container's is removed as soon as it has ended. */
-void process_set_cgroup(struct process *process, uint64_t id);
+/*
+ * Names its cgroup at once, since a container's is removed as soon as it has ended. If that is too
+ * late, it is taken to have been where `parent` is, which may be NULL.
+ */
+void process_set_cgroup(struct process *process, uint64_t id, const struct process *parent);
 /* Replaces the root and the modules with what its source shows. False if it shows nothing. */
 bool process_read_maps(struct process *process);
 void process_inherit(struct process *child, const struct process *parent);
