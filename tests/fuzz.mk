@@ -8,10 +8,11 @@ FUZZED       := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out $(addprefix user/,
                     commands/% session/% sources/bpf/%),$(SOURCES)))
 IMAGE_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,dwarf4 dwarf5 stripped)
 FAULT_SEEDS  := $(addprefix $(BUILD)/fuzz/seeds/image/,endless-strings no-eh-frame)
+CORE_SEEDS   := $(addprefix $(BUILD)/fuzz/seeds/,core/cycle core-notes/cycle)
 
 .PHONY: fuzzers test-fuzz
 
-fuzzers: $(FUZZERS) $(IMAGE_SEEDS) $(FAULT_SEEDS)
+fuzzers: $(FUZZERS) $(IMAGE_SEEDS) $(FAULT_SEEDS) $(CORE_SEEDS)
 
 test-fuzz: fuzzers
 	@tests/run $(BUILD) fuzz
@@ -46,5 +47,23 @@ $(BUILD)/fuzz/seeds/image/endless-strings: $(BUILD)/fuzz/seeds/image/dwarf5
 
 $(BUILD)/fuzz/seeds/image/no-eh-frame: $(BUILD)/fuzz/seeds/image/dwarf5
 	objcopy --rename-section .eh_frame=.renamed $< $@
+
+# The program is static, so that each input has only one file to read. The second core has
+# neither memory nor a program, which makes it quick.
+TAKE_CORE = MALLOC_ARENA_MAX=1 gdb -nx -batch-silent -ex 'catch syscall write' -ex 'run cycle' \
+    -ex 'gcore $@'
+
+$(BUILD)/fuzz/instants: tests/programs/instants.c tests/programs/scenario.h
+	@mkdir -p $(@D)
+	$(CC) -static -pthread -o $@ $<
+
+$(BUILD)/fuzz/seeds/core/cycle: $(BUILD)/fuzz/instants
+	@mkdir -p $(@D)
+	$(TAKE_CORE) $<
+
+$(BUILD)/fuzz/seeds/core-notes/cycle: $(BUILD)/fuzz/instants
+	@mkdir -p $(@D)
+	cp $< $<-gone && echo 0x10 >/proc/$$$$/coredump_filter && $(TAKE_CORE) $<-gone
+	rm $<-gone
 
 -include $(FUZZED:.o=.d) $(FUZZ_FAKE:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.d)
