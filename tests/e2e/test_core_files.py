@@ -81,6 +81,15 @@ def test_a_held_lock_is_a_lead_and_no_stall(cores, start):
     assert lead["tids"] == waits(outcome)["first_lock"]["held_by"]
 
 
+def test_the_reports_of_a_jobs_cores_show_the_odd_rank(lab, cores, start, tmp_path):
+    reports = [tmp_path / f"rank{rank}.json" for rank in range(4)]
+    for rank, report in enumerate(reports):
+        core = cores.by_kernel(start("rank", RANK=str(rank)).wait_for("READY").pid)
+        report.write_text(json.dumps(cores.read(core).report))
+    merged = lab.start(LOCKBPF, "report", *reports).finish()
+    assert re.search(r"^Lead: rank 2 .* the other 3 ranks are in await_peers", merged.stdout, re.M)
+
+
 def is_in_state(pid, letter):
     return all(f"State:\t{letter}" in (task / "status").read_text()
                for task in Path(f"/proc/{pid}/task").iterdir())

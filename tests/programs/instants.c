@@ -171,6 +171,25 @@ static void held_by_other_process(void)
     rest();
 }
 
+static KEEP void await_peers(void)
+{
+    pthread_barrier_t never;
+
+    pthread_barrier_init(&never, NULL, 2);
+    pthread_barrier_wait(&never);
+}
+
+/* One process of a job, whose rank 2 is not where the others are. */
+static void rank(void)
+{
+    spawn("announcer", announce_and_rest);
+    if (strcmp(getenv("RANK"), "2") == 0)
+        run_in_thread("loader", rest);
+    else
+        await_peers();
+    STAY();
+}
+
 static KEEP void crash(void)
 {
     int *volatile nowhere = (int *)0x1234;
@@ -192,9 +211,14 @@ int main(int argc, char **argv)
         SCENARIO(abandoned),
         SCENARIO(vfork_child),
         SCENARIO(held_by_other_process),
+        SCENARIO(rank),
         SCENARIO(crash),
         {0},
     };
+    pthread_attr_t small_stack;
 
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, 128 << 10);
+    pthread_setattr_default_np(&small_stack);
     return run_scenario(scenarios, argc, argv);
 }

@@ -145,8 +145,8 @@ static bool is_stuck(const GArray *place)
     guint stuck = 0;
 
     each_element (const struct member, member, place) {
-        stuck += member->thread->blocked_ns >= LONG_WAIT_NS ||
-                 snapshot_state_is(member->group, "spinning");
+        stuck +=
+            may_have_waited_long(member->thread) || snapshot_state_is(member->group, "spinning");
     }
     return 2 * stuck > place->len;
 }
@@ -190,7 +190,7 @@ static bool is_lone_straggler(const GPtrArray *places)
         is_serving(crowd) || is_serving(odd) || is_idle_leader(odd, crowd))
         return false;
     each_element (const struct member, member, crowd) {
-        if (member->thread->blocked_ns <= odd_ns + odd_ns / 10)
+        if (!member->thread->is_age_unknown && member->thread->blocked_ns <= odd_ns + odd_ns / 10)
             return true;
     }
     return false;

@@ -127,6 +127,15 @@ static bool looks_idle(const struct snapshot_group *group)
     return group->threads->len > 1 || stack->frames[stack_first_own(stack)].flags & FRAME_SYSTEM;
 }
 
+static bool has_waited_long(const struct snapshot_group *group)
+{
+    each_element (const struct snapshot_thread, thread, group->threads) {
+        if (!may_have_waited_long(thread))
+            return group->blocked_ns >= LONG_WAIT_NS;
+    }
+    return true;
+}
+
 static enum interest interest_of(const struct snapshot_group *group)
 {
     bool is_sleeping = snapshot_state_is(group, "sleeping");
@@ -136,7 +145,7 @@ static enum interest interest_of(const struct snapshot_group *group)
         return INTEREST_SPINNING;
     if (!is_sleeping && !snapshot_is_on_processor(group))
         return INTEREST_HELD_BY_KERNEL;
-    if (is_in_program && !group->is_waiting_for_work && group->blocked_ns >= LONG_WAIT_NS)
+    if (is_in_program && !group->is_waiting_for_work && has_waited_long(group))
         return INTEREST_BLOCKED_IN_PROGRAM;
     if (has_main_thread(group))
         return INTEREST_MAIN;

@@ -6,6 +6,11 @@
 /* A wait of this long is worth a lead, whatever --stall is. */
 #define LONG_WAIT_NS NS_PER_S
 
+static inline bool may_have_waited_long(const struct snapshot_thread *thread)
+{
+    return thread->blocked_ns >= LONG_WAIT_NS || thread->is_age_unknown;
+}
+
 /* A thread, and the group that says what it is doing. */
 struct member {
     const struct snapshot_group *group;

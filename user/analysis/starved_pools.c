@@ -74,7 +74,7 @@ static bool is_starved(const GArray *workers)
     each_element (const struct member, worker, workers) {
         const struct stack *stack = worker->group->stack;
 
-        if (worker->thread->blocked_ns < LONG_WAIT_NS || !find_frame(stack, result_frames))
+        if (!may_have_waited_long(worker->thread) || !find_frame(stack, result_frames))
             return false;
         if (workers->len == 1 && !find_frame(stack, worker_frames))
             return false;

@@ -11,6 +11,7 @@ struct snapshot_thread {
     name_t name;
     uint64_t blocked_ns; /* for at least this long it has been as its group says */
     name_t doing;        /* its own words, if its group's leave something out */
+    bool is_age_unknown; /* it is blocked in a core, so `blocked_ns` is 0 */
 };
 
 /* Threads in a like state, with like stacks. A source gives each thread a group of its own. */

@@ -130,6 +130,7 @@ static const struct field member_fields[] = {
     FIELD(task, FIELD_ADDRESS, FIELD_SPARSE),
     FIELD(name, FIELD_NAME),
     FIELD(blocked_ns, FIELD_U64),
+    KEYED("age_unknown", is_age_unknown, FIELD_BOOL, FIELD_SPARSE),
     FIELD(doing, FIELD_NAME, FIELD_SPARSE),
     {0},
 };

@@ -164,8 +164,10 @@ static void erase_times(struct report *report)
     }
     each_item (struct snapshot_group, group, report->snapshot) {
         group->blocked_ns = group->waits_for.waited_ns = 0;
-        each_element (struct snapshot_thread, thread, group->threads)
+        each_element (struct snapshot_thread, thread, group->threads) {
+            thread->is_age_unknown = !snapshot_is_on_processor(group);
             thread->blocked_ns = 0;
+        }
     }
 }
 
@@ -184,9 +186,9 @@ void instant_report(struct look *look, bool is_whole, struct report *report)
     snapshot_take(look, report);
     if (!is_whole)
         drop_leads_on_all_threads(report->leads);
-    naming_finish_live(look->processes.images, report);
-    snapshot_conclude(report);
+    naming_finish_saved(look->processes.images, report);
     erase_times(report);
+    snapshot_conclude(report);
     each_item (const char, note, look->notes)
         notes_add(report->notes, "%s", note);
 }

@@ -107,7 +107,7 @@ struct core *core_open(const char *path, const char *sysroot, GError **error)
 
 void core_close(struct core *core)
 {
-    g_clear_pointer(&core->threads.states, g_array_unref);
+    core_threads_clear(&core->threads);
     g_clear_pointer(&core->files, mapped_files_destroy);
     dump_clear(&core->dump);
     core_file_close(&core->file);

@@ -227,7 +227,11 @@ static void identify_threads(struct core_threads *threads, const struct dump *du
     each_element (const struct thread_state, state, threads->states) {
         if (state->tid == dump->pid)
             inner_pid = state->inner_tid;
-        threads->may_lack_some |= state->inner_tid == 0;
+        /* A lock would lead to the wrong thread, or to none. */
+        if (!g_hash_table_insert(threads->by_inner_tid, GUINT_TO_POINTER(state->inner_tid),
+                                 GINT_TO_POINTER(state->tid)) ||
+            state->inner_tid == 0)
+            threads->may_lack_some = true;
     }
     each_element (struct thread_state, state, threads->states) {
         state->inner_pid = inner_pid;
@@ -256,8 +260,10 @@ static bool drop_if_blank(struct core_file *file, uint64_t pthread)
 void core_threads_read(struct core_threads *threads, struct core_file *file,
                        const struct dump *dump, struct mapped_files *files, struct process *process)
 {
-    *threads =
-        (struct core_threads){.states = g_array_new(false, false, sizeof(struct thread_state))};
+    *threads = (struct core_threads){
+        .states = g_array_new(false, false, sizeof(struct thread_state)),
+        .by_inner_tid = g_hash_table_new(NULL, NULL),
+    };
     identify_threads(threads, dump, process);
     each_element (const struct thread_state, state, threads->states)
         threads->has_blank_stacks |= state->exit_word && drop_if_blank(file, state->pthread);
@@ -273,4 +279,10 @@ void core_threads_read(struct core_threads *threads, struct core_file *file,
             !process_read(process, state->registers.value[REGISTER_SP], &byte, 1);
     }
     find_exit_words(threads->states);
+}
+
+void core_threads_clear(struct core_threads *threads)
+{
+    g_clear_pointer(&threads->states, g_array_unref);
+    g_clear_pointer(&threads->by_inner_tid, g_hash_table_unref);
 }

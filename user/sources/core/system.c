@@ -20,11 +20,10 @@ static int find_thread(struct system *system, int pid, uint32_t inner_tid)
 {
     const struct core *core = CORE_OF(system, system);
 
-    each_element (const struct thread_state, state, core->threads.states) {
-        if (pid == core->dump.pid && state->inner_tid == inner_tid)
-            return state->tid;
-    }
-    return 0;
+    if (pid != core->dump.pid)
+        return 0;
+    return GPOINTER_TO_INT(
+        g_hash_table_lookup(core->threads.by_inner_tid, GUINT_TO_POINTER(inner_tid)));
 }
 
 static GArray *threads_of(struct system *system, int pid)
