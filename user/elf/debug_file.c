@@ -57,11 +57,15 @@ static bool open_with_id(struct image_cache *cache, struct root *root, const cha
     return is_same;
 }
 
+char *debug_file_installed_path(name_t build_id)
+{
+    return g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+}
+
 static bool open_installed(struct image_cache *cache, struct root *root, name_t build_id,
                            struct elf_file *file)
 {
-    g_autofree char *path =
-        g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    g_autofree char *path = debug_file_installed_path(build_id);
 
     return open_with_id(cache, root, path, build_id, file);
 }

@@ -96,24 +96,48 @@ static void replace_contents(Elf_Scn *section, GElf_Shdr *header, void *contents
     gelf_update_shdr(section, header);
 }
 
-/* Another format, or a damaged section, is left to libdw. */
-static void unpack(struct elf_file *file, GPtrArray *buffers)
+static void clear_section(void *section)
 {
+    g_free(((struct inflated_section *)section)->contents);
+}
+
+/* Another format, or a damaged section, is left to libdw. */
+GArray *debug_sections_inflate(struct elf_file *file)
+{
+    GArray *inflated = g_array_new(false, false, sizeof(struct inflated_section));
     GElf_Shdr header = {0};
     Elf64_Chdr packing;
 
+    g_array_set_clear_func(inflated, clear_section);
+    hide_unused(file->elf);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (!g_str_has_prefix(name_of(file->elf, section, &header), ".debug_") ||
             header.sh_flags & SHF_ALLOC || !is_packed(file, &header, &packing) ||
             packing.ch_type != ELFCOMPRESS_ZLIB)
             continue;
 
-        void *contents = inflate_section(file, &header, packing.ch_size);
+        struct inflated_section added = {elf_ndxscn(section), header,
+                                         inflate_section(file, &header, packing.ch_size),
+                                         packing.ch_size};
 
-        if (contents) {
-            g_ptr_array_add(buffers, contents);
-            replace_contents(section, &header, contents, packing.ch_size);
-        }
+        if (added.contents)
+            g_array_append_val(inflated, added);
+    }
+    return inflated;
+}
+
+/* Sections that were inflated ahead may be from another copy of the file, packed differently. */
+static void unpack(struct elf_file *file, GArray *inflated, GPtrArray *buffers)
+{
+    GElf_Shdr header;
+
+    each_element (struct inflated_section, each, inflated) {
+        Elf_Scn *section = elf_getscn(file->elf, each->index);
+
+        if (!gelf_getshdr(section, &header) || memcmp(&header, &each->header, sizeof header) != 0)
+            continue;
+        replace_contents(section, &header, each->contents, each->bytes);
+        g_ptr_array_add(buffers, g_steal_pointer(&each->contents));
     }
 }
 
@@ -133,10 +157,12 @@ static void terminate_strings(Elf *elf)
     }
 }
 
-Dwarf *debug_sections_open(struct elf_file *file, GPtrArray *buffers)
+Dwarf *debug_sections_open(struct elf_file *file, GArray *ahead, GPtrArray *buffers)
 {
+    g_autoptr(GArray) inflated = ahead ?: debug_sections_inflate(file);
+
     hide_unused(file->elf);
-    unpack(file, buffers);
+    unpack(file, inflated, buffers);
 
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 

@@ -8,6 +8,7 @@
 #include "arch/decoder.h"
 #include "elf/downloads.h"
 #include "elf/mounts.h"
+#include "elf/read_ahead.h"
 #include "util/notes.h"
 
 #define MAX_SEGMENTS     256
@@ -290,6 +291,7 @@ void image_cache_destroy(struct image_cache *cache)
 {
     g_hash_table_unref(cache->images);
     image_unref(cache->vdso);
+    read_ahead_destroy(cache->read_ahead);
     downloads_destroy(cache->downloads);
     g_clear_pointer(&cache->symbol_files, g_hash_table_unref);
     file_store_destroy(cache->files);

@@ -17,7 +17,8 @@ struct image_cache {
     struct file_store *files;
     GPtrArray *notes;
     struct decoder *decoder;
-    struct downloads *downloads; /* these two may be NULL */
+    struct downloads *downloads; /* these three may be NULL */
+    struct read_ahead *read_ahead;
     GHashTable *symbol_files;
     uint64_t debug_bytes;     /* of all images */
     uint64_t max_debug_bytes; /* 0 for no limit */
@@ -96,6 +97,8 @@ struct image *image_with_symbols_of(struct image_cache *cache, name_t build_id, 
 /* debug_file.c. In hex digits, or NULL. The caller owns it. */
 name_t elf_build_id(Elf *elf);
 bool build_id_is_valid(const char *text);
+/* Where a debug package puts the file. The caller frees it. */
+char *debug_file_installed_path(name_t build_id);
 /* Among the host's files: those that were given, installed or downloaded. */
 bool debug_file_open(struct image_cache *cache, name_t build_id, struct elf_file *file);
 /* Whether it has neither DWARF nor a separate debug file. */
@@ -130,10 +133,26 @@ bool unwind_section_is_sound(Elf *elf, Elf_Data *data, bool is_eh_frame);
 
 /* debug_sections.c. How much memory the DWARF would take. The file must be borrowed. */
 uint64_t debug_sections_bytes(struct elf_file *file);
-/* Adds to `buffers` what must be freed after the result, which may be NULL. */
-Dwarf *debug_sections_open(struct elf_file *file, GPtrArray *buffers);
+
+struct inflated_section {
+    size_t index;
+    GElf_Shdr header; /* as it is in the file */
+    void *contents;
+    size_t bytes;
+};
+
+/* An array of those. */
+GArray *debug_sections_inflate(struct elf_file *file);
+/*
+ * Takes `ahead`, such an array or NULL. Adds to `buffers` what must be freed after the result,
+ * which may be NULL.
+ */
+Dwarf *debug_sections_open(struct elf_file *file, GArray *ahead, GPtrArray *buffers);
 /* Of a file that was opened so: .debug_NAME, unpacked, or NULL. */
 Elf_Data *debug_section_data(Elf *elf, const char *name);
+
+/* read_ahead.c. The sections of the debug file with this build id, once; else NULL. */
+GArray *read_ahead_take(struct read_ahead *ahead, name_t build_id);
 
 /* lines.c. NULL without DWARF. */
 Dwarf *image_dwarf(struct image *image);

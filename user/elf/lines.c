@@ -51,7 +51,12 @@ static Dwarf *open_dwarf(struct image *image, struct elf_file *file)
         return NULL;
     }
 
-    Dwarf *dwarf = debug_sections_open(file, image->debug_info->buffers);
+    GArray *ahead = NULL;
+
+    if (file == &image->debug_file)
+        ahead = read_ahead_take(image->cache->read_ahead, image->build_id);
+
+    Dwarf *dwarf = debug_sections_open(file, ahead, image->debug_info->buffers);
 
     if (dwarf)
         image->debug_info->bytes += bytes;

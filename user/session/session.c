@@ -3,6 +3,7 @@
 
 #include "analysis/snapshot.h"
 #include "elf/naming.h"
+#include "elf/read_ahead.h"
 #include "runtimes/runtimes.h"
 #include "session/internal.h"
 #include "util/notes.h"
@@ -91,6 +92,11 @@ static bool load(struct session *session, GError **error)
         !launch_hold(&session->launch, settings->command, &session->signals.original_mask, error))
         return false;
     session_allow_more_files();
+
+    g_autoptr(ReadAhead) ahead = NULL;
+
+    if (settings->once && settings->pids)
+        ahead = read_ahead_start(g_array_index(settings->pids, int, 0));
     if (!source_open(session, error))
         return false;
     look_init(&run->look, session->source, runtimes, run->notes,
@@ -98,6 +104,7 @@ static bool load(struct session *session, GError **error)
     run->look.patterns = frame_patterns_create(settings->lock_frames, settings->idle_frames);
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
+    image_cache_use_read_ahead(run->look.processes.images, g_steal_pointer(&ahead));
     image_cache_allow_downloads(run->look.processes.images);
     session->collectors = collectors_create(run);
     return true;
