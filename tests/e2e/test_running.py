@@ -39,11 +39,11 @@ def test_a_tid_for_a_pid(lab, build):
     assert f"use -p {target.pid}" in refusal(lab, "-p", tid)
 
 
-def test_not_root(lab):
+def test_a_bpf_source_needs_root(lab):
     with open(LOCKBPF) as program:  # the checkout may be out of that user's reach
-        result = subprocess.run([f"/proc/self/fd/{program.fileno()}", "--", "true"], text=True,
-                                user=NOBODY.pw_uid, pass_fds=[program.fileno()],
-                                capture_output=True)
+        result = subprocess.run([f"/proc/self/fd/{program.fileno()}", "--source", "futex", "--",
+                                 "true"], text=True, user=NOBODY.pw_uid,
+                                pass_fds=[program.fileno()], capture_output=True)
     assert (result.returncode, result.stderr) == (
         1, "lockbpf: tracing needs root; run lockbpf with sudo\n")
 
@@ -51,7 +51,8 @@ def test_not_root(lab):
 def test_no_btf(lab):
     lab.prefix = ["unshare", "--mount", "sh", "-c",
                   'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
-    assert "CONFIG_DEBUG_INFO_BTF" in refusal(lab, "--", "true")
+    assert "CONFIG_DEBUG_INFO_BTF" in refusal(lab, "--source", "futex", "--", "true")
+    assert lab.run("--", "true").has_note("Read from /proc, since this kernel has no BTF")
 
 
 def test_no_such_command(lab):

@@ -88,7 +88,7 @@ static void add_groups(struct problem_search *search, guint waiter, const struct
         g_array_append_val(group, index);
         if (holder + 1 == end || holder[1].group != holder->group) {
             graph_add_group(search->graph, waiter, (guint *)group->data, group->len,
-                            wait->timed || wait->type->class == WAIT_RENDEZVOUS);
+                            wait->timed || wait->doubt || wait->type->class == WAIT_RENDEZVOUS);
             g_array_set_size(group, 0);
         }
     }

@@ -48,6 +48,7 @@ struct instruction {
     int written; /* enum register_number, or NO_REGISTER */
     int read;
     int64_t constant;
+    uint32_t alignment; /* to which it rounds `written` down, or 0 */
     struct transfer transfer;
     int half_copied;   /* the register whose low half `written` gets, or NO_REGISTER */
     uint64_t writes;   /* the registers that it changes, implicitly too */

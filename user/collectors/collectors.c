@@ -6,12 +6,12 @@ static const struct {
     const struct collector *collector;
     bool needs_bpf;
 } all[] = {
-    {&processes_collector, .needs_bpf = false}, /* first, since the others need its table up to date
-                                                 */
-    {&safepoints_collector, .needs_bpf = false}, {&probes_collector, .needs_bpf = true},
-    {&orders_collector, .needs_bpf = true},      {&holds_collector, .needs_bpf = true},
-    {&estimates_collector, .needs_bpf = false},  {&contention_collector, .needs_bpf = true},
-    {&calls_collector, .needs_bpf = true},       {&runtime_errors_collector, .needs_bpf = true},
+    /* First, since the others need its table up to date. */
+    {&processes_collector, .needs_bpf = false}, {&safepoints_collector, .needs_bpf = false},
+    {&probes_collector, .needs_bpf = true},     {&orders_collector, .needs_bpf = true},
+    {&holds_collector, .needs_bpf = true},      {&estimates_collector, .needs_bpf = false},
+    {&doubts_collector, .needs_bpf = false},    {&contention_collector, .needs_bpf = true},
+    {&calls_collector, .needs_bpf = true},      {&runtime_errors_collector, .needs_bpf = true},
     {&losses_collector, .needs_bpf = false}, /* last, since the others add to them */
 };
 

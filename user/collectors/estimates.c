@@ -1,4 +1,6 @@
-/* Blocked time that no probe measures, such as a file lock's, and blame that only looks can give.
+/*
+ * Blocked time that no probe measures, and blame that only looks can give. With BPF that is little
+ * more than file locks. Without it, it is every lock.
  */
 #include "collectors/collector.h"
 #include "collectors/samples.h"
@@ -42,13 +44,50 @@ static void destroy(void *self)
     g_free(self);
 }
 
+static bool is_for_looks(const struct run *run, const struct wait *wait)
+{
+    return wait->measured_by_looks ||
+           (!run->capture && wait->type && wait->type->class == WAIT_LOCK);
+}
+
+/* Whether all that has been read of the thread since the look is true of the look. */
+static bool has_stood_still(const struct run *run, const struct thread *thread)
+{
+    struct source *source = run->look.source;
+    struct thread_state now;
+
+    return source->read_thread(source, thread->actor.tid, &now) && now.run != RUN_STATE_RUNNING &&
+           now.switches == thread->state.switches;
+}
+
+/* Without BPF most waits are over at once, and a later stack would be of something else. */
+static const struct stack *read_waiter(struct run *run, struct thread *thread)
+{
+    if (run->capture) {
+        /* A short wait may be over by now, so prefer the stack that it was known by. */
+        g_autoptr(Trace) fresh = thread->trace ? NULL : look_fresh_trace(&run->look, thread);
+
+        return sample_resolve(&run->look, thread, thread->trace ?: fresh);
+    }
+    look_trace(thread);
+    return has_stood_still(run, thread) ? sample_resolve(&run->look, thread, thread->trace) : NULL;
+}
+
+static const struct stack *read_holder(struct run *run, const struct thread *waiter)
+{
+    const struct stack *holder = sample_holder(&run->look, &waiter->actor.wait);
+
+    if (run->capture || !holder || waiter->actor.wait.joins_retries || has_stood_still(run, waiter))
+        return holder;
+    stack_unref(holder);
+    return NULL;
+}
+
 static struct looked_wait *open_looked_wait(struct run *run, struct thread *thread,
                                             uint64_t interval_ns)
 {
     const struct wait *wait = &thread->actor.wait;
     struct looked_wait *looked = g_new0(struct looked_wait, 1);
-    /* A short wait may be over by now, so prefer the stack that it was known by. */
-    g_autoptr(Trace) fresh = thread->trace ? NULL : look_fresh_trace(&run->look, thread);
 
     looked->key =
         (struct profile_key){thread->state.process, PROFILE_ESTIMATE, wait->scope, wait->address};
@@ -56,11 +95,12 @@ static struct looked_wait *open_looked_wait(struct run *run, struct thread *thre
     /* A short wait that a look catches stands for those that fall between looks. */
     looked->start_ns =
         MAX(run->look.now_ns - MAX(wait->waited_ns, interval_ns / 2), run->started_ns);
-    looked->waiter = sample_resolve(&run->look, thread, thread->trace ?: fresh);
+    looked->waiter = read_waiter(run, thread);
 
     struct entry *entry = profile_entry(run->profile, &looked->key);
 
-    if (entry)
+    /* A misread stack could pass an idle wait off as a lock. Without a name it is not reported. */
+    if (entry && (looked->waiter || wait->measured_by_looks || wait->joins_retries))
         entry_identify(entry, &(struct lock_identity){wait->type, wait->address, wait->name,
                                                       thread->actor.command, CERTAINTY_FROM_STACK});
     return looked;
@@ -72,7 +112,8 @@ static gboolean close_if_over(void *tid, void *value, void *context)
     const struct looked_wait *wait = value;
     const struct thread *thread = look_thread(&run->look, GPOINTER_TO_INT(tid));
 
-    if (thread && thread->actor.wait.measured_by_looks && thread->actor.progress == wait->progress)
+    if (thread && is_for_looks(run, &thread->actor.wait) &&
+        thread->actor.progress == wait->progress)
         return false;
 
     struct entry *entry = profile_entry(run->profile, &wait->key);
@@ -115,7 +156,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
 
         if (thread->actor.wait.blamed_by_looks)
             blame_holder(run, thread, interval_ns);
-        if (!thread->actor.wait.measured_by_looks || !thread->actor.is_target)
+        if (!is_for_looks(run, &thread->actor.wait) || !thread->actor.is_target)
             continue;
         if (!g_hash_table_contains(estimates->waits, tid))
             g_hash_table_insert(estimates->waits, tid, open_looked_wait(run, thread, interval_ns));
@@ -123,7 +164,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
         struct looked_wait *wait = g_hash_table_lookup(estimates->waits, tid);
 
         wait->seen_ns = run->look.now_ns;
-        wait->holder = wait->holder ?: sample_holder(&run->look, &thread->actor.wait);
+        wait->holder = wait->holder ?: read_holder(run, thread);
     }
     run->wants_frequent_looks = g_hash_table_size(estimates->waits) > 0;
     return NOT_DUE;

@@ -126,6 +126,24 @@ void processes_readmit(struct run *run, const GArray *states)
     }
 }
 
+/* Without records, an exec shows only in that the look has another process with the same pid. */
+static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
+{
+    struct run *run = self;
+
+    if (run->capture)
+        return NOT_DUE;
+    each_value (struct process, process, run->look.processes.processes) {
+        const GPtrArray *threads = look_threads_of(&run->look, (int)process->id.pid);
+
+        if (threads && ((const struct thread *)threads->pdata[0])->process != process) {
+            process->ended_ns = process->ended_ns ?: now_ns();
+            process->was_replaced = true;
+        }
+    }
+    return NOT_DUE;
+}
+
 /* It borrows the process's names. */
 static struct report_process entry_for(const struct process *process)
 {
@@ -206,5 +224,6 @@ const struct collector processes_collector = {
     .create = create,
     .destroy = destroy,
     .take_record = take_record,
+    .follow_look = follow_look,
     .report = add_to_report,
 };

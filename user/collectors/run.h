@@ -29,6 +29,15 @@ static inline bool run_drain(struct run *run, uint64_t limit_ns)
     return !run->capture || capture_drain(run->capture, now_ns() + limit_ns);
 }
 
+/* Whether the user has come for contention, and looks are all that there is to estimate it from. */
+static inline bool run_samples_by_looks(const struct run *run)
+{
+    const struct settings *settings = run->settings;
+
+    return !run->capture && !settings->once &&
+           (settings->duration_ns || (!settings->timeout_ns && !settings->exit_on_deadlock));
+}
+
 static inline uint64_t run_kernel_losses(const struct run *run, enum kernel_loss kind)
 {
     return run->capture ? capture_losses(run->capture, kind) : 0;

@@ -41,6 +41,7 @@ static int run_agent(void *data, const struct operands *operands, GError **error
         return STATUS_USAGE;
     /* A host has thousands of idle threads, and only --deep can find a deadlock among them. */
     arguments->tracing.spares_idle = !arguments->tracing.deep;
+    arguments->tracing.needs_bpf = true;
     return agent_run(&arguments->agent, &arguments->tracing, error);
 }
 

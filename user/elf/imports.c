@@ -80,12 +80,30 @@ void imports_destroy(struct imports *imports)
     g_free(imports);
 }
 
-bool image_import_at(struct image *image, uint64_t slot, struct import *import)
+static const GArray *slots_of(struct image *image)
 {
     if (!image->imports)
         image->imports = read_imports(&image->file);
+    return image->imports->slots;
+}
 
-    ssize_t index = find_by_start(image->imports->slots, slot);
+GArray *image_import_slots(struct image *image, const char *const *names)
+{
+    const GArray *slots = slots_of(image);
+    GArray *found = g_array_new(false, false, sizeof(uint64_t));
+
+    each_element (const struct slot, slot, slots) {
+        const char *name = string_table_at(&image->imports->names, slot->name);
+
+        if (name && g_strv_contains(names, name))
+            g_array_append_val(found, slot->address);
+    }
+    return found;
+}
+
+bool image_import_at(struct image *image, uint64_t slot, struct import *import)
+{
+    ssize_t index = find_by_start(slots_of(image), slot);
 
     if (index < 0)
         return false;

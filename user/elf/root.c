@@ -1,9 +1,11 @@
 #include "elf/root.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 struct root {
@@ -161,6 +163,25 @@ static int find_again(const struct root *root)
     return fd >= 0 && is_same_folder(&root->status, &status) ? g_steal_fd(&fd) : -1;
 }
 
+/* For kernels before 5.6. A link could lead out of another root, so there none is followed. */
+static int walk_inside(const struct root *root, int folder, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", 0);
+    struct stat own;
+    bool is_own = stat("/", &own) == 0 && own.st_ino == root->status.stx_ino &&
+                  own.st_dev == makedev(root->status.stx_dev_major, root->status.stx_dev_minor);
+    int fd = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+
+    for (char **name = names; *name && fd >= 0; name++) {
+        auto_close int parent = fd;
+
+        if (!is_own && strcmp(*name, "..") == 0)
+            return -1;
+        fd = openat(parent, **name ? *name : ".", O_PATH | O_CLOEXEC | (is_own ? 0 : O_NOFOLLOW));
+    }
+    return fd;
+}
+
 static int open_inside(const struct root *root, const char *path, uint64_t restrictions)
 {
     struct open_how how = {
@@ -174,8 +195,15 @@ static int open_inside(const struct root *root, const char *path, uint64_t restr
     auto_close int found = root->fd < 0 ? find_again(root) : -1;
     int folder = root->fd < 0 ? found : root->fd;
 
-    return folder < 0 ? -1
-                      : reopen_if_regular(syscall(SYS_openat2, folder, path, &how, sizeof how));
+    if (folder < 0)
+        return -1;
+
+    int handle = syscall(SYS_openat2, folder, path, &how, sizeof how);
+
+    /* An old container runtime answers EPERM to a call that it does not know. */
+    if (handle < 0 && (errno == ENOSYS || errno == EPERM) && !restrictions)
+        handle = walk_inside(root, folder, path);
+    return reopen_if_regular(handle);
 }
 
 int root_open(const struct root *root, const char *path)

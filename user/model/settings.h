@@ -21,6 +21,7 @@ struct settings {
 
     const char *sysroot; /* where a core's files are; NULL for / */
     enum source_choice source;
+    bool needs_bpf;         /* SOURCE_AUTO is not to fall back on /proc */
     GPtrArray *lock_frames; /* of const char *: patterns of functions; NULL for none */
     GPtrArray *idle_frames;
 

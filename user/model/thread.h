@@ -6,6 +6,9 @@
 #include "threads.h"
 #include "util/base.h"
 
+/* In `registers`, from a source that cannot read that one. The unwinder then looks for it. */
+#define UNKNOWN_FRAME_POINTER UINT64_MAX
+
 /* A futex wait that probes are timing. */
 struct timed_wait {
     uint64_t address;  /* under which they keep the word's totals */

@@ -8,6 +8,7 @@
 struct jit_code {
     const struct stack *frames; /* NULL if nothing names it */
     struct rule rule;
+    uint64_t start;       /* of its function; 0 if unknown */
     uint64_t framed_from; /* before this address, `rule` does not hold yet */
 
     /* In an interpreter: where each frame has these, from its frame pointer. */

@@ -1,8 +1,11 @@
 #include "process/trace.h"
 
 #include "arch/arch.h"
+#include "process/frame_pointer.h"
 #include "process/jit.h"
 #include "process/tail_calls.h"
+
+#define TRIAL_FRAMES 8 /* that must follow from a frame pointer before it is believed */
 
 struct unwinder {
     struct process *process;
@@ -10,6 +13,8 @@ struct unwinder {
     struct registers registers;
     GArray *frames;
     GArray *frame_registers;
+    guint max_depth;
+    bool starts_in_call; /* its first address is a return address */
 };
 
 static bool follow_recipe(struct unwinder *unwinder, const struct recipe *recipe, uint64_t cfa,
@@ -90,6 +95,41 @@ static bool add_generated_frame(struct unwinder *unwinder, enum site_kind kind, 
     return has_rule;
 }
 
+static bool unwind(struct unwinder *unwinder);
+
+static bool unwinds_well(const struct unanchored_frame *frame, const struct registers *registers)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct trace_frame));
+    struct unwinder trial = {frame->process,
+                             frame->copy,
+                             *registers,
+                             frames,
+                             .max_depth = TRIAL_FRAMES,
+                             .starts_in_call =
+                                 frame->code_address != registers->value[REGISTER_PC]};
+    bool is_complete = unwind(&trial);
+
+    each_element (const struct trace_frame, found, frames)
+        stack_unref(found->generated);
+    return is_complete || frames->len >= TRIAL_FRAMES;
+}
+
+/* `site` is NULL in generated code. */
+static void find_frame_pointer(struct unwinder *unwinder, const struct site *site, uint64_t address)
+{
+    __u64 *fp = &unwinder->registers.value[REGISTER_FP];
+
+    if (*fp != UNKNOWN_FRAME_POINTER)
+        return;
+
+    const struct rule *rule = site ? &site->rule : &jit_code_at(unwinder->process, address)->rule;
+    struct unanchored_frame frame = {unwinder->process, unwinder->copy, unwinder->registers, site,
+                                     address};
+
+    if (rule->cfa.base == REGISTER_FP && unwinder->max_depth > TRIAL_FRAMES)
+        *fp = frame_pointer_recover(&frame, unwinds_well);
+}
+
 /* Returns whether it reached the outermost frame. */
 static bool unwind(struct unwinder *unwinder)
 {
@@ -97,9 +137,10 @@ static bool unwind(struct unwinder *unwinder)
     const struct site *callee = NULL;
     struct rule generated_rule;
 
-    while (unwinder->frames->len < MAX_TRACE_DEPTH) {
+    while (unwinder->frames->len < unwinder->max_depth) {
         uint64_t pc = unwinder->registers.value[REGISTER_PC];
-        enum site_kind kind = !previous || previous->is_signal ? SITE_EXACT : SITE_RETURN;
+        bool is_in_call = previous ? !previous->is_signal : unwinder->starts_in_call;
+        enum site_kind kind = is_in_call ? SITE_RETURN : SITE_EXACT;
         const struct module *module =
             process_code_at(unwinder->process, pc - (kind == SITE_RETURN));
         struct site *site = module ? site_get(module->image, pc - module->bias, kind) : NULL;
@@ -107,11 +148,12 @@ static bool unwind(struct unwinder *unwinder)
 
         if (kind == SITE_RETURN && pc < PAGE_BYTES)
             return false;
-        if (kind == SITE_RETURN && previous->needs_check && site && image_has_file(site->image) &&
-            !site->follows_call && !rule->is_signal)
+        if (previous && previous->needs_check && is_in_call && site &&
+            image_has_file(site->image) && !site->follows_call && !rule->is_signal)
             return false;
         if (kind == SITE_RETURN && callee)
             add_tail_calls(unwinder, site, callee);
+        find_frame_pointer(unwinder, site, pc - is_in_call);
         if (site)
             add_frame(unwinder, (struct trace_frame){.site = site, .pc = pc});
         else if (!add_generated_frame(unwinder, kind, &generated_rule))
@@ -132,7 +174,8 @@ static bool unwind(struct unwinder *unwinder)
 struct trace *trace_unwind(struct process *process, struct stack_copy *copy, GArray *registers)
 {
     g_autoptr(GArray) frames = g_array_sized_new(false, false, sizeof(struct trace_frame), 64);
-    struct unwinder unwinder = {process, copy, copy->registers, frames, registers};
+    struct unwinder unwinder = {process, copy,      copy->registers,
+                                frames,  registers, .max_depth = MAX_TRACE_DEPTH};
     bool complete = unwind(&unwinder);
     struct trace *trace = g_malloc(sizeof *trace + frames->len * sizeof *trace->frames);
 

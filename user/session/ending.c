@@ -1,10 +1,26 @@
 /* When a run ends, what then becomes of its COMMAND, and which exit status tells of that. */
+#include <unistd.h>
+
 #include "session/internal.h"
 #include "util/duration.h"
 #include "util/escape.h"
 
-#define GRACE_NS     (3 * NS_PER_S)
-#define ROUND_GAP_US 10000
+#define GRACE_NS       (3 * NS_PER_S)
+#define ROUND_GAP_US   10000
+#define MAX_TREE_DEPTH 64
+
+/* One that is younger than the last look is in no table. */
+static bool is_our_descendant(const struct session *session, int pid)
+{
+    struct system *system = session->source->system;
+
+    for (int i = 0; i < MAX_TREE_DEPTH && pid > 0; i++) {
+        pid = system->status_of(system, pid).parent;
+        if (pid == getpid())
+            return true;
+    }
+    return false;
+}
 
 static bool is_part_of_command(struct session *session, int pid)
 {
@@ -12,6 +28,8 @@ static bool is_part_of_command(struct session *session, int pid)
         return false;
     /* The record of the sender's fork may still be in the ring. */
     run_drain(&session->run, RING_SLICE_NS);
+    if (!session->run.capture && is_our_descendant(session, pid))
+        return true;
     each_value (const struct process, process, session->run.look.processes.processes) {
         if ((int)process->id.pid == pid && process->is_target)
             return true;
@@ -67,8 +85,12 @@ static bool target_is_out_of_sight(const struct session *session)
 
 bool ending_is_due(struct session *session)
 {
+    bool had_ended = session->launch.has_ended;
+
     /* In this order, so that a signal to the group is not missed for having ended the COMMAND. */
     launch_poll(&session->launch);
+    if (session->launch.has_ended && !had_ended && !session->run.capture)
+        session->run.next_look_ns = 0; /* no record tells of that */
     take_signals(session);
     session->is_out_of_time = now_ns() >= ending_deadline(session);
     return session->looks.are_enough || session->stop.signal || session->is_out_of_time ||

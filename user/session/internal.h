@@ -22,6 +22,7 @@ struct looks {
 struct session {
     struct run run;
     struct source *source;
+    char *bpf_obstacle; /* why the source is /proc, unless the user chose that */
     struct collectors *collectors;
     struct looks looks;
     struct signals signals;
@@ -38,6 +39,8 @@ struct session {
 /* Sets `source` and, if that is the BPF source, the run's `capture`. */
 bool source_open(struct session *session, GError **error);
 bool source_find_targets(struct session *session, GError **error);
+/* Says what the source cannot show, if it is not the BPF source. */
+void source_note_limits(const struct session *session, struct report *report);
 void source_close(struct session *session);
 
 /* session.c. Each mapped file of each target takes a descriptor. */

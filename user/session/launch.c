@@ -9,8 +9,10 @@
 
 #include "session/session.h"
 #include "util/invoker.h"
+#include "util/procfs.h"
 
 #define STATUS_CANNOT_RUN 127
+#define EXIT_POLL_US      10000
 
 G_GNUC_NORETURN static void run_child(int socket, char **command, const sigset_t *signal_mask)
 {
@@ -78,53 +80,66 @@ void launch_poll(struct launch *launch)
     }
 }
 
-static int open_handle(int pid)
+/* A process. Linux before 5.3 has no descriptor for one, so there its pid has to do. */
+struct handle {
+    int pid;
+    int fd;
+};
+
+static struct handle open_handle(int pid)
 {
-    return (int)syscall(SYS_pidfd_open, pid, 0);
+    return (struct handle){pid, (int)syscall(SYS_pidfd_open, pid, 0)};
 }
 
-static void send_signal(int handle, int number)
+static void send_signal(const struct handle *handle, int number)
 {
-    syscall(SYS_pidfd_send_signal, handle, number, NULL, 0);
+    if (handle->fd >= 0)
+        syscall(SYS_pidfd_send_signal, handle->fd, number, NULL, 0);
+    else if (procfs_living_thread(handle->pid))
+        kill(handle->pid, number);
 }
 
-static void await_exit(int handle, uint64_t deadline_ns)
+/* Closes the handle too. */
+static void await_exit(struct handle *handle, uint64_t deadline_ns)
 {
-    struct pollfd exited = {.fd = handle, .events = POLLIN};
+    struct pollfd exited = {.fd = handle->fd, .events = POLLIN};
     uint64_t left_ns = deadline_ns - MIN(now_ns(), deadline_ns);
 
-    poll(&exited, 1, (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
+    if (handle->fd >= 0)
+        poll(&exited, 1, (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
+    while (handle->fd < 0 && procfs_living_thread(handle->pid) && now_ns() < deadline_ns)
+        g_usleep(EXIT_POLL_US);
+    close_fd(&handle->fd);
 }
 
 void launch_await(struct launch *launch, uint64_t deadline_ns)
 {
-    auto_close int handle = launch->has_ended ? -1 : open_handle(launch->pid);
+    if (launch->has_ended)
+        return;
 
-    if (handle >= 0)
-        await_exit(handle, deadline_ns);
+    struct handle handle = open_handle(launch->pid);
+
+    await_exit(&handle, deadline_ns);
     launch_poll(launch);
 }
 
 void launch_signal(struct launch *launch, const GArray *pids, int signal, uint64_t deadline_ns)
 {
-    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(int));
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(struct handle));
 
     each_element (const int, pid, pids) {
-        int handle = open_handle(*pid);
+        struct handle handle = open_handle(*pid);
 
-        if (handle >= 0)
-            g_array_append_val(handles, handle);
+        g_array_append_val(handles, handle);
     }
     launch_poll(launch);
     launch->was_signalled |= !launch->has_ended;
-    each_element (const int, handle, handles) {
-        send_signal(*handle, signal);
-        send_signal(*handle, SIGCONT);
+    each_element (const struct handle, handle, handles) {
+        send_signal(handle, signal);
+        send_signal(handle, SIGCONT);
     }
-    each_element (int, handle, handles) {
-        await_exit(*handle, deadline_ns);
-        close_fd(handle);
-    }
+    each_element (struct handle, handle, handles)
+        await_exit(handle, deadline_ns);
     launch_poll(launch);
 }
 

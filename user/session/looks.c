@@ -4,14 +4,16 @@
 #include "util/notes.h"
 #include "waits/detail.h"
 
-#define LOOK_PERIOD_NS      (200 * NS_PER_MS)
-#define FAST_LOOK_PERIOD_NS (40 * NS_PER_MS) /* while looks are measuring a wait */
-#define MAX_LOOK_PERIOD_NS  (5 * NS_PER_S)
-#define LOOK_COST_FACTOR    150 /* looks take this fraction of a processor, up to that period */
-#define MIN_LOOK_GAP_NS     (2 * NS_PER_MS)
-#define GIVE_UP_NS          (10 * NS_PER_S) /* when every look fails */
-#define ONCE_MIN_LOOKS      6
-#define ONCE_LIMIT_NS       (2 * FATAL_AFTER_NS)
+#define LOOK_PERIOD_NS       (200 * NS_PER_MS)
+#define FAST_LOOK_PERIOD_NS  (40 * NS_PER_MS) /* while looks are measuring a wait */
+#define MAX_LOOK_PERIOD_NS   (5 * NS_PER_S)
+#define LOOK_COST_FACTOR     150 /* looks take this fraction of a processor, up to that period */
+#define MIN_LOOK_GAP_NS      (2 * NS_PER_MS)
+#define GIVE_UP_NS           (10 * NS_PER_S)  /* when every look fails */
+#define SAMPLING_PERIOD_NS   (10 * NS_PER_MS) /* while they are all that measures contention */
+#define SAMPLING_COST_FACTOR 20
+#define ONCE_MIN_LOOKS       6
+#define ONCE_LIMIT_NS        (2 * FATAL_AFTER_NS)
 
 /* Returns NULL if the look fails. What the last good look showed then stands. */
 static GArray *read_threads(struct session *session)
@@ -107,6 +109,17 @@ static void plan_once(struct session *session, uint64_t again_in_ns)
     }
 }
 
+static uint64_t choose_period(const struct run *run, uint64_t cost_ns)
+{
+    uint64_t period_ns = run->wants_frequent_looks ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
+
+    if (!run_samples_by_looks(run))
+        return CLAMP(cost_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
+    /* At random, so as not to keep step with a loop of the target's. */
+    period_ns = CLAMP(cost_ns * SAMPLING_COST_FACTOR, SAMPLING_PERIOD_NS, MAX_LOOK_PERIOD_NS);
+    return (uint64_t)((double)period_ns * g_random_double_range(0.5, 1.5));
+}
+
 void looks_take_and_plan(struct session *session)
 {
     uint64_t began_ns = thread_cpu_ns();
@@ -114,9 +127,8 @@ void looks_take_and_plan(struct session *session)
     uint64_t cost_ns = thread_cpu_ns() - began_ns;
     /* One costly look has loaded symbols; two show the size of the target. */
     uint64_t usual_ns = MIN(cost_ns, session->looks.cost_ns);
-    uint64_t period_ns = session->run.wants_frequent_looks ? FAST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
+    uint64_t period_ns = choose_period(&session->run, usual_ns);
 
-    period_ns = CLAMP(usual_ns * LOOK_COST_FACTOR, period_ns, MAX_LOOK_PERIOD_NS);
     session->looks.cost_ns = cost_ns;
     session->run.next_look_ns = now_ns() + MAX(MIN(period_ns, again_in_ns), MIN_LOOK_GAP_NS);
     if (session->run.settings->once && !session->looks.error)

@@ -78,7 +78,16 @@ static void announce(const struct session *session)
     bool is_endless =
         !settings->once && ending_deadline(session) == UINT64_MAX && !session->launch.pid;
 
-    say("watching %s%s", target, is_endless ? "; Ctrl-C to stop" : "");
+    say("watching %s%s%s", target, session->run.capture ? "" : " through /proc",
+        is_endless ? "; Ctrl-C to stop" : "");
+}
+
+/* How long a wait must be for a look to explain it. */
+static uint64_t min_wait_of(const struct run *run)
+{
+    if (run->settings->once)
+        return 0;
+    return run_samples_by_looks(run) ? 1 : MIN(run->settings->stall_ns, MIN_WAIT_NS);
 }
 
 static bool load(struct session *session, GError **error)
@@ -99,8 +108,7 @@ static bool load(struct session *session, GError **error)
         ahead = read_ahead_start(g_array_index(settings->pids, int, 0));
     if (!source_open(session, error))
         return false;
-    look_init(&run->look, session->source, runtimes, run->notes,
-              settings->once ? 0 : MIN(settings->stall_ns, MIN_WAIT_NS));
+    look_init(&run->look, session->source, runtimes, run->notes, min_wait_of(run));
     run->look.patterns = frame_patterns_create(settings->lock_frames, settings->idle_frames);
     run->look.spares_idle = settings->spares_idle;
     image_cache_limit_lines(run->look.processes.images, settings->max_debug_bytes);
@@ -183,6 +191,7 @@ static struct report *make_report(struct session *session, const struct window *
     collectors_report(session->collectors, window, report);
     tracker_report(run->tracker, window->start_ns, window->resets, report);
     profile_report(run->profile, window->start_ns, window->resets, report);
+    source_note_limits(session, report);
     each_item (const char, note, run->notes)
         notes_add(report->notes, "%s", note);
     blind_spots_note(&run->look, report);

@@ -1,5 +1,7 @@
 /* Chooses where the threads come from. Nothing else in the session knows which source it has. */
+#include "sources/procfs/source.h"
 #include "session/internal.h"
+#include "util/notes.h"
 
 static void take_record(const struct record_header *record, size_t bytes, void *session)
 {
@@ -25,10 +27,56 @@ static struct source *open_capture(struct session *session, GError **error)
     return session->run.capture ? capture_source(session->run.capture) : NULL;
 }
 
+static struct source *open_procfs(const struct session *session, GError **error)
+{
+    const struct settings *settings = session->run.settings;
+    struct procfs_target target = {settings->pids, session->launch.pid, settings->cgroup};
+
+    return procfs_source_create(&target, error);
+}
+
+/* An error is the cause, a semicolon, and the remedy. */
+static char *cause_of(const GError *error)
+{
+    return g_strndup(error->message, strcspn(error->message, ";"));
+}
+
 bool source_open(struct session *session, GError **error)
 {
-    session->source = open_capture(session, error);
+    const struct settings *settings = session->run.settings;
+    g_autoptr(GError) refusal = NULL;
+
+    if (settings->source == SOURCE_PROCFS) {
+        if (settings->deep)
+            return fail_usage(error, "--deep needs BPF, so it cannot go with --source procfs");
+        session->source = open_procfs(session, error);
+        return session->source != NULL;
+    }
+    session->source = open_capture(session, &refusal);
+    if (session->source)
+        return true;
+    if (settings->deep)
+        return fail(error, "--deep needs BPF, and %s", refusal->message);
+    if (settings->source != SOURCE_AUTO || settings->needs_bpf)
+        return fail(error, "%s", refusal->message);
+    session->bpf_obstacle = cause_of(refusal);
+    session->source = open_procfs(session, error);
     return session->source != NULL;
+}
+
+void source_note_limits(const struct session *session, struct report *report)
+{
+    g_autoptr(GString) how = g_string_new("Read from /proc");
+
+    if (session->run.capture)
+        return;
+    if (session->bpf_obstacle)
+        g_string_append_printf(how, ", since %s", session->bpf_obstacle);
+    notes_add(report->notes,
+              "%s. Without BPF, lockbpf misses %s%sarmed timers and other users' "
+              "processes.",
+              how->str, session->source->catch_runner ? "" : "the stacks of running threads, ",
+              report->profiled ? "most short waits, the time in CUDA calls and safepoints, " : "");
 }
 
 bool source_find_targets(struct session *session, GError **error)
@@ -48,4 +96,5 @@ void source_close(struct session *session)
         capture_destroy(session->run.capture);
     else if (session->source)
         session->source->destroy(session->source);
+    g_free(session->bpf_obstacle);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "session/internal.h"
+#include "sources/procfs/access.h"
 #include "util/notes.h"
 #include "util/procfs.h"
 
@@ -15,6 +16,8 @@ static bool check_pid(int pid, GError **error)
     int living = procfs_living_thread(pid);
     g_autofree char *memory = procfs_status(living, "VmSize");
 
+    if (!access_check_listed(pid, error))
+        return false;
     if (!process)
         return fail(error, "there is no process %d; find its pid with pgrep or ps", pid);
     if (atoi(process) != pid)

@@ -44,6 +44,9 @@ struct source {
     /* The registers and stack of a thread on a processor. False if it did not run. */
     bool (*catch_runner)(struct source *source, int tid, struct stack_copy *copy);
     bool (*read_file_usage)(struct source *source, int tid, int fd, struct file_usage *usage);
+    /* The part of that which takes no BPF. False if it cannot be read, or has another inode. */
+    bool (*read_socket)(struct source *source, int pid, int fd, uint64_t inode,
+                        struct socket_usage *usage);
     /* From now on, looks tell of waits that signals interrupt. This may cost the host. */
     void (*watch_signals)(struct source *source);
     /* Has a run of timeouts on these words, and the wait that ends it, measured as one wait. */

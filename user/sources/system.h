@@ -58,6 +58,7 @@ struct socket_facts {
     enum socket_protocol protocol;
     bool is_open_stream; /* connected to one other socket, and shut down in neither direction */
     uint64_t peer;       /* the other end's inode. 0 if it is elsewhere, or not yet accepted */
+    bool has_unread;     /* only of a Unix socket */
     char local[112];     /* "127.0.0.1:8080" or a path. Either may be empty */
     char remote[112];
 };
@@ -114,4 +115,11 @@ struct system {
     GArray *(*owners_of_socket)(struct system *system, uint64_t inode);
     /* The same for the named pipe behind a descriptor. NULL if that is anything else. */
     GArray *(*ends_of_fifo)(struct system *system, int tid, int fd);
+    /* Whether the process has made any POSIX timer, armed or not. */
+    bool (*has_timers)(struct system *system, int pid);
+
+    /* Whether a process that is withheld from us could share a descriptor's open file. */
+    bool (*hidden_may_have_file)(struct system *system, int tid, int fd);
+    /* Whether one of their threads could have this id in another PID namespace. */
+    bool (*hidden_may_be_thread)(struct system *system, uint32_t inner_tid);
 };

@@ -182,6 +182,7 @@ uint64_t procfs_position(int tid, int fd)
 bool procfs_same_open_file(int pid, int fd, int other_pid, int other_fd)
 {
     long order = syscall(SYS_kcmp, pid, other_pid, KCMP_FILE, fd, other_fd);
+    bool is_refused = order < 0 && (errno == ENOSYS || errno == EPERM); /* as in a container */
 
-    return order == 0 || (order < 0 && errno == ENOSYS && pid == other_pid && fd == other_fd);
+    return order == 0 || (is_refused && pid == other_pid && fd == other_fd);
 }

@@ -52,7 +52,12 @@ static void note_process(const GPtrArray *threads, struct report *report)
         g_strdup_printf("%s (pid %d)", first->actor.command, first->actor.pid);
     struct summary summary = summarise(threads);
 
-    if (first->state.flags & THREAD_32_BIT)
+    if (first->state.flags & THREAD_WITHHELD)
+        notes_add(report->notes,
+                  "%s was not read: it is another user's, not dumpable, or shielded by Yama. "
+                  "With sudo it would be.",
+                  process);
+    else if (first->state.flags & THREAD_32_BIT)
         notes_add(report->notes, "%s is a 32-bit program, whose waits lockbpf does not read.",
                   process);
     else if (summary.stopped)

@@ -77,3 +77,20 @@ void descriptors_note_unseen_end(struct look *look, const struct thread *waiter)
               "open where lockbpf cannot see, as in a message that a socket has yet to deliver.",
               waiter->actor.tid, waiter->actor.name, waiter->actor.wait.text);
 }
+
+void descriptors_doubt_unseen_end(struct look *look, struct thread *waiter,
+                                  const GArray *descriptors)
+{
+    struct system *system = look->system;
+    struct wait *wait = &waiter->actor.wait;
+
+    if (system->has_descriptors_in_flight && system->has_descriptors_in_flight(system)) {
+        wait->doubt = "through a descriptor that a socket has yet to deliver";
+        return;
+    }
+    each_element (const struct descriptor, descriptor, descriptors) {
+        if (!wait->doubt && system->hidden_may_have_file &&
+            system->hidden_may_have_file(system, descriptor->tid, descriptor->fd))
+            wait->doubt = "through a process that you may not read";
+    }
+}

@@ -31,3 +31,7 @@ struct file_census {
 struct file_census descriptors_count(struct look *look, const GArray *descriptors);
 /* Says why the thread's wait, which has its text, is not taken for part of a deadlock. */
 void descriptors_note_unseen_end(struct look *look, const struct thread *waiter);
+
+/* For a source that cannot count references: sets the wait's `doubt` if there may be others. */
+void descriptors_doubt_unseen_end(struct look *look, struct thread *waiter,
+                                  const GArray *descriptors);

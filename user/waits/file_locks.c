@@ -84,6 +84,17 @@ static bool may_be_released_unseen(struct look *look, const struct wait *wait,
     return true;
 }
 
+/* Without the kernel's counts. Whoever took the lock may have passed it on, and still have it. */
+static void doubt_unseen_holder(struct look *look, struct thread *waiter,
+                                const struct file_lock *held, GArray *descriptors)
+{
+    if (held->family == FILE_LOCK_POSIX)
+        return;
+    if (held->taker > 0 && look->system->status_of(look->system, held->taker).is_alive)
+        g_array_append_vals(descriptors, &(struct descriptor){held->taker, held->fd}, 1);
+    descriptors_doubt_unseen_end(look, waiter, descriptors);
+}
+
 /* Adds the processes that have lock number `group`, and marks their entries as listed. */
 static bool add_group(struct look *look, struct thread *waiter, const GArray *locks, guint group,
                       bool *listed)
@@ -103,6 +114,8 @@ static bool add_group(struct look *look, struct thread *waiter, const GArray *lo
         listed[i] = true;
         g_array_append_vals(descriptors, &(struct descriptor){held[i].tid, held[i].fd}, 1);
     }
+    if (waiter->actor.is_suspect && !look->source->read_file_usage)
+        doubt_unseen_holder(look, waiter, &held[group], descriptors);
     if (waiter->actor.is_suspect && may_be_released_unseen(look, wait, &held[group], descriptors))
         g_array_set_size(wait->holders, holders_before);
     return true;

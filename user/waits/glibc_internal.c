@@ -50,13 +50,16 @@ static void name_standard_stream(struct thread *waiter)
     }
 }
 
-/* One that began after the look could be the owner. */
+/* One that began after the look could be the owner, as could one whose pthread_t is not known. */
 static bool has_unseen_threads(const struct look *look, const struct thread *waiter)
 {
     g_autoptr(GArray) threads = look->system->threads_of(look->system, waiter->actor.pid);
 
     each_element (const int, tid, threads) {
-        if (!look_thread(look, *tid) && look->system->status_of(look->system, *tid).is_alive)
+        const struct thread *thread = look_thread(look, *tid);
+
+        if ((!thread || !thread->state.pthread) &&
+            look->system->status_of(look->system, *tid).is_alive)
             return true;
     }
     return false;

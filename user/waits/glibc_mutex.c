@@ -82,6 +82,20 @@ static uint64_t find_mutex_in_registers(struct thread *waiter, struct glibc_mute
     return 0;
 }
 
+/* /proc gives few registers, but the caller's code may name the mutex. */
+static uint64_t find_mutex_in_call(struct thread *waiter, struct glibc_mutex *mutex)
+{
+    const struct trace *trace = look_trace(waiter);
+    size_t caller = libc_count_frames(trace);
+
+    if (caller >= trace->depth)
+        return 0;
+
+    uint64_t address = first_argument_of(waiter->process, &trace->frames[caller]).passed_variable;
+
+    return is_inheriting_mutex(waiter, address, mutex) ? address : 0;
+}
+
 /* Under --deep, it is the last lock that the thread asked for. */
 static uint64_t find_mutex_asked_for(const struct thread *waiter, struct glibc_mutex *mutex)
 {
@@ -100,7 +114,12 @@ void glibc_find_refused_mutex(struct look *look, struct thread *waiter)
     struct glibc_mutex mutex;
     uint64_t asked_for = find_mutex_asked_for(waiter, &mutex);
     uint64_t address = asked_for ?: find_mutex_in_registers(waiter, &mutex);
+    const char *source = asked_for ? "it asked for last" : "its registers point to";
 
+    if (!address) {
+        address = find_mutex_in_call(waiter, &mutex);
+        source = "its call names";
+    }
     if (!address) {
         wait_set_reason(wait, "the kernel refused a priority-inheritance mutex, whose owner is "
                               "dead or in a cycle, and glibc put the thread to sleep for good");
@@ -111,8 +130,7 @@ void glibc_find_refused_mutex(struct look *look, struct thread *waiter)
     wait->name = process_name_at(waiter->process, address);
     resolve(look, waiter, &mutex);
     wait->evidence = asked_for ? EVIDENCE_OBSERVED : EVIDENCE_INFERRED;
-    wait_set_reason(wait, "the kernel refused %d the mutex that %s%s%s", waiter->actor.tid,
-                    asked_for ? "it asked for last" : "its registers point to",
+    wait_set_reason(wait, "the kernel refused %d the mutex that %s%s%s", waiter->actor.tid, source,
                     wait->reason ? ", and " : "", wait->reason ?: "");
 }
 

@@ -9,6 +9,7 @@
 #include "waits/crowds.h"
 #include "waits/deep.h"
 #include "waits/frame_patterns.h"
+#include "waits/interruptions.h"
 #include "waits/ruled.h"
 #include "waits/runtime.h"
 #include "waits/siblings.h"
@@ -160,7 +161,7 @@ static struct trace *unwind_sleeper(struct process *process, const struct thread
 const struct trace *look_trace(struct thread *thread)
 {
     if (!thread->trace && thread->state.run != RUN_STATE_RUNNING &&
-        !(thread->state.flags & THREAD_32_BIT))
+        !(thread->state.flags & (THREAD_32_BIT | THREAD_WITHHELD)))
         thread->trace = unwind_sleeper(thread->process, &thread->state);
     return thread->trace;
 }
@@ -197,6 +198,8 @@ void look_verify_traces(struct look *look)
 
 static bool has_registers(const struct thread_state *state)
 {
+    if (state->flags & THREAD_WITHHELD)
+        return false;
     return state->run != RUN_STATE_RUNNING || state->flags & THREAD_PREEMPTED;
 }
 
@@ -475,6 +478,7 @@ void look_update(struct look *look, const GArray *states, uint64_t taken_ns)
         if (thread->explained)
             ruled_explain(look, thread);
     }
+    interruptions_follow(look);
     g_hash_table_foreach_remove(look->guests, has_overstayed, look);
 }
 

@@ -18,6 +18,16 @@ struct wait_object {
     const char *name; /* if there is a better one than its symbol */
 };
 
+/* The wait for a lock that a thread was last seen in. See interruptions.c. */
+struct earlier_wait {
+    uint64_t word;
+    uint64_t sp;
+    int owner; /* 0 if it was not known, and then so is the rest */
+    uint64_t owner_switches;
+    uint64_t since_ns;
+    uint64_t progress;
+};
+
 /* One thread. It lasts from look to look, and keeps what it has learnt while the thread sleeps. */
 struct thread {
     struct actor actor; /* first, so that one converts to the other */
@@ -27,6 +37,7 @@ struct thread {
     uint64_t still_since_ns; /* it has not run since then */
     struct trace *trace;     /* use look_trace() */
     struct wait_object object;
+    struct earlier_wait earlier;
     const struct held_locks *held; /* NULL unless --deep saw it take any */
     bool explained;                /* `actor.wait` is up to date */
 };

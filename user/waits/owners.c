@@ -104,8 +104,11 @@ static int search_sharers(void *context)
 
 static bool is_surely_dead(struct system *system, const struct thread *waiter, uint32_t owner)
 {
-    return system->sees_everything(system) &&
-           system->status_of(system, waiter->actor.tid).shares_our_pids &&
+    bool may_be_hidden =
+        !system->sees_everything(system) &&
+        (!system->hidden_may_be_thread || system->hidden_may_be_thread(system, owner));
+
+    return !may_be_hidden && system->status_of(system, waiter->actor.tid).shares_our_pids &&
            !system->status_of(system, (int)owner).is_alive;
 }
 

@@ -168,6 +168,20 @@ static int has_unseen_end(void *context)
     return census.has_other_users || census.files < pipe->files;
 }
 
+/* Without the kernel's counts. A frozen thread is not woken when data or room arrives. */
+static bool check_from_outside(const struct pipe *pipe)
+{
+    g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
+    struct thread *waiter = pipe->waiter;
+
+    each_element (const struct pipe_end, end, pipe->ends)
+        g_array_append_vals(descriptors, &(struct descriptor){end->tid, end->fd}, 1);
+    descriptors_doubt_unseen_end(pipe->look, waiter, descriptors);
+    if (waiter->state.run == RUN_STATE_FROZEN)
+        waiter->actor.wait.doubt = "when it is thawed";
+    return !pipe->is_fifo || g_str_has_suffix(pipe->path, " (deleted)");
+}
+
 /* Whether the kernel confirms that only the holders can end the wait. */
 static bool check_with_kernel(struct pipe *pipe)
 {
@@ -178,7 +192,7 @@ static bool check_with_kernel(struct pipe *pipe)
     struct file_usage usage;
 
     if (!look->source->read_file_usage)
-        return !pipe->is_fifo;
+        return check_from_outside(pipe);
     /* A frozen thread is not woken when data or room arrives. */
     if (!look->source->read_file_usage(look->source, actor->tid,
                                        (int)thread_argument(pipe->waiter, 0), &usage) ||

@@ -119,7 +119,7 @@ static void arrive(struct outcome *outcome, const struct path *path)
     if (memcmp(&outcome->lock, &path->values.kept, sizeof outcome->lock) != 0)
         outcome->lock.unknown = NO_UNKNOWN;
     if (memcmp(&outcome->passed, &passed, sizeof passed) != 0)
-        outcome->passed.unknown = NO_UNKNOWN;
+        outcome->passed = (struct value){NO_UNKNOWN, 0};
 }
 
 /* Merges the path with those that came this way before. False if it brings nothing new. */
@@ -238,10 +238,15 @@ struct first_argument first_argument_of(const struct process *process,
 
     if (!outcome.arrived || walk.steps_left <= 0)
         return unknown;
+
+    uint64_t bias = frame->pc - (site->kind == SITE_RETURN) - site->address;
+    bool passes_variable = outcome.passed.unknown == NO_UNKNOWN && outcome.passed.offset;
+
     return (struct first_argument){
         .location = outcome.region.location,
         .addend = outcome.region.addend,
         .is_passed_on = outcome.passed.unknown == values_at_entry(REGISTER_ARGUMENT).unknown,
         .passed_offset = outcome.passed.offset,
+        .passed_variable = passes_variable ? bias + outcome.passed.offset : 0,
     };
 }

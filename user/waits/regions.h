@@ -36,6 +36,7 @@ struct first_argument {
     uint64_t addend;
     bool is_passed_on; /* as the callee's first argument, plus `passed_offset` */
     uint64_t passed_offset;
+    uint64_t passed_variable; /* that argument, if it is the address of a global; else 0 */
 };
 
 struct first_argument first_argument_of(const struct process *process,

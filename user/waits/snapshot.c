@@ -1,6 +1,8 @@
 #include "waits/snapshot.h"
 
+#include "analysis/tracker.h"
 #include "waits/activity.h"
+#include "waits/doubts.h"
 #include "waits/family.h"
 #include "waits/leads.h"
 #include "waits/spinning.h"
@@ -156,5 +158,6 @@ void snapshot_take(struct look *look, struct report *report)
     each_element (struct report_process, process, report->processes)
         add_rank(look, process);
     unread_note_frames(report);
+    doubts_find_cycles(look, FATAL_AFTER_NS, report->leads);
     leads_find(look, groups, report);
 }

@@ -15,6 +15,7 @@
 #define MAX_FOLLOWED_THREADS 128
 /* The kernel wakes a writer before its send buffer has drained to this fraction. */
 #define WAKING_DIVISOR 4
+#define ENDS           2
 
 static const struct wait_type socket_type = {"socket", WAIT_DEPENDENCY};
 
@@ -158,6 +159,14 @@ static bool will_give_up(const struct socket_usage *socket)
     return socket->flags & SOCKET_USER_TIMEOUT && socket->flags & SOCKET_HAS_UNDELIVERED;
 }
 
+static bool will_time_out(const struct connection *connection, const struct socket_usage *own,
+                          const struct socket_usage *peer)
+{
+    uint32_t timeout = connection->reads ? SOCKET_READ_TIMEOUT : SOCKET_WRITE_TIMEOUT;
+
+    return own->flags & timeout || will_give_up(own) || will_give_up(peer);
+}
+
 /* Whether the call can end only if a process acts, with nothing queued or on its way. */
 static bool is_blocked(const struct connection *connection, const struct socket_usage *own,
                        const struct socket_usage *peer)
@@ -184,20 +193,25 @@ static bool still_waits(struct look *look, const struct thread *waiter)
            (now.interrupted_since_ns && now.interrupted_since_ns == before->interrupted_since_ns);
 }
 
-static int has_unseen_end(void *context)
+static GArray *list_descriptors(const struct connection *connection)
 {
-    const struct connection *connection = context;
     const GArray *both[] = {connection->peer_ends, connection->own_ends};
-    g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(struct descriptor));
+    GArray *descriptors = g_array_new(false, false, sizeof(struct descriptor));
 
     for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
         each_element (const struct pipe_end, end, both[i])
             g_array_append_vals(descriptors, &(struct descriptor){end->tid, end->fd}, 1);
     }
+    return descriptors;
+}
 
+static int has_unseen_end(void *context)
+{
+    const struct connection *connection = context;
+    g_autoptr(GArray) descriptors = list_descriptors(connection);
     struct file_census census = descriptors_count(connection->look, descriptors);
 
-    return census.has_other_users || census.files != G_N_ELEMENTS(both);
+    return census.has_other_users || census.files != ENDS;
 }
 
 /* Whether only the holders can end the wait, apart from a timer. It notes any timer in the wait. */
@@ -206,7 +220,6 @@ static bool check_with_kernel(struct connection *connection)
     struct look *look = connection->look;
     struct thread *waiter = connection->waiter;
     const struct pipe_end *end = &g_array_index(connection->peer_ends, struct pipe_end, 0);
-    uint32_t timeout = connection->reads ? SOCKET_READ_TIMEOUT : SOCKET_WRITE_TIMEOUT;
     struct socket_usage own;
     struct socket_usage peer;
 
@@ -215,7 +228,7 @@ static bool check_with_kernel(struct connection *connection)
         !read_socket(look, waiter->actor.tid, (int)thread_argument(waiter, 0), connection->inode,
                      &own))
         return false;
-    waiter->actor.wait.timed |= own.flags & timeout || will_give_up(&own) || will_give_up(&peer);
+    waiter->actor.wait.timed |= will_time_out(connection, &own, &peer);
     if (!is_blocked(connection, &own, &peer))
         return false;
     if (!waiter->actor.is_suspect)
@@ -229,6 +242,32 @@ static bool check_with_kernel(struct connection *connection)
     return false;
 }
 
+/* The same without BPF. This reading borrows the sockets, so it is made only for a suspect. */
+static bool check_from_outside(const struct connection *connection)
+{
+    struct source *source = connection->look->source;
+    struct thread *waiter = connection->waiter;
+    const struct pipe_end *end = &g_array_index(connection->peer_ends, struct pipe_end, 0);
+    struct socket_usage own;
+    struct socket_usage peer;
+
+    if (!waiter->actor.is_suspect)
+        return true;
+    if (!source->read_socket(source, end->pid, end->fd, connection->peer, &peer) ||
+        !source->read_socket(source, waiter->actor.pid, (int)thread_argument(waiter, 0),
+                             connection->inode, &own)) {
+        waiter->actor.wait.doubt = "by the socket's timeout";
+        return true;
+    }
+
+    g_autoptr(GArray) descriptors = list_descriptors(connection);
+
+    waiter->actor.wait.timed |= will_time_out(connection, &own, &peer);
+    descriptors_doubt_unseen_end(connection->look, waiter, descriptors);
+    return own.flags & peer.flags & SOCKET_IS_INTACT && is_blocked(connection, &own, &peer) &&
+           still_waits(connection->look, waiter);
+}
+
 static void describe(const struct connection *connection)
 {
     struct look *look = connection->look;
@@ -238,9 +277,10 @@ static void describe(const struct connection *connection)
     activity_append_descriptor(text, look, connection->waiter,
                                (int)thread_argument(connection->waiter, 0));
     wait->text = name_new(text->str);
-    /* Before any finding, the kernel's count of references confirms this. */
-    wait->evidence = EVIDENCE_PROVEN;
-    wait_set_reason(wait, "no other process has either end of socket %" PRIu64, connection->inode);
+    /* Before any finding, the kernel's count of references confirms this, if it can be read. */
+    wait->evidence = look->source->read_file_usage ? EVIDENCE_PROVEN : EVIDENCE_INFERRED;
+    wait_set_reason(wait, "no other process%s has either end of socket %" PRIu64,
+                    wait->evidence == EVIDENCE_PROVEN ? "" : " in sight", connection->inode);
     if (connection->reads)
         wait->hint = "the reader waits for a peer that is waiting too. Check which side speaks "
                      "first, that each flushes what it writes, and that it closes ends that it "
@@ -258,8 +298,8 @@ static bool explain_syscall(struct look *look, struct thread *waiter)
     struct wait *wait = &waiter->actor.wait;
 
     /* Only the kernel knows a socket's timeouts, and without them no cycle can be judged. */
-    if (!look->source->read_file_usage || !look->system->find_socket ||
-        !look->system->owners_of_socket)
+    if ((!look->source->read_file_usage && !look->source->read_socket) ||
+        !look->system->find_socket || !look->system->owners_of_socket)
         return false;
     if (direction == DIRECTION_NONE || look_time_waited(look, waiter) < SETTLED_WAIT_NS ||
         !is_worth_following(look, waiter->actor.pid) || !find_connection(&connection))
@@ -268,7 +308,8 @@ static bool explain_syscall(struct look *look, struct thread *waiter)
     wait->waited_ns = look_time_waited(look, waiter);
     wait->timed = may_wake_itself(&connection);
     describe(&connection);
-    if (check_with_kernel(&connection))
+    if (look->source->read_file_usage ? check_with_kernel(&connection)
+                                      : check_from_outside(&connection))
         add_holders(&connection);
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include "waits/alarms.h"
+
 bool timers_may_interrupt(const struct look *look, const struct thread *waiter)
 {
     const struct thread *first = look_thread(look, waiter->actor.pid) ?: waiter;
@@ -26,8 +28,12 @@ static bool stays_in_process(const struct look *look, const struct thread *waite
     return true;
 }
 
-void timers_bound_wait(const struct look *look, struct thread *waiter)
+void timers_bound_wait(struct look *look, struct thread *waiter)
 {
     if (timers_may_interrupt(look, waiter) && !stays_in_process(look, waiter))
         waiter->actor.wait.timed = true;
+    if (waiter->actor.is_suspect && waiter->state.flags & THREAD_TIMERS_UNKNOWN &&
+        !waiter->actor.wait.timed && !stays_in_process(look, waiter) &&
+        alarms_may_be_set(look, waiter))
+        waiter->actor.wait.doubt = "by an alarm or a timer";
 }

@@ -9,4 +9,4 @@ bool timers_may_interrupt(const struct look *look, const struct thread *waiter);
  * Marks an explained wait as timed if such a signal could end it. A lock inside one process is the
  * exception: no handler may release it, and the death of the process gives it to nobody.
  */
-void timers_bound_wait(const struct look *look, struct thread *waiter);
+void timers_bound_wait(struct look *look, struct thread *waiter);

@@ -123,6 +123,8 @@ static void read_effect(const cs_insn *decoded, struct instruction *out)
         set_value(out, out->written, decoded->id == X86_INS_ADD ? from->imm : -from->imm);
     else
         out->effect = EFFECT_CLOBBER;
+    if (decoded->id == X86_INS_AND && from->type == X86_OP_IMM && from->imm < 0)
+        out->alignment = -(uint32_t)from->imm;
 }
 
 /* A bit for each of our registers that the named one may be a part of. */

@@ -142,8 +142,10 @@ static bool code_at(struct process *process, uint64_t address, struct jit_code *
     uint64_t registry = find_registry(process);
 
     if (find_node(process, registry + REGISTRY_METHODS, address, &node) &&
-        address - node.start < node.method.bytes && !is_adapter(&julia, &node))
+        address - node.start < node.method.bytes && !is_adapter(&julia, &node)) {
+        code->start = node.start;
         return name_method(&julia, node.method.instance, address, code);
+    }
 
     /* The rest adapts one calling convention to another. */
     if (!find_node(process, registry + REGISTRY_SECTIONS, address, &node) ||

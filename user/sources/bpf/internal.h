@@ -43,7 +43,6 @@ void deep_configure(struct capture *capture, bool wanted);
 /* Fills in the source's functions. Those below are among them. */
 void threads_init_source(struct capture *capture);
 void threads_watch_signals(struct source *source);
-bool runner_catch(struct source *source, int tid, struct stack_copy *copy);
 void words_join_retries(struct source *source, struct process_id process,
                         struct address_range words);
 GArray *deep_read_held(struct source *source);

@@ -6,6 +6,7 @@
 
 #include "records/descriptors.h"
 #include "sources/procfs/memory.h"
+#include "sources/procfs/runner.h"
 #include "sources/procfs/system.h"
 
 #define MAX_SEARCH_PASSES 8

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "sources/procfs/unmapping.h"
+#include "util/procfs.h"
 
 static int keep_if_inode(int fd, uint64_t inode)
 {
@@ -12,6 +13,24 @@ static int keep_if_inode(int fd, uint64_t inode)
     if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != inode))
         close_fd(&fd);
     return fd;
+}
+
+/*
+ * Only root may open the links in map_files, but the process's owner may read them. They tell
+ * whether the path still leads to the mapped file. A program can be opened even if it does not.
+ */
+static int open_without_privilege(const struct process *process, const struct map_line *map)
+{
+    g_autofree char *link = mapped_file_link(process->live_tid, map->start, map->end);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", process->live_tid);
+    g_autofree char *program = g_file_read_link(program_link, NULL);
+
+    if (!path)
+        return -1;
+    if (g_strcmp0(path, program) == 0)
+        return open_regular_file(program_link);
+    return g_str_has_suffix(path, " (deleted)") ? -1 : root_open(process->root, map->path);
 }
 
 static struct image *open_image(struct process *process, const struct map_line *map)
@@ -28,6 +47,8 @@ static struct image *open_image(struct process *process, const struct map_line *
     /* Some overlay and btrfs mounts number one file in two ways. */
     if (fd < 0)
         fd = open_mapped_file(process->live_tid, map->start, map->end);
+    if (fd < 0)
+        fd = open_without_privilege(process, map);
     return image_open(process->images, fd, process->root, map->path);
 }
 
@@ -92,5 +113,26 @@ const struct memory_reader live_memory_reader = {
     .read = read_memory,
     .read_modules = read_modules,
     .follow_look = follow_look,
+    .has_unmapped = unmapping_has_taken,
+};
+
+/* The modules are read again when the size of the process's code changes, or one has gone. */
+static void poll_modules(struct process *process)
+{
+    static const char key[] = "code size"; /* a process's attachment */
+    char *size = procfs_status(process->live_tid, "VmLib");
+    unsigned version = process->modules_version;
+
+    follow_look(process);
+    if (g_strcmp0(size, g_datalist_get_data(&process->attachments, key)) != 0 ||
+        version != process->modules_version)
+        read_modules(process);
+    g_datalist_set_data_full(&process->attachments, key, size, size ? g_free : NULL);
+}
+
+const struct memory_reader polled_memory_reader = {
+    .read = read_memory,
+    .read_modules = read_modules,
+    .follow_look = poll_modules,
     .has_unmapped = unmapping_has_taken,
 };

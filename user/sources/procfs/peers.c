@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "sources/procfs/system_internal.h"
 #include "util/maps.h"
@@ -171,14 +173,19 @@ static void *read_host(void *context)
     return objects;
 }
 
-static GArray *find(struct system *system, enum subject subject, uint64_t device, uint64_t inode)
+static GHashTable *search_host(struct system *system, enum subject subject)
 {
     struct search search = {(struct live_system *)system, subject};
     g_autofree char *question = g_strdup_printf("host %d", subject);
+
+    return memo_get(search.live->memo, question, read_host, &search,
+                    (GDestroyNotify)g_hash_table_unref);
+}
+
+static GArray *find(struct system *system, enum subject subject, uint64_t device, uint64_t inode)
+{
     g_autofree char *key = object_key(device, inode);
-    GHashTable *objects = memo_get(search.live->memo, question, read_host, &search,
-                                   (GDestroyNotify)g_hash_table_unref);
-    GArray *entries = g_hash_table_lookup(objects, key);
+    GArray *entries = g_hash_table_lookup(search_host(system, subject), key);
 
     return entries ? g_array_ref(entries)
                    : g_array_new(false, false, subjects[subject].entry_bytes);
@@ -225,8 +232,38 @@ static GArray *sharers_of(struct system *system, struct file_identity memory)
     return find(system, SUBJECT_MAPPINGS, memory.device, memory.inode);
 }
 
+static bool kernel_counts_in_flight(void)
+{
+    auto_close int own = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    g_autofree char *text = procfs_read("/proc/self/fdinfo/%d", own);
+
+    return text && strstr(text, IN_FLIGHT_LABEL);
+}
+
+/* Before Linux 5.6, anything that a Unix socket has yet to read may carry descriptors. */
+static bool has_unread_messages(struct system *system)
+{
+    /* Asking about a socket may sweep the table out of the memo. */
+    g_autoptr(GHashTable) objects = g_hash_table_ref(search_host(system, SUBJECT_ENDS));
+    struct socket_facts facts;
+    uint64_t inode;
+
+    each_value (const GArray, ends, objects) {
+        const struct pipe_end *end = &g_array_index(ends, struct pipe_end, 0);
+        g_autofree char *path = procfs_path_of(end->tid, end->fd);
+
+        if (path && sscanf(path, "socket:[%" SCNu64, &inode) == 1 &&
+            system->find_socket(system, end->tid, inode, &facts) && facts.has_unread)
+            return true;
+    }
+    return false;
+}
+
 static bool has_descriptors_in_flight(struct system *system)
 {
+    if (!kernel_counts_in_flight())
+        return has_unread_messages(system);
+
     g_autoptr(GArray) sockets = locks_on(system, (struct file_identity){0});
 
     return sockets->len > 0;
@@ -234,7 +271,9 @@ static bool has_descriptors_in_flight(struct system *system)
 
 static bool sees_everything(struct system *system)
 {
-    return !((struct live_system *)system)->withheld && procfs_is_host();
+    /* Under hidepid, /proc does not even list what it withholds. */
+    return !((struct live_system *)system)->withheld && procfs_is_host() &&
+           access("/proc/1/fd", R_OK) == 0;
 }
 
 void peers_fill(struct system *system)

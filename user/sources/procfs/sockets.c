@@ -89,6 +89,8 @@ static void take_unix(struct listing *listing, const struct nlmsghdr *header)
             copy_unix_name(facts, field);
         else if (field->rta_type == UNIX_DIAG_PEER)
             facts->peer = *(const uint32_t *)RTA_DATA(field);
+        else if (field->rta_type == UNIX_DIAG_RQLEN)
+            facts->has_unread = ((const struct unix_diag_rqlen *)RTA_DATA(field))->udiag_rqueue > 0;
         else if (field->rta_type == UNIX_DIAG_SHUTDOWN && *(const uint8_t *)RTA_DATA(field))
             facts->is_open_stream = false;
     }
@@ -180,7 +182,8 @@ static void *list_sockets(void *namespace_path)
                               SOCKET_UNIX};
     struct unix_diag_req request = {.sdiag_family = AF_UNIX,
                                     .udiag_states = ~0U,
-                                    .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER};
+                                    .udiag_show =
+                                        UDIAG_SHOW_NAME | UDIAG_SHOW_PEER | UDIAG_SHOW_RQLEN};
 
     dump(netlink, &request, sizeof request, &listing, take_unix);
     listing.protocol = SOCKET_TCP;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "sources/procfs/hidden.h"
 #include "sources/procfs/peers.h"
 #include "sources/procfs/sockets.h"
 #include "sources/procfs/system_internal.h"
@@ -177,6 +178,13 @@ static GArray *watched_by(struct system *system, int pid, int tid, int fd)
         memo_get(memo_of(system), question, read_watched, &query, (GDestroyNotify)g_array_unref));
 }
 
+static bool has_timers(UNUSED_SYSTEM, int pid)
+{
+    g_autofree char *timers = procfs_read("/proc/%d/timers", pid);
+
+    return timers && timers[0];
+}
+
 static void forget(struct system *system)
 {
     memo_forget(memo_of(system));
@@ -204,6 +212,9 @@ struct system *live_system_create(void)
     system->file_system_of = file_system_of;
     system->watched_by = watched_by;
     system->find_socket = sockets_find;
+    system->has_timers = has_timers;
+    system->hidden_may_have_file = hidden_may_have_file;
+    system->hidden_may_be_thread = hidden_may_be_thread;
     return system;
 }
 

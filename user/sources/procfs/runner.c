@@ -1,6 +1,6 @@
-/* Catches a thread on a processor, with a perf event that fires once. */
-#include "sources/bpf/internal.h"
+#include "sources/procfs/runner.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -39,7 +39,21 @@ static int open_runner_event(int tid)
 
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         attributes.sample_regs_user |= 1ULL << arch.perf_registers[i].in_perf;
+
+    int event = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    if (event >= 0 || errno != EACCES)
+        return event;
+    /* An ordinary user may catch a thread only while it runs its own code. */
+    attributes.exclude_kernel = true;
     return syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool runner_is_allowed(void)
+{
+    auto_close int event = open_runner_event(0);
+
+    return event >= 0;
 }
 
 static bool take_runner_sample(struct stack_copy *copy, const struct runner_sample *sample)

@@ -1,0 +1,267 @@
+"""The /proc source, with lockbpf and its target both run by an ordinary user."""
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+import test_cycles
+import test_hangs
+import test_processes
+import test_sockets
+from environments import DEBIAN_PYTHON
+from harness import (LOCKBPF, Lab, child_of, functions, members, needs_root, scratch, wait_until)
+
+pytestmark = needs_root  # to become that user
+
+# What a user's other processes have in flight bears on a verdict, so no two runs share one.
+USER = 1_000_000 + os.getpid()
+AS_USER = {"user": USER, "group": USER, "extra_groups": []}
+
+
+class UserLab(Lab):
+    """A lab in which everything runs as USER, who may not be able to read the checkout."""
+
+    def __init__(self, folder, lockbpf):
+        super().__init__(folder)
+        self.lockbpf = lockbpf
+
+    def start(self, *argv, **options):
+        return super().start(*argv, **{**AS_USER, "cwd": self.folder, **options})
+
+    def start_lockbpf(self, *arguments, **options):
+        report = self.next_name().with_suffix(".json")
+        return self.start(*self.prefix, self.lockbpf, "-o", report, *arguments, **options)
+
+
+@pytest.fixture(scope="module")
+def lockbpf(build):
+    return shutil.copy(LOCKBPF, build.folder / "lockbpf")
+
+
+@pytest.fixture
+def user(lockbpf):
+    with tempfile.TemporaryDirectory(prefix="lockbpf-") as folder:
+        os.chown(folder, USER, USER)
+        lab = UserLab(Path(folder), lockbpf)
+        yield lab
+        lab.close()
+
+
+def mostly_rare(cases, *usual):
+    """All but the usual cases are left to `make test-versions`."""
+    assert set(usual) <= set(cases)
+    return [pytest.param(case, marks=() if case in usual else pytest.mark.versions)
+            for case in cases]
+
+
+def refusal(outcome):
+    assert (outcome.status, outcome.stdout, outcome.stderr.count("\n")) == (1, "", 1)
+    return outcome.stderr
+
+
+def doubts(outcome):
+    return [lead["text"] for lead in outcome.report["leads"] if "deadlock unless" in lead["text"]]
+
+
+def stacks(outcome):
+    return {thread["name"]: functions(group["stack"])
+            for group in outcome.report["snapshot"] for thread in group["threads"]}
+
+
+def all_sleep(outcome):
+    return all(group["blocked_ns"] >= 800_000_000 for group in outcome.report["snapshot"])
+
+
+@pytest.mark.parametrize("name", mostly_rare(
+    test_hangs.CASES, "mutex_ab_ba", "stdio_lock_vs_mutex", "join_holding_lock", "flock_cycle",
+    "pi_mutex_cycle", "fork_with_lock_held", "shared_mutex_dead_owner",
+    "inherited_lock_still_held", "healthy_timedlock_backoff"))
+def test_hangs_get_the_answers_that_root_gets(user, build, name):
+    test_hangs.look_at_case(user, build, name)
+
+
+@pytest.mark.parametrize("scenario", mostly_rare(
+    ["ticking_ab_ba", "signalled_ab_ba", "ab_ba_under_alarm", "handler_without_alarm",
+     "vfork_under_lock"], "ticking_ab_ba", "handler_without_alarm"))
+def test_cycles_with_signals_about(user, build, scenario):
+    test_cycles.test_deadlock(user, build, scenario)
+
+
+@pytest.mark.parametrize("scenario", mostly_rare(test_processes.DEADLOCKS, "mixed"))
+def test_cycles_between_processes(user, build, scenario):
+    test_processes.test_deadlock(user, build, scenario)
+
+
+@pytest.mark.parametrize("scenario", mostly_rare(
+    [name for name in test_sockets.DEADLOCKS if "own_network" not in name],
+    "both_read unix", "both_write tcp"))
+def test_cycles_through_sockets(user, build, scenario):
+    test_sockets.test_deadlock(user, build, scenario)
+
+
+@pytest.mark.parametrize("scenario", mostly_rare(
+    [name for name in test_sockets.LOOK_ALIKES if "data_in_flight" not in name],
+    "read_timeout unix", "end_in_flight unix"))
+def test_a_socket_cycle_that_can_be_broken_is_no_deadlock(user, build, scenario):
+    target = test_sockets.start(user, build, scenario)
+    assert user.look_until(target.pid, all_sleep, "--stall", "1h").kinds == []
+
+
+@pytest.mark.parametrize("scenario", mostly_rare(
+    test_cycles.HEALTHY, "handler_unlocks", "vfork_mutex", "vfork_stream"))
+def test_a_cycle_that_can_be_broken_is_no_deadlock(user, build, scenario):
+    target = test_cycles.start(user, build, scenario)
+    tracer = user.watch("--stall", "1h", "-p", target.pid)
+    time.sleep(1.2)  # several times what lockbpf needs to call a deadlock
+    assert tracer.stop().kinds == []
+
+
+@pytest.mark.parametrize("scenario, flags, doubt", [
+    ("alarm_without_handler", (), "by an alarm"),
+    ("armed_posix_timer", (), "by an alarm"),
+    ("handler_without_alarm", ("-Wl,-z,now",), "by an alarm"),
+    ("pipe_in_flight", (), "yet to deliver"),
+    ("flock_in_flight", (), "yet to deliver"),
+])
+def test_a_cycle_that_may_have_a_way_out_is_a_lead(user, build, scenario, flags, doubt):
+    target = test_cycles.start(user, build, scenario, *flags)
+    outcome = user.look_until(target.pid, doubts, "--stall", "1h")
+    assert (outcome.status, outcome.kinds) == (0, [])
+    assert doubt in doubts(outcome)[0]
+
+
+HIDDEN_WRITER = """
+import ctypes, os, signal, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # or a handler might write to the pipe
+reading, writing = os.pipe()
+if os.fork() == 0:
+    ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+    print("CHILD", os.getpid(), flush=True)
+    time.sleep(1000)
+os.read(reading, 1)
+"""
+
+
+def test_a_process_that_may_not_be_read(user):
+    target = user.start(DEBIAN_PYTHON, "-c", HIDDEN_WRITER)
+    child = child_of(target)
+    outcome = user.look_until(target.pid, doubts)
+    assert outcome.kinds == []
+    assert "a process that you may not read" in doubts(outcome)[0]
+    assert outcome.has_note(f"(pid {child}) was not read")
+    assert "is not dumpable" in refusal(user.run("--once", "-p", child))
+
+
+def test_a_watch_tells_of_a_cycle_that_it_cannot_prove(user, build):
+    tracer = user.watch("--exit-on-deadlock", "--stall", "400ms", "--", build("cycles.c"),
+                        "alarm_without_handler", **scratch(user))
+    outcome = tracer.wait_for("deadlock unless").stop()
+    assert outcome.kinds == [] and outcome.has_note("deadlock unless")
+
+
+@pytest.mark.parametrize("flags", [("-O0",), ("-fno-omit-frame-pointer",)], ids=["O0", "O2"])
+def test_stacks_are_those_that_bpf_gives_or_are_cut(lab, user, build, flags):
+    target = user.start(build("frame_pointers.c", *flags))
+    whole = stacks(lab.look_until(target.pid, all_sleep))
+    outcome = user.run("--once", "-p", target.pid)
+    found = stacks(outcome)
+    cut = {group["threads"][0]["name"]
+           for group in outcome.report["snapshot"] if group.get("stack_truncated")}
+    assert {"grown *"} <= cut <= {"grown *", "aligned *"}  # only a pointer led to these
+    assert found == {name: stack[:2] if name in cut else stack for name, stack in whole.items()}
+    assert "fixed_indirect" in found["fixed *"]
+
+
+PYTHON_LOCKS = """
+import threading
+first, second, both = threading.RLock(), threading.RLock(), threading.Barrier(2)
+def cross(mine, other):
+    with mine:
+        both.wait()
+        other.acquire()
+threading.Thread(target=cross, args=(first, second)).start()
+cross(second, first)
+"""
+
+
+def test_python_frames_and_locks(user):
+    outcome = user.run("--exit-on-deadlock", "--", DEBIAN_PYTHON, "-c", PYTHON_LOCKS)
+    assert (outcome.status, outcome.kinds) == (3, ["deadlock"])
+    assert all("cross" in functions(thread["stack"]) for thread in outcome.finding["threads"])
+
+
+def test_a_wait_has_its_age_at_the_first_look(user):
+    began = time.monotonic()
+    target = user.start("sleep", "1000")
+    [group] = user.look_until(target.pid, all_sleep).report["snapshot"]
+    assert group["blocked_ns"] <= (time.monotonic() - began) * 1e9
+
+
+@pytest.mark.parametrize("kernel", ["this", "old-kernel"])
+def test_a_timeout_shows_and_ends_what_the_command_left_behind(user, build, kernel):
+    user.prefix = [build("forbid.c"), kernel] if kernel != "this" else []
+    script = f"(setsid {build('hangs/mutex_ab_ba.c')} & echo CHILD $!); exec sleep 1000"
+    tracer = user.start_lockbpf("--exit-on-deadlock", "--threads", "--", "sh", "-c", script)
+    orphan = child_of(tracer)
+    outcome = tracer.finish()
+    assert members(outcome) == [("auditor", "mutex"), ("payer", "mutex")]
+    assert "post_payment" in functions(outcome.thread("payer")["stack"])
+    assert "sleep" in stacks(outcome)
+    assert not Path(f"/proc/{orphan}/fd/0").exists()
+    assert user.run("--timeout", "300ms", "--", "sleep", "1000").status == 124
+
+
+def test_a_socket_whose_timeout_cannot_be_read_gives_a_lead(user, build):
+    user.prefix = [build("forbid.c"), "old-kernel"]
+    outcome = user.look_until(test_sockets.start(user, build, "read_timeout unix").pid, doubts)
+    assert outcome.kinds == [] and "socket's timeout" in doubts(outcome)[0]
+
+
+def test_a_program_that_has_been_removed_keeps_its_names(user, build):
+    program = Path(shutil.copy(build("hangs/mutex_ab_ba.c"), user.folder))
+    target = user.start(program)
+    program.unlink()
+    outcome = user.look_until(target.pid, lambda seen: seen.kinds)
+    assert "post_payment" in functions(outcome.thread("payer")["stack"])
+
+
+def test_all_means_ones_own(user):
+    target = user.start("sleep", "1000")
+    pids = [process["pid"] for process in user.run("--once", "--all").report["processes"]]
+    assert target.pid in pids and os.getpid() not in pids
+
+
+def test_a_cgroup_and_its_freezing(user, cgroup):
+    target = user.start("sleep", "1000")
+    wait_until(lambda: Path(f"/proc/{target.pid}/stat").read_text().split()[2] == "S", "it sleeps")
+    test_cycles.freeze(cgroup, target.pid)
+    assert "cannot list" in refusal(user.run("--once", "--cgroup", cgroup.path))
+    cgroup.path.chmod(0o755)
+    [group] = user.run("--once", "--cgroup", cgroup.path).report["snapshot"]
+    assert (group["state"], group["threads"][0]["pid"]) == ("frozen", target.pid)
+
+
+def test_one_line_says_what_is_missed(user):
+    outcome = user.run("--", "sh", "-c", "exit 7")
+    [note] = outcome.report["notes"]
+    assert outcome.status == 7
+    assert note.startswith("Read from /proc, since tracing needs root.") and note in outcome.stdout
+
+
+def test_refusals_name_their_cause(user, build):
+    assert "belongs to the user root" in refusal(user.run("--once", "-p", os.getpid()))
+    assert "--deep needs BPF" in refusal(user.run("--deep", "--", "true"))
+    assert "needs root" in refusal(user.start(user.lockbpf, "agent", "--all").finish())
+    user.prefix = [build("forbid.c"), "old-container"]
+    assert "seccomp" in refusal(user.run("--", "true"))
+
+
+def test_hidepid_is_named(lab, lockbpf):
+    script = ("mount -t proc -o hidepid=2 proc /proc && "
+              f'exec setpriv --reuid={USER} --regid={USER} --clear-groups "$@"')
+    hidden = lab.start("unshare", "--mount", "sh", "-c", script, "-", lockbpf, "--once", "-p",
+                       os.getpid())
+    assert "hidepid" in refusal(hidden.finish())

@@ -1,0 +1,14 @@
+/* Whether /proc lets us read a process. Each error is one line, with the cause and the remedies. */
+#pragma once
+
+#include "util/base.h"
+
+/* Whether it shows the calls and the memory of this process. */
+bool access_check_process(int pid, GError **error);
+/* Whether it would for a process of our user that we did not start. */
+bool access_check_host(GError **error);
+/* Fails if the process exists although /proc does not list it. */
+bool access_check_listed(int pid, GError **error);
+
+/* The same as access_check_process(), for where the cause does not matter. */
+bool access_is_granted(int pid);

@@ -1,0 +1,71 @@
+#include "waits/doubts.h"
+
+#include "analysis/problems.h"
+
+#define MAX_CLAUSES 4
+
+/* The deadlocks that the look would show if nothing were in doubt. */
+static GPtrArray *find_without_doubts(const struct look *look)
+{
+    g_autofree const char **doubts = g_new(const char *, look->actors->len);
+
+    for (guint i = 0; i < look->actors->len; i++)
+        doubts[i] = g_steal_pointer(&((struct actor *)look->actors->pdata[i])->wait.doubt);
+
+    struct problem_search *search = problem_search_create(look->actors);
+    GPtrArray *problems = problem_search_suspects(search);
+
+    problem_search_destroy(search);
+    for (guint i = 0; i < look->actors->len; i++)
+        ((struct actor *)look->actors->pdata[i])->wait.doubt = doubts[i];
+    g_ptr_array_set_free_func(problems, (GDestroyNotify)problem_destroy);
+    return problems;
+}
+
+/* NULL if there is none. */
+static const struct actor *first_in_doubt(const GPtrArray *actors)
+{
+    each_item (const struct actor, actor, actors) {
+        if (actor->wait.doubt)
+            return actor;
+    }
+    return NULL;
+}
+
+static void add_lead(const struct problem *cycle, const struct actor *doubted, GPtrArray *leads)
+{
+    g_autoptr(GString) waits = g_string_new(NULL);
+
+    for (guint i = 0; i < MIN(cycle->members->len, MAX_CLAUSES); i++) {
+        const struct actor *actor = cycle->members->pdata[i];
+
+        g_string_append_printf(waits, "%s %d (%s) waits for %s", i ? ";" : "Thread", actor->tid,
+                               actor->name, actor->wait.text);
+    }
+    if (cycle->members->len > MAX_CLAUSES)
+        g_string_append_printf(waits, "; and so on through %u threads", cycle->members->len);
+
+    struct lead *lead = leads_add(leads, LEAD_POSSIBLE_CYCLE,
+                                  "%s. This cycle is a deadlock unless the wait of %d ends %s, "
+                                  "which lockbpf can rule out only with BPF.",
+                                  waits->str, doubted->tid, doubted->wait.doubt);
+
+    each_item (const struct actor, actor, cycle->members)
+        g_array_append_val(lead->tids, actor->tid);
+}
+
+void doubts_find_cycles(const struct look *look, uint64_t min_ns, GPtrArray *leads)
+{
+    if (!first_in_doubt(look->actors))
+        return;
+
+    g_autoptr(GPtrArray) problems = find_without_doubts(look);
+
+    each_item (const struct problem, problem, problems) {
+        const struct actor *doubted = first_in_doubt(problem->members);
+
+        if (problem->kind == FINDING_DEADLOCK && doubted && problem->lasted_ns >= min_ns &&
+            problem_touches_target(problem))
+            add_lead(problem, doubted, leads);
+    }
+}
