@@ -26,6 +26,15 @@ use_release() {
     fi
 }
 
+# usage: use_architecture ARCH[@RELEASE] FOLDER
+# The same for another processor, by default in the host's release.
+use_architecture() {
+    local release=${1#*@}
+    [[ $1 == *@* ]] || release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    apt_options+=(-o "APT::Architecture=${1%@*}" -o "APT::Architectures=${1%@*}")
+    use_release "$release" "$2"
+}
+
 # usage: download_packages FOLDER PACKAGE...
 download_packages() {
     (cd "$1" && apt-get "${apt_options[@]}" download -qq "${@:2}") >&2

@@ -25,7 +25,11 @@ deb: $(BUILD)/lockbpf
 	    -e "s/@SIZE@/$$(du -sk root | cut -f1)/" root/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(STAGE)/root $(BUILD)
 
+ifeq ($(origin ARCH) $(ARCH),command line arm64)
+static: $(BUILD)/static-arm64/lockbpf
+else
 static: $(BUILD)/static/lockbpf
+endif
 
 # static.c explains these, and answers the linker's warnings about getpwuid().
 UNUSED_TLS    = $(sort $(filter-out gnutls_global_%,$(filter gnutls_%,\

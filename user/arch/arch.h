@@ -23,6 +23,8 @@ struct arch {
     const int *direct_call_lengths; /* of the calls that have a fixed target or slot */
     struct perf_register perf_registers[REGISTER_COUNT]; /* in the order that perf writes them */
     size_t jump_buffer_words;                            /* that glibc's setjmp() fills */
+    size_t pthread_self_link; /* the offset of a word in glibc's `struct pthread` that points to
+                                 itself */
 
     /* Where a frame of the Java interpreter keeps these, from its frame pointer. */
     struct {
@@ -45,7 +47,10 @@ bool arch_can_be_in_syscall(uint32_t before, uint32_t next);
 /* Where a signal frame keeps a register, from the stack pointer at the trampoline. */
 int arch_signal_frame_offset(enum register_number number);
 
-/* Where the secret is that glibc mixes into saved pointers, given any pthread_t of the process. */
+/*
+ * Where the secret is that glibc mixes into saved pointers, given any pthread_t of the process.
+ * 0 if it is in the loader's variable __pointer_chk_guard.
+ */
 uint64_t arch_pointer_guard_address(uint64_t pthread);
 /* The registers that a jump buffer does not hold become 0. */
 void arch_decode_jump_buffer(const uint64_t *words, uint64_t guard, struct registers *registers);

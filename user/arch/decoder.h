@@ -35,8 +35,11 @@ struct transfer {
     int64_t offset;
     int bytes;
     bool is_store;
-    int moved; /* the register that is loaded or stored whole, or NO_REGISTER */
+    int moved;      /* the register that is loaded or stored whole, or NO_REGISTER */
+    int moved_next; /* of a pair, the one for the word after */
 };
+
+#define NO_TRANSFER .base = NO_REGISTER, .moved = NO_REGISTER, .moved_next = NO_REGISTER
 
 struct instruction {
     uint64_t address;
@@ -46,17 +49,20 @@ struct instruction {
     uint64_t slot;   /* where an indirect one reads its target, if that is fixed, else 0 */
     enum effect effect;
     int written; /* enum register_number, or NO_REGISTER */
-    int read;
+    int read;    /* in a call or a jump, the register that has its target, where that is needed */
     int64_t constant;
     uint32_t alignment; /* to which it rounds `written` down, or 0 */
     struct transfer transfer;
-    int half_copied;   /* the register whose low half `written` gets, or NO_REGISTER */
-    uint64_t writes;   /* the registers that it changes, implicitly too */
-    uint8_t condition; /* on which a branch jumps, as in registers.h */
-    bool clears;       /* `written` gets 0 */
-    bool stores;       /* it may write to memory other than the stack */
-    bool may_block;    /* a system call */
-    bool is_emulated;  /* under a uprobe, the kernel need not single-step it */
+    int half_copied;    /* the register whose low half `written` gets, or NO_REGISTER */
+    uint64_t writes;    /* the registers that it changes, implicitly too */
+    uint8_t condition;  /* on which a branch jumps, as in registers.h */
+    bool clears;        /* `written` gets 0 */
+    bool stores;        /* it may write to memory other than the stack */
+    bool may_block;     /* a system call */
+    bool is_emulated;   /* under a uprobe, the kernel need not single-step it */
+    bool refuses_probe; /* the kernel can do neither */
+    bool opens_atomic;  /* an exclusive load: a breakpoint before its store makes that fail for ever
+                         */
 };
 
 /* The bytes at an address. There are fewer than a window's at the end of a file. */

@@ -2,6 +2,8 @@
 
 #include "elf/image_internal.h"
 
+#define MAX_STEPS_BACK 12
+
 static struct decoder *decoder_of(struct image *image)
 {
     if (!image->cache->decoder)
@@ -17,11 +19,50 @@ static struct code_window window_at(struct image *image, uint64_t address)
     return code;
 }
 
-bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
+static bool decode_alone(struct image *image, uint64_t address, struct instruction *instruction)
 {
     struct code_window code = window_at(image, address);
 
     return decoder_read(decoder_of(image), &code, instruction);
+}
+
+/* Steps back through straight code to the last instruction that wrote the register. */
+static bool find_writer(struct image *image, int number, struct instruction *step)
+{
+    for (int i = 0; i < MAX_STEPS_BACK; i++) {
+        if (!decode_alone(image, step->address - arch.instruction_alignment, step) ||
+            step->flow != FLOW_NEXT)
+            return false;
+        if (step->writes & REGISTER_BIT(number))
+            return step->written == number;
+    }
+    return false;
+}
+
+/* Where no instruction can hold an address, two others load the slot into a register first. */
+static uint64_t slot_loaded_for(struct image *image, const struct instruction *jump)
+{
+    struct instruction load = *jump;
+
+    if (!find_writer(image, jump->read, &load) || load.transfer.moved != jump->read)
+        return 0;
+
+    struct instruction page = load;
+
+    if (!find_writer(image, load.transfer.base, &page) || page.effect != EFFECT_SET ||
+        page.read != NO_REGISTER)
+        return 0;
+    return page.constant + load.transfer.offset;
+}
+
+bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
+{
+    if (!decode_alone(image, address, instruction))
+        return false;
+    if ((instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP) &&
+        instruction->read != NO_REGISTER)
+        instruction->slot = slot_loaded_for(image, instruction);
+    return true;
 }
 
 static bool call_ends_at(struct image *image, uint64_t end, int length, struct instruction *call)

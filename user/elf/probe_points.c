@@ -12,6 +12,7 @@
 #define MAX_PROLOGUE_STEPS 32
 #define MAX_FUNCTION_STEPS 20000
 #define MAX_LOOP_GROWTH    8
+#define MAX_ATOMIC_STEPS   32
 
 /*
  * The end of the last jump that lands between the function's start and `address`, which then runs
@@ -59,7 +60,8 @@ static bool loop_keeps(struct image *image, const struct symbol *function, uint6
 static uint64_t find_entry(struct image *image, const struct symbol *function, int arguments,
                            bool may_repeat, uint32_t *pushed)
 {
-    uint64_t kept = arch_argument_registers(arguments) | REGISTER_BIT(REGISTER_SP);
+    uint64_t kept = arch_argument_registers(arguments) | REGISTER_BIT(REGISTER_SP) |
+                    (CALL_PUSHED_BYTES > 0 ? 0 : REGISTER_BIT(REGISTER_RETURN_COLUMN));
     struct instruction step = {.next = function->start};
     uint64_t moved = 0;
 
@@ -67,7 +69,7 @@ static uint64_t find_entry(struct image *image, const struct symbol *function, i
     for (int i = 0; i < MAX_PROLOGUE_STEPS && step.next - function->start < function->size &&
                     moved <= MAX_PUSHED && code_decode(image, step.next, &step);
          i++) {
-        if (step.is_emulated &&
+        if (step.is_emulated && step.flow != FLOW_RETURN &&
             (i == 0 || !end_of_reentry(image, function, step.address) ||
              (may_repeat && moved == 0 && loop_keeps(image, function, step.address, kept)))) {
             *pushed = (uint32_t)moved;
@@ -77,8 +79,8 @@ static uint64_t find_entry(struct image *image, const struct symbol *function, i
             moved -= (uint64_t)step.constant;
         else if (step.effect == EFFECT_PUSH && !step.is_emulated)
             moved += sizeof(uint64_t);
-        else if (step.flow != FLOW_NEXT || step.may_block || step.writes & kept ||
-                 (step.stores && arguments > 0))
+        else if (step.flow != FLOW_NEXT || step.may_block || step.opens_atomic ||
+                 step.writes & kept || (step.stores && arguments > 0))
             break;
     }
     return function->start;
@@ -113,12 +115,38 @@ static bool is_inside_instruction(struct image *image, uint64_t address)
     return step.next != address;
 }
 
+/* The kernel checks for this under a kprobe, but not under a uprobe. */
+static bool is_inside_atomic(struct image *image, uint64_t address)
+{
+    struct instruction step;
+
+    for (int i = 1; arch.instruction_alignment > 1 && i <= MAX_ATOMIC_STEPS; i++) {
+        if (!code_decode(image, address - (uint64_t)i * arch.instruction_alignment, &step) ||
+            step.flow == FLOW_JUMP || step.flow == FLOW_RETURN)
+            break;
+        /* Nothing else that is refused comes between an exclusive load and its store. */
+        if (step.refuses_probe)
+            return step.opens_atomic;
+    }
+    return false;
+}
+
+static bool can_take_breakpoint(struct image *image, uint64_t address)
+{
+    struct instruction step;
+
+    if (address % arch.instruction_alignment != 0 || is_inside_instruction(image, address))
+        return false;
+    if (!code_decode(image, address, &step))
+        return true;
+    return !step.refuses_probe && (step.flow == FLOW_RETURN || !is_inside_atomic(image, address));
+}
+
 bool probe_point_is_sound(struct image *image, uint64_t file_offset)
 {
     each_element (const GElf_Phdr, segment, image->segments) {
         if (segment->p_flags & PF_X && file_offset - segment->p_offset < segment->p_filesz)
-            return !is_inside_instruction(image,
-                                          file_offset - segment->p_offset + segment->p_vaddr);
+            return can_take_breakpoint(image, file_offset - segment->p_offset + segment->p_vaddr);
     }
     return false;
 }

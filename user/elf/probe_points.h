@@ -15,5 +15,8 @@ uint64_t probe_point_of_entry(struct image *image, const struct symbol *function
 uint64_t probe_point_of_each_try(struct image *image, const struct symbol *function, int arguments,
                                  uint32_t *pushed);
 
-/* False if a breakpoint there would lie in data or inside an instruction, as far as can be told. */
+/*
+ * False if a breakpoint there would lie in data, inside an instruction or inside an atomic
+ * sequence, as far as can be told, or if the kernel would refuse it.
+ */
 bool probe_point_is_sound(struct image *image, uint64_t file_offset);

@@ -8,7 +8,7 @@
  *     ret
  *
  * So a return is probed at the jumps that lead to it, if every way to it has one that will do.
- * Otherwise the probe is on the `ret` itself.
+ * Otherwise the probe is on the `ret` itself, as it always is on arm64, where that is emulated.
  */
 #include "elf/return_points.h"
 
@@ -89,7 +89,9 @@ static bool explore(struct flow_graph *graph, const struct symbol *function, uin
             return false;
         }
         g_hash_table_insert(graph->steps, (void *)at, g_memdup2(&step, sizeof step));
-        if (step.flow == FLOW_RETURN)
+        if (step.flow == FLOW_RETURN && step.refuses_probe)
+            complete = false;
+        else if (step.flow == FLOW_RETURN)
             g_array_append_val(graph->returns, at);
 
         /* Another image may override the export, so such a jump still counts as uncovered. */
@@ -284,7 +286,7 @@ static void add_return(const struct flow_graph *graph, const GArray *ways, uint6
                        bool needs_result, GArray *points)
 {
     guint first = points->len;
-    bool covered = true;
+    bool covered = !step_at(graph, ret)->is_emulated;
 
     each_element (const struct return_point, way, ways) {
         if (way->ret != ret || graph->has_unknown_ways)

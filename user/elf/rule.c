@@ -92,6 +92,17 @@ static bool compile_register(Dwarf_Frame *frame, int number, struct recipe *reci
            operations[count - 1].atom == DW_OP_regx || apply_operation(recipe, &load);
 }
 
+/* This and "same value", which a leaf has for its link register, both compile to RECIPE_SAME. */
+static bool is_undefined(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op space[3];
+    Dwarf_Op *operations;
+    size_t count;
+
+    return dwarf_frame_register(frame, number, space, &operations, &count) == 0 && count == 0 &&
+           operations;
+}
+
 static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
 {
     g_autofree Dwarf_Frame *frame = NULL;
@@ -112,9 +123,8 @@ static bool compile_frame(Dwarf_CFI *info, uint64_t address, struct rule *rule)
             return false;
         rule->registers[number].kind = RECIPE_SAME;
     }
-    /* libdw's "undefined" and "same value" both compile to RECIPE_SAME. */
-    _Static_assert(CALL_PUSHED_BYTES > 0, "an unchanged link register is no end of the stack");
-    rule->is_outermost = rule->registers[REGISTER_RETURN_COLUMN].kind == RECIPE_SAME;
+    rule->is_outermost = rule->registers[REGISTER_RETURN_COLUMN].kind == RECIPE_SAME &&
+                         (CALL_PUSHED_BYTES > 0 || is_undefined(frame, REGISTER_RETURN_COLUMN));
     return true;
 }
 

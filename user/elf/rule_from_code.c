@@ -11,7 +11,8 @@
 /* A path in progress. The rule's `cfa` holds the stack pointer so far. */
 struct path {
     uint64_t address;
-    int pushed; /* words that the path itself has pushed, whose pops restore nothing */
+    int pushed;     /* words that the path itself has pushed, whose pops restore nothing */
+    uint64_t saved; /* likewise, the registers that it has stored on the stack */
     struct rule rule;
 };
 
@@ -36,9 +37,31 @@ static bool move_stack_pointer(struct path *path, int from, int64_t constant)
     return from == REGISTER_SP || from == REGISTER_FP;
 }
 
+/* Where there is no `pop`, a function takes its saved registers back with plain loads. */
+static void restore(struct path *path, const struct transfer *load)
+{
+    const struct recipe *top = &path->rule.cfa;
+    const int numbers[] = {load->moved, load->moved_next};
+
+    if (CALL_PUSHED_BYTES > 0 || load->base != REGISTER_SP)
+        return;
+    for (int i = 0; i < 2; i++) {
+        int32_t offset = top->offset + load->offset + i * sizeof(uint64_t);
+
+        if (numbers[i] == NO_REGISTER)
+            continue;
+        /* What the path itself saves is still in the register. */
+        if (load->is_store && path->rule.registers[numbers[i]].kind == RECIPE_SAME)
+            path->saved |= REGISTER_BIT(numbers[i]);
+        else if (!load->is_store && !(path->saved & REGISTER_BIT(numbers[i])))
+            path->rule.registers[numbers[i]] = (struct recipe){RECIPE_SAVED, top->base, 0, offset};
+    }
+}
+
 /* False if the stack pointer can no longer be followed. */
 static bool take_effect(struct path *path, const struct instruction *step)
 {
+    restore(path, &step->transfer);
     switch (step->effect) {
     case EFFECT_PUSH:
         path->pushed++;

@@ -163,6 +163,9 @@ static bool unwind(struct unwinder *unwinder)
         if (rule->is_outermost || (rule->needs_check && rule->cfa.base == REGISTER_FP &&
                                    unwinder->registers.value[REGISTER_FP] == 0))
             return true;
+        /* A function that has made a call no longer has its return address in the register. */
+        if (kind == SITE_RETURN && rule->registers[REGISTER_RETURN_COLUMN].kind == RECIPE_SAME)
+            return false;
         if (!step_to_caller(unwinder, rule))
             return false;
         previous = rule;

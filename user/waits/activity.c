@@ -71,6 +71,12 @@ static void on_poll_list(const struct activity *activity)
 {
     uint32_t count = thread_argument(activity->thread, 1);
 
+    /* Where the kernel has no pause(), this is how the C library makes one. */
+    if (activity->thread->state.syscall == SYS_ppoll && count == 0 &&
+        thread_argument(activity->thread, 2) == 0) {
+        g_string_assign(activity->text, "waiting for a signal");
+        return;
+    }
     if (count > MAX_POLLED) {
         g_string_append_printf(activity->text, " on %u descriptors", count);
         return;

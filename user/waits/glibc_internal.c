@@ -1,4 +1,5 @@
 /* The locks that glibc keeps for itself: streams, malloc arenas, pthread_once and the rest. */
+#include "arch/arch.h"
 #include "waits/deep.h"
 #include "waits/glibc.h"
 #include "waits/inference.h"
@@ -65,11 +66,22 @@ static bool has_unseen_threads(const struct look *look, const struct thread *wai
     return false;
 }
 
-/* A pthread_t points to itself, and glibc keeps an exited thread's for a while, to use it again. */
+/* A running thread's pointer can be out of date, but its exit word is in its `struct pthread`. */
+static bool may_be_living(const struct look *look, const struct thread *waiter, uint64_t owner)
+{
+    each_item (const struct thread, thread, look_threads_of(look, waiter->actor.pid)) {
+        if (thread->state.exit_word - owner <= MAX_PTHREAD_BYTES)
+            return true;
+    }
+    return false;
+}
+
+/* A pthread_t links to itself, and glibc keeps an exited thread's for a while, to use it again. */
 static void set_absent_owner(struct look *look, struct thread *waiter, uint64_t owner)
 {
     struct wait *wait = &waiter->actor.wait;
     g_autofree char *label = wait_label(wait);
+    uint64_t link = owner + arch.pthread_self_link;
     uint64_t self;
 
     if (waiter->state.flags & THREAD_SHARES_MEMORY) {
@@ -78,11 +90,12 @@ static void set_absent_owner(struct look *look, struct thread *waiter, uint64_t 
                         wait_noun(wait).text);
         return;
     }
-    if (has_unseen_threads(look, waiter))
+    if (!waiter->state.pthread || may_be_living(look, waiter, owner) ||
+        has_unseen_threads(look, waiter))
         return;
     wait_set_reason(wait, "%s names the pthread_t 0x%" PRIx64 ", which is no living thread's",
                     wait_noun(wait).text, owner);
-    if (!process_read(waiter->process, owner, &self, sizeof self) || self != owner)
+    if (!process_read(waiter->process, link, &self, sizeof self) || self != link)
         return;
     wait->gone_holder = owner; /* it has no tid any more */
     wait->text = name_printf("%s, left locked by a thread that has exited", label);

@@ -75,7 +75,8 @@ static void store(struct values *values, const struct transfer *transfer)
 
     int vacant = find_slot(values, NO_REGISTER, 0);
 
-    if (vacant < 0 || transfer->moved == NO_REGISTER)
+    /* Pairs are mostly a prologue's, and would fill the slots. */
+    if (vacant < 0 || transfer->moved == NO_REGISTER || transfer->moved_next != NO_REGISTER)
         return;
     values->slots[vacant].location = (struct location){transfer->base, true, transfer->offset};
     values->slots[vacant].value = values->registers[transfer->moved];
@@ -112,8 +113,6 @@ void values_step(struct values *values, const struct instruction *step)
 {
     if (step->transfer.is_store && is_on_stack(values, step->transfer.base))
         store(values, &step->transfer);
-    if (follow_move(values, step))
-        return;
     if (step->effect == EFFECT_PUSH) {
         struct value top = values->registers[REGISTER_SP];
 
@@ -121,8 +120,11 @@ void values_step(struct values *values, const struct instruction *step)
                      (struct value){top.unknown, top.offset - sizeof top.offset});
         return;
     }
+
+    int followed = follow_move(values, step) ? step->written : NO_REGISTER;
+
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        bool is_lost = step->writes & REGISTER_BIT(i);
+        bool is_lost = step->writes & REGISTER_BIT(i) && i != followed;
 
         if (step->flow == FLOW_CALL)
             is_lost = !arch_register_is_preserved(i) && i != REGISTER_SP;

@@ -245,7 +245,7 @@ static bool decode(struct decoder *decoder, const struct code_window *code, size
         .written = NO_REGISTER,
         .read = NO_REGISTER,
         .half_copied = NO_REGISTER,
-        .transfer = {.base = NO_REGISTER, .moved = NO_REGISTER},
+        .transfer = {NO_TRANSFER},
     };
 
     const cs_x86_op *operand = &decoder->decoded->detail->x86.operands[0];
