@@ -1,4 +1,5 @@
 """The JVMs that tests trace, and the programs that they run."""
+import platform
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from environments import environment
 from harness import PROGRAMS
 
 SOURCES = PROGRAMS / "hotspot"
-DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
+DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-" +
+                  {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()])
 
 
 def case(version, *rest):

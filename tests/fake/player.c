@@ -41,11 +41,12 @@ struct player {
 
 static __thread struct player *self;
 
-static void copy_registers(int signal G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED, void *context)
+static void copy_registers(int signal G_GNUC_UNUSED, siginfo_t *info, void *context)
 {
+    const char *frame = MIN((char *)info, (char *)context); /* processors differ in the order */
+
     for (int i = 0; i < REGISTER_COUNT; i++)
-        memcpy(&self->registers.value[i], (char *)context + arch_signal_frame_offset(i),
-               sizeof(uint64_t));
+        memcpy(&self->registers.value[i], frame + arch_signal_frame_offset(i), sizeof(uint64_t));
     sem_post(&self->answered);
 }
 

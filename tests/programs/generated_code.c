@@ -5,12 +5,10 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-static const unsigned char call_argument[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+#include "generated.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -22,7 +20,7 @@ static void relock(void)
 
 int main(int count, char **arguments)
 {
-    void *code = mmap(NULL, sizeof call_argument, PROT_READ | PROT_WRITE | PROT_EXEC,
+    void *code = mmap(NULL, sizeof call_second, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char path[64];
 
@@ -32,9 +30,8 @@ int main(int count, char **arguments)
 
     if (!map || chown(path, strtoul(arguments[1], NULL, 10), -1) != 0)
         return 1;
-    fprintf(map, "%lx %zx JS:*handler app.js:7\n", (unsigned long)code, sizeof call_argument);
+    fprintf(map, "%lx %zx JS:*handler app.js:7\n", (unsigned long)code, sizeof call_second);
     fclose(map);
-    memcpy(code, call_argument, sizeof call_argument);
-    ((void (*)(void (*)(void)))code)(relock);
+    call_generated(code, relock, NULL);
     return 0;
 }

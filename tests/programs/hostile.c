@@ -1,6 +1,8 @@
 /* Targets that are too large, too quick or too strange for a careless tracer. */
 #include "scenario.h"
 
+#include "generated.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -245,32 +247,54 @@ void spinning(void (*callee)(void));
 void maze(void (*callee)(void));
 long constant(void);
 
+#ifdef __aarch64__
+#define CIRCLE      "adr x19, 1f\n .cfi_register x30, x19\n .cfi_escape 0x16, 20, 2, 0x84, 1\n"
+#define ALIGN_STACK ""
+#define CALL        "blr x0\n"
+#define JUMP        "br x0\n"
+#define TRAP        "udf 0\n"
+#define SET_ZERO    "cmp x0, x0\n"
+#define IF_NOT_ZERO "b.ne"
+#define CONSTANT                                                                                   \
+    "mov x0, 0x5050\n movk x0, 0x5050, lsl 16\n movk x0, 0x5050, lsl 32\n movk x0, 0x5050, lsl "   \
+    "48\n"
+#else
+#define CIRCLE                                                                                     \
+    "lea 1f(%rip), %rbx\n .cfi_def_cfa %rsp, 0\n .cfi_register %rip, %rbx\n"                       \
+    ".cfi_escape 0x16, 12, 2, 0x7c, 1\n"
+#define ALIGN_STACK "push %rbx\n"
+#define CALL        "call *%rdi\n"
+#define JUMP        "jmp *%rdi\n"
+#define TRAP        "ud2\n"
+#define SET_ZERO    "xor %eax, %eax\n"
+#define IF_NOT_ZERO "jnz"
+#define CONSTANT    "movabs $0x5050505050505050, %rax\n"
+#endif
+
 __asm__(".text\n"
         ".macro function name\n .globl \\name\n .type \\name, @function\n \\name: .cfi_startproc\n"
         ".endm\n"
         ".macro end name\n .cfi_endproc\n .size \\name, . - \\name\n .endm\n"
 
         /* Its caller is itself for ever, with a register that keeps changing. */
-        "function circling\n push %rbx\n lea 1f(%rip), %rbx\n"
-        ".cfi_def_cfa %rsp, 0\n .cfi_register %rip, %rbx\n .cfi_escape 0x16, 12, 2, 0x7c, 1\n"
-        "call *%rdi\n 1: ud2\n end circling\n"
+        "function circling\n" ALIGN_STACK CIRCLE CALL "1:" TRAP "end circling\n"
 
         /* The expression for its frame jumps to itself. */
-        "function spinning\n push %rbx\n .cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\n"
-        "call *%rdi\n ud2\n end spinning\n"
+        "function spinning\n" ALIGN_STACK ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\n" CALL TRAP
+        "end spinning\n"
 
 #ifdef HUGE_REGISTER
         /* Register 2^27 has no value. */
-        "function greedy\n .cfi_escape 0x07, 0x80, 0x80, 0x80, 0x40\n ud2\n end greedy\n"
+        "function greedy\n .cfi_escape 0x07, 0x80, 0x80, 0x80, 0x40\n" TRAP "end greedy\n"
 #endif
 
         /* Each seems to have 32 tail calls to the other, and leaves by an indirect jump. */
-        "function maze\n xor %eax, %eax\n .rept 32\n jnz maze_twin\n .endr\n jmp *%rdi\n end maze\n"
-        "function maze_twin\n .rept 32\n jnz maze\n .endr\n ud2\n end maze_twin\n"
+        "function maze\n" SET_ZERO ".rept 32\n" IF_NOT_ZERO " maze_twin\n .endr\n" JUMP "end maze\n"
+        "function maze_twin\n .rept 32\n" IF_NOT_ZERO " maze\n .endr\n" TRAP "end maze_twin\n"
 
         /* A function that --deep probes is said to begin inside an instruction. */
-        "function constant\n movabs $0x5050505050505050, %rax\n ret\n end constant\n"
-        ".type __cxa_guard_abort, @function\n .set __cxa_guard_abort, constant + 4\n"
+        "function constant\n" CONSTANT "ret\n end constant\n"
+        ".type __cxa_guard_abort, @function\n .set __cxa_guard_abort, constant + 2\n"
         ".size __cxa_guard_abort, 7\n");
 
 static void unwind_in_circles(void)
@@ -306,12 +330,10 @@ static void misplaced_symbol(void)
 /* Hangs in generated code, which only a perf map could name. */
 static void in_generated_code(void)
 {
-    /* push %rbp; mov %rsp,%rbp; call *%rdi */
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7};
     void *page = mmap((void *)0x10000000, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 
-    ((void (*)(void (*)(void)))memcpy(page, code, sizeof code))(relock);
+    call_generated(page, relock, NULL);
 }
 
 int main(int argc, char **argv)

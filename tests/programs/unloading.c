@@ -45,7 +45,9 @@ void cuCtxSynchronize(void) __attribute__((alias("contend")));
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#define PAGE_BYTES 4096
+#include "generated.h"
+
+#define PAGE_BYTES getpagesize()
 
 static char *file;
 
@@ -144,8 +146,6 @@ static KEEP void relock(pthread_mutex_t *lock)
 /* Deadlocks on a lock where the library had its own, called from code where it had a function. */
 static void in_its_place(void)
 {
-    /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
-    static const unsigned char call_second[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
     void *library = load();
     void *lock = dlsym(library, "plugin_lock");
     void *code = dlsym(library, "contend");
@@ -153,8 +153,7 @@ static void in_its_place(void)
     dlclose(library);
     map_page_at(lock, PROT_READ | PROT_WRITE);
     map_page_at(code, PROT_READ | PROT_WRITE | PROT_EXEC);
-    memcpy(code, call_second, sizeof call_second);
-    ((void (*)(void *, void *))code)(lock, relock);
+    call_generated(code, relock, lock);
 }
 
 int main(int argc, char **argv)

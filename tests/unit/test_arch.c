@@ -1,6 +1,7 @@
 /* Holds user/arch/ against the processor and the C library that the test runs on. */
 #include "unit.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 
@@ -14,7 +15,8 @@ static __attribute__((noinline)) uint64_t own_return_address(void)
 
 UNIT_TEST(a_jump_buffer_gives_back_the_place_of_its_setjmp)
 {
-    const uint64_t *guard = (const uint64_t *)arch_pointer_guard_address(pthread_self());
+    const uint64_t *guard = (const uint64_t *)arch_pointer_guard_address(pthread_self())
+                                ?: dlsym(RTLD_DEFAULT, "__pointer_chk_guard");
     uint64_t frame = (uint64_t)__builtin_frame_address(0);
     struct registers registers;
     jmp_buf buffer;

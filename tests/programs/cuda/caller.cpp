@@ -19,6 +19,8 @@
 #include <thread>
 #include <unistd.h>
 
+#include "../generated.h"
+
 using Function = int (*)(long, long, long, long, long, long, long, long, long, long, long);
 
 constexpr long FOREVER = 600000000;
@@ -114,14 +116,11 @@ __attribute__((noinline)) static void call_through_pointer()
 /* As Julia does. */
 static void call_from_generated_code()
 {
-    /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
-    const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
-    void *page = mmap(nullptr, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
+    void *page = mmap(nullptr, sizeof call_second, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    memcpy(page, code, sizeof code);
-    result = reinterpret_cast<int (*)(long, void *)>(page)(FOREVER,
-                                                           dlsym(library, "cuEventSynchronize"));
+    result = call_generated(page, dlsym(library, "cuEventSynchronize"),
+                            reinterpret_cast<void *>(FOREVER));
 }
 
 [[noreturn]] static void poll_for_ever(std::istringstream words)

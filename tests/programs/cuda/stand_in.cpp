@@ -97,7 +97,14 @@ int do_nothing(long)
 }
 } // namespace
 
-#ifdef JUMPS
+#if defined __aarch64__ && defined JUMPS
+#define STUB(slot) "bti c; adrp x16, " slot "; ldr x16, [x16, :lo12:" slot "]; br x16;"
+#elif defined __aarch64__
+#define STUB(slot)                                                                                 \
+    "bti c; stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16;"               \
+    ".cfi_offset x30, -8; adrp x16, " slot "; ldr x16, [x16, :lo12:" slot "]; blr x16;"            \
+    "ldp x29, x30, [sp], 16; .cfi_restore x30; .cfi_restore x29; .cfi_def_cfa_offset 0; ret;"
+#elif defined JUMPS
 #define STUB(slot) "cmpl $0x321cba00,state(%rip); je 1f; jmp *" slot "(%rip); 1: mov $4,%eax; ret;"
 #else
 /* The kernel emulates the push and the jump, so even a hot loop has nothing single-stepped. */

@@ -18,9 +18,15 @@ __attribute__((used)) static void log_failure(void)
 }
 
 __asm__(".text; .globl cuStreamSynchronize; .type cuStreamSynchronize,@function;"
+#ifdef __aarch64__
+        "cuStreamSynchronize: stp x29, x30, [sp, -16]!; mov x29, sp; bl synchronize;"
+        "cbnz w0, 1f; ldp x29, x30, [sp], 16; ret;"
+        "1: bl log_failure; ldp x29, x30, [sp], 16; ret;"
+#else
         "cuStreamSynchronize: push %rbp; mov %rsp,%rbp; sub $16,%rsp; call synchronize;"
         "test %eax,%eax; jne 1f; leave; ret;"
         "1: call log_failure; leave; ret;"
+#endif
         ".size cuStreamSynchronize,.-cuStreamSynchronize");
 
 int main(void)
