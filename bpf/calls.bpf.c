@@ -154,7 +154,7 @@ static __always_inline void leave(struct traced_thread *state, __u64 slot, __u64
     struct call_stats *stats = stats_of(state, call->function);
     __u64 duration_ns = state->calls.probed_ns - call->start_ns;
     __u64 own_ns = duration_ns > call->excluded_ns ? duration_ns - call->excluded_ns : 0;
-    __u64 weight_ns = sampler_weigh(&samplers[SAMPLER_CALLS], own_ns);
+    __u64 weight_ns = sampler_weigh(&samplers[SAMPLER_CALLS], own_ns, call->start_ns);
 
     if (stats) {
         /* A function's first call is sampled however short, so that its time has a stack. */

@@ -1,4 +1,4 @@
-/* What the futex probes need to know of the call that a thread is in. */
+/* What the probes on waits need to know of the call that a thread is in. */
 #pragma once
 
 #include "arch.h"

@@ -2,7 +2,7 @@
  * Samples the threads that delay a safepoint, without depending on when lockbpf next gets to run.
  *
  * A late thread has to run before the safepoint can be reached. So each thread checks itself
- * whenever it enters the kernel: as it leaves a system call (it slept), at a timer interrupt (it
+ * whenever it enters the kernel: as it comes back from a sleep, at a timer interrupt (it
  * computes), and at a signal (it waited for a processor, and has now faulted on its safepoint
  * poll). It is late if the runtime's thread table says so, and that cannot change while it is in
  * the kernel.
@@ -114,7 +114,14 @@ static __always_inline int sample_if_late(bool repeats)
     return 0;
 }
 
-/* Three programs, since the kernel skips one that would interrupt itself. */
+/* Several programs, since the kernel skips one that would interrupt itself. */
+SEC("tp_btf/sched_exit_tp")
+int late_after_sleep(void *context UNUSED)
+{
+    return sample_if_late(true);
+}
+
+/* The futex source has this one in its place. */
 SEC("tp_btf/sys_exit")
 int late_after_syscall(void *context UNUSED)
 {

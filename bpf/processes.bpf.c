@@ -167,6 +167,51 @@ int process_exit(void *arguments UNUSED)
     return 0;
 }
 
+static __always_inline bool maps_code_from_file(const struct pt_regs *regs)
+{
+    return syscall_argument2(regs) & PROT_EXEC && !(syscall_argument3(regs) & MAP_ANONYMOUS);
+}
+
+/*
+ * The scheduler source sees mmap() store the new area in the address space's maple tree. The kernel
+ * may report one store several times, and also stores what is left of the areas that were there.
+ */
+SEC("tp_btf/ma_write")
+int process_store_area(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct traced_thread *state = traced_thread_of(task);
+
+    if (!state)
+        return 0;
+
+    const struct ma_state *store = (void *)arguments[1];
+    const struct vm_area_struct *vma = (void *)arguments[3];
+    const struct pt_regs *regs = task_registers(task);
+    __u64 own_tree =
+        (__u64)BPF_CORE_READ(task, mm) + bpf_core_field_offset(struct mm_struct, mm_mt);
+
+    if (syscall_is_32_bit(task) || syscall_in_progress(regs) != SYSCALL_MMAP ||
+        !maps_code_from_file(regs)) {
+        state->reported_area = 0;
+        return 0;
+    }
+    if ((__u64)BPF_CORE_READ(store, tree) != own_tree || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+        return 0;
+
+    struct area area = {(__u64)BPF_CORE_READ(vma, vm_file), BPF_CORE_READ(vma, vm_start),
+                        BPF_CORE_READ(vma, vm_end), BPF_CORE_READ(vma, vm_pgoff) * page_bytes};
+    __u64 hash = ((area.file + area.offset) * GOLDEN_RATIO + area.start) * GOLDEN_RATIO + area.end;
+
+    if (area.file && hash != state->reported_area &&
+        syscall_argument5(regs) - area.offset < area.end - area.start) {
+        state->reported_area = hash;
+        report_mapping(area.file, area.start, area.end, area.offset);
+    }
+    return 0;
+}
+
+/* The futex source has this one in its place. */
 SEC("tracepoint/syscalls/sys_exit_mmap")
 int process_mmap(struct syscall_trace_exit *call)
 {
@@ -174,8 +219,7 @@ int process_mmap(struct syscall_trace_exit *call)
     struct pt_regs *regs = task_registers(task);
     long start = call->ret;
 
-    if (!(syscall_argument2(regs) & PROT_EXEC) || syscall_argument3(regs) & MAP_ANONYMOUS ||
-        start < 0 || !traced_thread_of(task))
+    if (!maps_code_from_file(regs) || start < 0 || !traced_thread_of(task))
         return 0;
 
     /* By descriptor, since bpf_find_vma() fails while another thread changes the mappings. */

@@ -25,7 +25,7 @@ static __always_inline void sample_coordinator(const struct safepoint_record *re
     };
 
     sample.header.kind = RECORD_SAFEPOINT_STACK;
-    sample.weight_ns = sampler_weigh(sampler, sample.duration_ns);
+    sample.weight_ns = sampler_weigh(sampler, sample.duration_ns, record->requested_ns);
     if (sample.weight_ns)
         sampler_charge(sampler, 1 + sample_send(&sample) / PAGES_PER_BUDGET_UNIT);
 }

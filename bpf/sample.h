@@ -8,16 +8,21 @@
 /*
  * A time of at least the threshold T is always kept. A shorter one, d, is kept with probability
  * d/T and stands for T. Returns the sample's weight, or 0 if it is not kept.
+ *
+ * The draw is made from `start_ns`, whose low digits are noise. So a wait and the wake that ends it
+ * share one draw, and are mostly kept together.
  */
-static __always_inline __u64 sampler_weigh(const struct sampler *sampler, __u64 duration_ns)
+static __always_inline __u64 sampler_weigh(const struct sampler *sampler, __u64 duration_ns,
+                                           __u64 start_ns)
 {
     __u64 threshold = sampler->threshold_ns;
+    __u64 draw = start_ns * GOLDEN_RATIO >> 32;
 
     if (duration_ns >= threshold)
         return duration_ns;
 
-    /* A random fraction of the threshold, shifted in two steps so that it cannot overflow. */
-    return (bpf_get_prandom_u32() * (threshold >> 8) >> 24) < duration_ns ? threshold : 0;
+    /* That fraction of the threshold, shifted in two steps so that it cannot overflow. */
+    return (draw * (threshold >> 8) >> 24) < duration_ns ? threshold : 0;
 }
 
 /* Racing threads may miscount here. That changes the rate a little, and no sample's weight. */
@@ -37,6 +42,20 @@ static __always_inline bool sampler_take_first(struct sampler *sampler)
 {
     /* Racing threads may take the count below zero. The first test keeps it from going far. */
     return sampler->first_samples > 0 && __sync_fetch_and_add(&sampler->first_samples, -1) > 0;
+}
+
+/* Also keeps the first sample of each thing that is waited for, since the stack tells what it is.
+ */
+static __always_inline __u64 sampler_weigh_or_first(struct sampler *sampler, __u64 duration_ns,
+                                                    __u64 start_ns, __u32 *sampled)
+{
+    __u64 weight_ns = sampler_weigh(sampler, duration_ns, start_ns);
+
+    if (!weight_ns && !*sampled && sampler_take_first(sampler))
+        weight_ns = duration_ns;
+    if (weight_ns)
+        *sampled = true;
+    return weight_ns;
 }
 
 int chain_has_recipe(const struct process_id *process);

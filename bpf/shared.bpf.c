@@ -1,11 +1,17 @@
 #include "budget.h"
 #include "preemption.h"
+#include "sleeps.h"
+#include "waits.h"
 
 /* The kernel offers the helpers that read a task only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 struct threads_map threads SEC(".maps");
 struct words_map words SEC(".maps");
+struct retried_words_map retried_words SEC(".maps");
+struct homes_by_place_map homes_by_place SEC(".maps");
+struct homes_by_word_map homes_by_word SEC(".maps");
+struct sleeps_map sleeps SEC(".maps");
 struct ring_map ring SEC(".maps");
 struct ledgers_map ledgers SEC(".maps");
 struct no_programs_map no_programs SEC(".maps");
@@ -17,10 +23,13 @@ const volatile __u32 ring_bytes;
 const volatile __u64 page_bytes;
 const volatile __u64 code_address_mask;
 const volatile bool profiling;
+const volatile bool uses_scheduler;
 const volatile bool tracking_holds;
+const volatile __u8 syscall_traits[MAX_SYSCALLS];
 
 __u64 target_cgroup; /* its id, which changes when it is removed and made again */
 bool frozen;         /* the run is over, and the totals stand still while they are read */
 __u64 words_created;
+__u64 sleeps_created;
 struct sampler samplers[SAMPLER_CLASSES];
 __u64 losses[KERNEL_LOSS_KINDS];

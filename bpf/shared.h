@@ -15,12 +15,16 @@
 /* For a program that does not use its context, or a callback that does not use an argument. */
 #define UNUSED __attribute__((unused))
 
-enum futex_phase {
+/* Multiplying by it leaves the high bits well mixed. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+enum wait_phase {
     PHASE_UNSEEN,  /* followed since it was already running: it may be inside a wait */
-    PHASE_OUTSIDE, /* not in a futex call that matters */
+    PHASE_OUTSIDE, /* in nothing that is being timed */
     PHASE_WAITING,
     PHASE_FOUND_WAITING, /* the look found it in a wait that began before we came */
-    PHASE_WAKING,        /* in a wake whose stack is to be sampled */
+    PHASE_SLEEPING,      /* off its processor, and in no futex wait */
+    PHASE_FOUND_SLEEPING,
 };
 
 /* A thread is a target exactly if it has one of these. */
@@ -30,9 +34,24 @@ struct traced_thread {
     __u32 phase;
     struct futex_wait wait;
     struct futex_wait found_wait; /* the look writes this one, so the two never race */
-    __u64 blame_ns;               /* the weight of the wake in progress */
     __u64 retrying_since_ns;
     __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
+    /* Its sleeps so far for the mutex of `wait`, unless it is known to have won that, and its
+     * processor time at the end of the last. */
+    __u64 lost_ns;
+    __u64 lost_at_cpu_ns;
+
+    /* Its waker writes these. */
+    __u64 woken_ns;     /* 0 until then */
+    __u32 woken_by;     /* a tid, or 0 */
+    __u32 was_released; /* by a futex call */
+
+    struct sleep sleep;
+    struct sleep found_sleep;
+    __u64 kernel_lock; /* the address of the one that it is waiting for, or 0 */
+    __u64 sleep_queue; /* `created_ns` of the entry whose queue it is in, or 0 */
+
+    __u64 reported_area; /* a hash of the mapping that its call of mmap() has made, or 0 */
     struct thread_calls calls;
 
     /* For --deep: the lock of its last take, the condition variable that it takes it through, and
@@ -73,6 +92,7 @@ extern const volatile __u32 ring_bytes;
 extern const volatile __u64 page_bytes;
 extern const volatile __u64 code_address_mask;
 extern const volatile bool profiling;
+extern const volatile bool uses_scheduler;
 extern const volatile bool tracking_holds;
 
 extern __u64 target_cgroup;
@@ -94,6 +114,16 @@ static __always_inline void raise_maximum(__u64 *maximum, __u64 value)
         if (value <= known || __sync_val_compare_and_swap(maximum, known, value) == known)
             break;
     }
+}
+
+/* The part of a sleep that followed its wake. A wake may come before the sleep has begun. */
+static __always_inline __u64 time_in_run_queue(const struct traced_thread *state, __u64 start_ns,
+                                               __u64 duration_ns)
+{
+    __u64 woken_ns = state->woken_ns;
+    __u64 asleep_ns = woken_ns > start_ns ? woken_ns - start_ns : 0;
+
+    return woken_ns && asleep_ns < duration_ns ? duration_ns - asleep_ns : 0;
 }
 
 /* These two give 0 for memory that cannot be read. */

@@ -67,25 +67,36 @@ static __always_inline bool in_wide_target(struct task_struct *task)
     return BPF_CORE_READ(group, kn, id) == target_cgroup;
 }
 
+/* Most tasks on a host have no storage at all, and that takes one load to tell. */
 static __always_inline struct traced_thread *traced_thread_of(struct task_struct *task)
 {
+    if (!task->bpf_storage)
+        return NULL;
     return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+/* A function of its own, so that the large frame is under no other. */
+static inline __noinline struct traced_thread *
+create_traced_thread(struct task_struct *task, const struct process_id *process, __u32 tid,
+                     enum wait_phase phase)
+{
+    struct traced_thread fresh = {.process = *process, .tid = tid, .phase = phase};
+
+    return bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 /* Makes the task a target, unless it is the kernel's, lockbpf's own or not in our namespace. */
 static __always_inline struct traced_thread *follow_thread(struct task_struct *task,
-                                                           enum futex_phase phase)
+                                                           enum wait_phase phase)
 {
-    struct traced_thread fresh = {
-        .process = process_of(task),
-        .tid = visible_tid(task),
-        .phase = phase,
-    };
-    struct traced_thread *state;
+    struct process_id process = process_of(task);
+    __u32 tid = visible_tid(task);
 
-    if (task->flags & (PF_KTHREAD | PF_EXITING) || !fresh.tid || fresh.process.pid == own_pid)
+    if (task->flags & (PF_KTHREAD | PF_EXITING) || !tid || process.pid == own_pid)
         return NULL;
-    state = bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    struct traced_thread *state = create_traced_thread(task, &process, tid, phase);
+
     /* A look and the fork may both find a new thread, and the kernel refuses the slower one. */
     if (!state)
         state = traced_thread_of(task);

@@ -1,7 +1,7 @@
 /* The look: one record for each thread of the target. It also finds the target's threads. */
 #include "guests.h"
 #include "signals.h"
-#include "words.h"
+#include "sleeps.h"
 
 #define MAX_TREE_DEPTH 64
 
@@ -34,6 +34,12 @@ static __always_inline bool in_target_tree(struct task_struct *task)
     return search.found;
 }
 
+static __always_inline bool is_in_queue(const struct traced_thread *state)
+{
+    return state->phase == PHASE_WAITING || state->phase == PHASE_FOUND_WAITING ||
+           state->sleep_queue;
+}
+
 static __always_inline struct traced_thread *find_target(struct task_struct *task)
 {
     struct traced_thread *state = traced_thread_of(task);
@@ -45,8 +51,8 @@ static __always_inline struct traced_thread *find_target(struct task_struct *tas
     else
         belongs = in_wide_target(task);
 
-    /* A thread that has left the cgroup ends its wait first, to leave the word's queue. */
-    if (state && !belongs && state->phase <= PHASE_OUTSIDE)
+    /* A thread that has left the cgroup ends its wait first, to leave the lock's queue. */
+    if (state && !belongs && !is_in_queue(state))
         bpf_task_storage_delete(&threads, task);
     if (!belongs)
         return NULL;
@@ -173,24 +179,38 @@ static __always_inline void claim_wait(struct task_struct *task, struct traced_t
 
     if (!futex_op_waits(syscall_argument1(regs)))
         return;
-    word_join(state, wait, syscall_argument0(regs), syscall_argument1(regs),
-              syscall_argument2(regs), now);
+    word_join(task, state, regs, wait, now);
     if (__sync_val_compare_and_swap(&state->phase, PHASE_UNSEEN, PHASE_FOUND_WAITING) ==
         PHASE_UNSEEN)
         return;
 
-    struct word_stats *word = word_find(state->process, wait->address);
+    struct word_stats *word = word_find(wait);
 
     if (word)
         word_leave(word, wait, now);
 }
 
+static __always_inline void claim_sleep(struct task_struct *task, struct traced_thread *state)
+{
+    describe_sleep_cause(task, state, task->__state, &state->found_sleep.key);
+    state->found_sleep.start_ns = bpf_ktime_get_ns();
+    __sync_val_compare_and_swap(&state->phase, PHASE_UNSEEN, PHASE_FOUND_SLEEPING);
+}
+
 static __always_inline void describe_wait(struct task_struct *task, struct traced_thread *state,
                                           struct thread_record *record)
 {
-    if (profiling && !frozen && state->phase == PHASE_UNSEEN && record->state == RUN_STATE_ASLEEP &&
-        record->syscall == SYSCALL_FUTEX)
+    bool can_claim = profiling && !frozen && state->phase == PHASE_UNSEEN &&
+                     record->state != RUN_STATE_RUNNING && record->state != RUN_STATE_EXITED;
+
+    if (can_claim && record->state == RUN_STATE_ASLEEP && record->syscall == SYSCALL_FUTEX)
         claim_wait(task, state);
+    else if (can_claim && uses_scheduler)
+        claim_sleep(task, state);
+    if (state->phase == PHASE_SLEEPING)
+        record->sleep = state->sleep;
+    else if (state->phase == PHASE_FOUND_SLEEPING)
+        record->sleep = state->found_sleep;
     /* If the kernel skipped the program at a wait's end, the phase is left over from that. */
     if (record->state != RUN_STATE_RUNNING && record->syscall != SYSCALL_FUTEX)
         return;

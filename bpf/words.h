@@ -1,24 +1,20 @@
 /* The queue and the totals of each futex word. */
 #pragma once
 
-#include "arch.h"
 #include "glibc_layout.h"
+#include "shared_words.h"
 
 static const struct word_stats no_stats;
 
-static __always_inline struct word_stats *word_find(struct process_id process, __u64 address)
+static __always_inline struct word_stats *word_find(const struct futex_wait *wait)
 {
-    struct word_key key = {process, address};
-
-    return bpf_map_lookup_elem(&words, &key);
+    return bpf_map_lookup_elem(&words, &wait->word);
 }
 
-static __noinline struct word_stats *word_create(const struct traced_thread *state,
-                                                 const struct futex_wait *wait)
+static inline __noinline struct word_stats *word_create(const struct futex_wait *wait)
 {
-    struct word_key key = {state->process, wait->address};
-    bool created = bpf_map_update_elem(&words, &key, &no_stats, BPF_NOEXIST) == 0;
-    struct word_stats *word = bpf_map_lookup_elem(&words, &key);
+    bool created = bpf_map_update_elem(&words, &wait->word, &no_stats, BPF_NOEXIST) == 0;
+    struct word_stats *word = word_find(wait);
 
     if (word) {
         /* Threads that race to create it agree on the first `born`. */
@@ -31,12 +27,11 @@ static __noinline struct word_stats *word_create(const struct traced_thread *sta
     return word;
 }
 
-static __always_inline struct word_stats *word_get(const struct traced_thread *state,
-                                                   const struct futex_wait *wait)
+static __always_inline struct word_stats *word_get(const struct futex_wait *wait)
 {
-    struct word_stats *word = word_find(state->process, wait->address);
+    struct word_stats *word = word_find(wait);
 
-    return word && word->born ? word : word_create(state, wait);
+    return word && word->born ? word : word_create(wait);
 }
 
 static __always_inline __u64 word_address(__u64 address, __u32 op, __u32 value)
@@ -45,53 +40,69 @@ static __always_inline __u64 word_address(__u64 address, __u32 op, __u32 value)
     return futex_wait_looks_idle(op, value, true) ? address | WORD_IDLE : address;
 }
 
-/* Fills in `wait`, and joins the word's queue. */
-static __always_inline void word_join(const struct traced_thread *state, struct futex_wait *wait,
-                                      __u64 address, __u32 op, __u32 value, __u64 now)
+static __always_inline void queue_join(struct word_queue *queue, __u64 now)
 {
+    struct word_queue step = queue_step(now);
+
+    __sync_fetch_and_add(&queue->fine, -step.fine);
+    __sync_fetch_and_add(&queue->coarse, -step.coarse);
+}
+
+static __always_inline void queue_leave(struct word_queue *queue, __u64 now)
+{
+    struct word_queue step = queue_step(now);
+
+    __sync_fetch_and_add(&queue->fine, step.fine);
+    __sync_fetch_and_add(&queue->coarse, step.coarse);
+}
+
+/* Claims the waiting that no wake has been blamed for. Of wakers that race, one gets it. */
+static __always_inline __u64 queue_claim_blame(const struct word_queue *queue,
+                                               struct word_queue *blamed_until, __u64 now)
+{
+    struct word_queue blamed = *blamed_until;
+    struct word_queue waited = queue_waited(*queue, now);
+    __u64 blame_ns = queue_between(blamed, waited);
+
+    if (!blame_ns ||
+        __sync_val_compare_and_swap(&blamed_until->fine, blamed.fine, waited.fine) != blamed.fine)
+        return 0;
+    blamed_until->coarse = waited.coarse;
+    return blame_ns;
+}
+
+/* Fills in `wait` from the futex call that the task is in, and joins the word's queue. */
+static __always_inline void word_join(struct task_struct *task, const struct traced_thread *state,
+                                      const struct pt_regs *regs, struct futex_wait *wait,
+                                      __u64 now)
+{
+    __u32 op = syscall_argument1(regs);
+    __u32 value = syscall_argument2(regs);
+    __u64 address = word_address(syscall_argument0(regs), op, value);
+
     *wait = (struct futex_wait){
-        .address = word_address(address, op, value),
+        .address = address,
         .start_ns = now,
         .op = op,
         .value = value,
+        .word = {state->process, address},
     };
+    if (!(op & FUTEX_PRIVATE_FLAG) && !(address & WORD_IDLE))
+        shared_word_find_home(task, &wait->word, now);
 
-    struct word_stats *word = word_get(state, wait);
+    struct word_stats *word = word_get(wait);
 
     if (word) {
-        struct word_queue step = queue_step(now);
-
         wait->born = word->born;
-        __sync_fetch_and_add(&word->queue.fine, -step.fine);
-        __sync_fetch_and_add(&word->queue.coarse, -step.coarse);
+        queue_join(&word->queue, now);
     }
 }
 
 static __always_inline void word_leave(struct word_stats *word, const struct futex_wait *wait,
                                        __u64 now)
 {
-    struct word_queue step = queue_step(now);
-
-    if (wait->born != word->born)
-        return;
-    __sync_fetch_and_add(&word->queue.fine, step.fine);
-    __sync_fetch_and_add(&word->queue.coarse, step.coarse);
-}
-
-/* Claims the waiting that no wake has been blamed for. Of wakers that race, one gets it. */
-static __always_inline __u64 word_claim_blame(struct word_stats *word)
-{
-    struct word_queue blamed = word->blamed_until;
-    struct word_queue queue = word->queue;
-    bool has_waiters = (__u16)(queue.fine | queue.coarse);
-    struct word_queue waited = queue_waited(queue, has_waiters ? bpf_ktime_get_ns() : 0);
-    __u64 blame_ns = queue_between(blamed, waited);
-
-    if (!blame_ns || __sync_val_compare_and_swap(&word->blamed_until.fine, blamed.fine,
-                                                 waited.fine) != blamed.fine)
-        return 0;
-    word->blamed_until.coarse = waited.coarse;
-    return blame_ns;
+    if (wait->born == word->born)
+        queue_leave(&word->queue, now);
 }
 
 /* Adds time, and counts the wait of `whole_ns` that it ends, unless that is 0. */

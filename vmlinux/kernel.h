@@ -6,6 +6,7 @@
 
 #include <linux/types.h>
 
+#define TASK_RUNNING         0
 #define TASK_INTERRUPTIBLE   0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_BITS    0xc    /* by a signal or a debugger */
@@ -18,10 +19,14 @@
 #define ERESTART_RESTARTBLOCK 516
 
 #define PF_EXITING    0x4
+#define PF_IO_WORKER  0x10
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD    0x200000
 
-#define VM_EXEC 0x4
+#define VM_EXEC     0x4
+#define VM_MAYSHARE 0x80
+
+#define LCB_F_SPIN 0x1 /* in the flags of contention_begin */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -49,9 +54,24 @@ struct qstr {
     const unsigned char *name;
 };
 
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
+    struct hlist_node d_alias;
+};
+
+struct dentry___with_d_u {
+    union {
+        struct hlist_node d_alias;
+    } d_u;
 };
 
 struct vfsmount {
@@ -81,7 +101,17 @@ typedef struct {
     atomic64_t refcnt;
 } file_ref_t;
 
+struct rw_semaphore {
+};
+
+struct address_space {
+    struct inode *host;
+};
+
 struct inode {
+    struct rw_semaphore i_rwsem;
+    struct address_space i_data;
+    struct hlist_head i_dentry;
     unsigned short i_mode;
     unsigned int i_nlink;
     unsigned long i_ino;
@@ -157,7 +187,16 @@ struct vm_area_struct {
     struct file *vm_file;
 };
 
+struct maple_tree {
+};
+
+struct ma_state {
+    struct maple_tree *tree;
+};
+
 struct mm_struct {
+    struct maple_tree mm_mt;
+    struct rw_semaphore mmap_lock;
     unsigned long start_code, end_code, start_brk, brk, start_stack;
     mm_context_t context;
 };
@@ -165,10 +204,6 @@ struct mm_struct {
 struct hrtimer {
     __u8 state; /* later kernels have is_queued instead */
     _Bool is_queued;
-};
-
-struct hlist_node {
-    struct hlist_node *next;
 };
 
 struct kernel_siginfo {
@@ -229,7 +264,12 @@ struct sched_info {
     unsigned long long last_arrival;
 };
 
+struct cfs_rq {
+    int throttle_count;
+};
+
 struct sched_entity {
+    struct cfs_rq *cfs_rq;
     __u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
 
@@ -264,6 +304,7 @@ struct task_struct {
     unsigned int flags;
     int on_cpu;
     unsigned int frozen : 1; /* by cgroup v2's freezer */
+    unsigned int in_execve : 1, in_iowait : 1;
     struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;
@@ -283,6 +324,7 @@ struct task_struct {
     struct sigpending pending;
     unsigned long sas_ss_sp, sas_ss_size;
     struct css_set *cgroups;
+    struct bpf_local_storage *bpf_storage;
     struct thread_struct thread;
 };
 

@@ -22,6 +22,7 @@ struct thread_record {
     __u64 interrupted_since_ns; /* nothing but signals has woken it since then; or 0 */
     __u64 earlier_tick_ns;      /* with THREAD_TIMER_TICKING: when the signal before last came */
     struct futex_wait wait;     /* start_ns is 0 unless a wait is open */
+    struct sleep sleep;         /* likewise */
     struct thread_calls calls;
     /* In a forked process's first thread: the inner tids that it had before each fork. */
     __u32 forkers[MAX_FORKERS];

@@ -6,7 +6,7 @@
 #include "probes.h"
 #include "queue.h"
 #include "registers.h"
-#include "threads.h"
+#include "sleep_key.h"
 
 enum target_kind {
     TARGET_TREES, /* the processes in the map `roots`, with their descendants */
@@ -43,10 +43,9 @@ struct word_stats {
     struct word_queue queue;
     struct word_queue blamed_until; /* queue_waited() at the last wake */
     __u32 born;                     /* tells this entry from an evicted one with the same key */
-    __u32 last_waker;
+    __u32 sampled;
     __u32 op; /* of the first wait, to type a word that has no sample */
     __u32 value;
-    __u64 sampled;
     struct wait_totals totals; /* of waits that have ended */
 };
 
@@ -65,6 +64,7 @@ struct futex_wait {
     __u32 value;
     __u32 born; /* of the entry whose queue it joined; 0 if the map was full */
     __u32 unused;
+    struct word_key word; /* of its totals: another process's, if that waited on it first */
 };
 
 /* ---- Sampling ---- */
@@ -74,6 +74,7 @@ enum sampler_class {
     SAMPLER_LOCKS,
     SAMPLER_IDLE,
     SAMPLER_CALLS,
+    SAMPLER_SLEEPS,
     SAMPLER_CLASSES
 };
 
@@ -140,6 +141,11 @@ enum sample_role {
     SAMPLE_HOLDER,
     SAMPLE_CALL,
     SAMPLE_ACQUISITION,
+    /* These three have a `sleep` in place of a `wait`. */
+    SAMPLE_SLEEPER,
+    SAMPLE_KERNEL_HOLDER,
+    SAMPLE_SIGNALLER, /* it ends the sleep with a signal */
+    SAMPLE_ROLES
 };
 
 #define MAX_STACK_PAGES 64
@@ -155,11 +161,18 @@ struct stack_segment {
 struct sample_record {
     struct record_header header;
     __u32 role;
-    __s32 result; /* of the futex call */
-    struct futex_wait wait;
+    __u32 is_stranger; /* a waker outside the target, with no stack; the header is the sleeper's */
+    union {
+        struct futex_wait wait; /* a waker's sample has the sleeper's */
+        struct sleep sleep;
+    };
     __u64 duration_ns;
     __u64 weight_ns;
-    __u32 released_by;
+    __u64 run_queue_ns; /* the part of the duration after the wake */
+    union {
+        __u32 released_by; /* a tid: in a waiter's sample, or 0 */
+        __u32 woken;       /* in a waker's */
+    };
     __u32 chain_bytes; /* of a struct frame_chain, or 0 */
     char name[TASK_NAME_BYTES];
     struct stack_segment segments[STACK_SEGMENTS];

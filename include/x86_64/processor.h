@@ -31,6 +31,7 @@ enum register_number {
 #define CALL_PUSHED_BYTES 8
 #define MAX_PTHREAD_BYTES 0
 
+#define SYSCALL_MMAP        9
 #define SYSCALL_VFORK       58
 #define SYSCALL_FUTEX       202
 #define SYSCALL_RESTART     219

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
+from sources import on_both_sources, source  # noqa: F401 (a fixture)
 
 pytestmark = needs_root
 
@@ -39,6 +40,7 @@ def line_of_the_wait():
     return 1 + next(i for i, line in enumerate(lines) if "the line of the wait" in line)
 
 
+@on_both_sources
 @pytest.mark.parametrize("prefix", [[], WITHOUT_DEBUG_SYMBOLS], ids=["symbols", "none"])
 def test_convoy_agrees_with_the_programs_own_figures(lab, build, prefix):
     lab.prefix = prefix
@@ -58,12 +60,14 @@ def test_convoy_agrees_with_the_programs_own_figures(lab, build, prefix):
     assert "idler_main" not in folded.read_text() and "slow_flush" in folded.read_text()
 
 
+@on_both_sources
 def test_waits_are_counted_exactly(lab, build):
     _, lock = contended(lab, build("stacks.c"), "counted")
     assert lock["waits"] == 25
     assert 25 * 20e6 <= lock["wait_ns"] <= 25 * lock["max_wait_ns"]
 
 
+@on_both_sources
 def test_an_uncontended_lock_is_never_seen(lab, build):
     outcome = lab.run("--", build("stacks.c"), "uncontended")
     assert outcome.status == 0 and outcome.report["threads"] > 0
@@ -103,6 +107,7 @@ def test_a_stack_too_deep_is_cut_and_counted(lab, build):
     assert functions(lock["waiters"][0]["stack"]).count("descend") > 1000
 
 
+@on_both_sources
 def test_through_fork_exec_and_dlopen(lab, build):
     plugin = build("stacks.c", "-DPLUGIN", "-shared", "-fPIC")
     stack = waiter_stack(lab, "sh", "-c", 'env "$0" plugin; true', build("stacks.c"),
@@ -139,6 +144,7 @@ def test_a_deleted_program_keeps_its_names(lab, build):
     assert_in_order(lock["waiters"][0]["stack"], "insert", "wait_once")
 
 
+@on_both_sources
 @pytest.mark.parametrize("ends", [True, False], ids=["ends", "goes_on"])
 def test_a_wait_from_before_counts_for_its_part_of_the_window(lab, build, ends):
     target = lab.start(build("stacks.c"), "already_waiting").wait_for("READY")
@@ -151,6 +157,7 @@ def test_a_wait_from_before_counts_for_its_part_of_the_window(lab, build, ends):
     assert ("compact" if ends else "await_go") in functions(lock["holders"][0]["stack"])
 
 
+@on_both_sources
 def test_a_program_from_elsewhere(lab):
     outcome = lab.run("--", "sysbench", "threads", "--threads=4", "--thread-locks=1", "--time=1",
                       "run")

@@ -49,7 +49,7 @@ UNIT_TEST(a_sample_has_the_pages_and_the_function_that_it_names)
                          .segments[0].pages = 1}};
 
     assert_refused(sample, head.header.kind, 1000);
-    assert_refused(sample, head.role, SAMPLE_ACQUISITION + 1);
+    assert_refused(sample, head.role, SAMPLE_ROLES);
     assert_refused(sample, head.wait.address, 60000);
     assert_refused(sample, head.wait.address, UINT64_MAX);
     assert_refused(sample, head.segments[1].pages, 1);

@@ -31,6 +31,7 @@ struct collector {
     void (*report)(void *self, const struct window *window, struct report *report);
 };
 
+extern const struct collector blocked_collector;
 extern const struct collector calls_collector;
 extern const struct collector contention_collector;
 extern const struct collector doubts_collector;

@@ -67,9 +67,10 @@ static struct entry *borrow_word(struct run *run, struct process *process, uint6
     return entry;
 }
 
-/* `trace` may be NULL. */
-static void identify(const struct run *run, struct entry *entry, struct process *process,
-                     const struct futex_call *call, const struct trace *trace)
+/* `trace` may be NULL. `home` is the word's address where its totals are kept. */
+static void identify(const struct run *run, struct entry *entry, uint64_t home,
+                     struct process *process, const struct futex_call *call,
+                     const struct trace *trace)
 {
     bool is_legible = trace && (!trace->truncated || trace->depth >= NAMING_FRAMES);
     enum certainty certainty = is_legible ? CERTAINTY_FROM_STACK : CERTAINTY_FROM_CALL;
@@ -80,7 +81,7 @@ static void identify(const struct run *run, struct entry *entry, struct process 
     struct wait_object object = families_identify_futex(&run->look, process, call, trace);
     struct lock_identity identity = {
         .type = &object.kind->type,
-        .address = object.address,
+        .address = object.address - call->word + (home & ~WORD_IDLE),
         .name =
             name_new(object.name) ?: (process ? process_name_at(process, object.address) : NULL),
         .command = process ? process->command : NULL,
@@ -116,10 +117,13 @@ static void note_waiter(struct run *run, struct entry *entry, const struct sampl
                   .released_by = sample->released_by,
                   .thread = name_new(sample->name),
               });
+    /* The lock as this process has it, if it is shared. */
+    uint64_t address = lock->address - sample->wait.word.address + sample->wait.address;
+
     if (sample->released_by && sample->duration_ns >= FATAL_AFTER_NS / 2)
         tracker_note_release(run->tracker,
-                             &(struct release){sample->header.tid, sample->released_by,
-                                               lock->address, sample->wait.start_ns,
+                             &(struct release){sample->header.tid, sample->released_by, address,
+                                               sample->wait.start_ns,
                                                sample->wait.start_ns + sample->duration_ns});
 }
 
@@ -144,17 +148,18 @@ static bool identify_sample(struct run *run, struct sampled_thread *thread,
 static struct wait_totals estimate_totals(const struct sample_record *sample)
 {
     struct wait_totals totals = {.wait_ns = sample->weight_ns, .max_wait_ns = sample->duration_ns};
+    double waits = (double)sample->weight_ns / (double)MAX(sample->duration_ns, 1);
 
-    totals.histogram[histogram_bucket(sample->duration_ns)] =
-        sample->weight_ns / MAX(sample->duration_ns, 1);
+    totals.histogram[histogram_bucket(sample->duration_ns)] = (uint64_t)waits;
+    totals.run_queue_ns = (uint64_t)(waits * (double)sample->run_queue_ns);
     return totals;
 }
 
 static void take_waiter(struct run *run, const struct sample_record *sample)
 {
-    struct word_key key = {sample->header.process, sample->wait.address};
-    struct futex_call call = {key.address & ~WORD_IDLE, sample->wait.op, sample->wait.value,
-                              sample->registers->value[REGISTER_SP]};
+    struct word_key key = sample->wait.word;
+    struct futex_call call = {sample->wait.address & ~WORD_IDLE, sample->wait.op,
+                              sample->wait.value, sample->registers->value[REGISTER_SP]};
     struct sampled_thread thread = sample_thread(run, sample);
     g_autoptr(Trace) trace = sample_trace(run, sample);
     struct sampled_wait wait;
@@ -165,12 +170,12 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
             .type = &wait.kind->type, .address = wait.address, .name = wait.name};
         struct wait_totals totals = estimate_totals(sample);
 
-        entry = borrow_word(run, thread.process, key.address, identity, wait.sampled_as);
+        entry = borrow_word(run, thread.process, sample->wait.address, identity, wait.sampled_as);
         if (entry)
             entry_settle(entry, &totals, 0);
         name_unref(identity.name);
     } else if ((entry = entry_of(run, &key))) {
-        identify(run, entry, thread.process, &call, trace);
+        identify(run, entry, key.address, thread.process, &call, trace);
     }
     run->lost[LOSS_STACKS] += !entry;
     if (!entry)
@@ -186,7 +191,7 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
 
 static void take_holder(struct run *run, const struct sample_record *sample)
 {
-    struct word_key key = {sample->header.process, sample->wait.address};
+    struct word_key key = sample->wait.word;
     struct process *process = process_table_find(&run->look.processes, key.process);
     const struct profile_key *borrower = borrower_of(process, key.address);
     struct entry *entry = borrower ? profile_entry(run->profile, borrower) : entry_of(run, &key);
@@ -298,7 +303,7 @@ static void read_word(const struct word_key *key, const struct word_stats *stats
         run->lost[LOSS_LOCKS] += stats->totals.histogram[i];
     if (!entry)
         return;
-    identify(run, entry, process, &call, NULL);
+    identify(run, entry, key->address, process, &call, NULL);
     if (evicted)
         entry_settle(entry, &stats->totals, unblamed_ns);
     else
@@ -330,11 +335,12 @@ static void read_totals(void *self, uint64_t at_ns)
 static struct entry *entry_of_open_wait(struct run *run, const struct thread *thread)
 {
     const struct wait *wait = &thread->actor.wait;
-    struct word_key key = {thread->state.process, thread->state.wait.address};
+    struct word_key key = {thread->state.wait.home, thread->state.wait.home_address};
     struct lock_identity identity = {wait->type, wait->address, .name = wait->name};
 
     if (wait->sampled_as)
-        return borrow_word(run, thread->process, key.address, identity, wait->sampled_as);
+        return borrow_word(run, thread->process, thread->state.wait.address, identity,
+                           wait->sampled_as);
     return entry_of(run, &key);
 }
 
@@ -367,7 +373,7 @@ static void read_open_futex_wait(struct run *run, struct thread *thread, uint64_
     const struct stack *waiter = sample_resolve(&run->look, thread, trace);
     const struct stack *holder = trace ? sample_holder(&run->look, &thread->actor.wait) : NULL;
 
-    identify(run, entry, thread->process, &call, trace);
+    identify(run, entry, open->home_address, thread->process, &call, trace);
     entry_read_open_wait(entry, at_ns - open->start_ns + take_back_retries(run, entry, thread),
                          waiter, holder);
     run->lost[LOSS_TRUNCATED_STACKS] += waiter && waiter->truncated;

@@ -33,7 +33,9 @@ static bool check_sample(const void *data)
     }
     if (sample->chain_bytes != 0 && sample->chain_bytes != sizeof(struct frame_chain))
         return false;
-    return sample->role <= SAMPLE_ACQUISITION && IS_TERMINATED(sample->name);
+    if (sample->role >= SAMPLE_SLEEPER && sample->sleep.key.cause >= SLEEP_CAUSES)
+        return false;
+    return sample->role < SAMPLE_ROLES && IS_TERMINATED(sample->name);
 }
 
 static bool check_order(const void *data)

@@ -44,8 +44,21 @@ struct trace *sample_trace(struct run *run, const struct sample_record *sample)
     return trace;
 }
 
+/* One frame, which names the thread. */
+static const struct stack *stack_of_stranger(const char *name)
+{
+    struct frame frame = {.function = name_printf("[%s, outside the target]", name)};
+    const struct stack *stack = stack_create(&frame, 1, false);
+
+    frame_clear(&frame);
+    return stack;
+}
+
 const struct stack *sample_stack(struct run *run, const struct sample_record *sample)
 {
+    if (sample->is_stranger)
+        return stack_of_stranger(sample->name);
+
     g_autoptr(Trace) trace = sample_trace(run, sample);
 
     return trace_resolve(trace);

@@ -95,7 +95,11 @@ static void survey_stack(const struct stack **stack, bool is_summed G_GNUC_UNUSE
 static void survey_report(struct survey *survey, struct report *report)
 {
     if (!report_is_fatal(report)) {
-        report_each_stack(report, survey_stack, survey);
+        /* Nor are those in `blocked`, which has every shell's, and is shown only on request. */
+        struct report shown = *report;
+
+        shown.blocked = NULL;
+        report_each_stack(&shown, survey_stack, survey);
         return;
     }
     each_item (struct finding, finding, report->findings) {

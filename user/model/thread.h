@@ -3,7 +3,7 @@
 
 #include "probes.h"
 #include "registers.h"
-#include "threads.h"
+#include "sleep_key.h"
 #include "util/base.h"
 
 /* In `registers`, from a source that cannot read that one. The unwinder then looks for it. */
@@ -11,10 +11,13 @@
 
 /* A futex wait that probes are timing. */
 struct timed_wait {
-    uint64_t address;  /* under which they keep the word's totals */
+    uint64_t address;  /* the word's, as they key it */
     uint64_t start_ns; /* 0 if there is none */
     uint32_t op;
     uint32_t value;
+    /* Where its totals are kept. For a word in shared memory, that may be in another process. */
+    struct process_id home;
+    uint64_t home_address;
 };
 
 struct thread_state {
@@ -45,5 +48,6 @@ struct thread_state {
     uint64_t interrupted_since_ns; /* nothing but signals has woken it since then */
     uint64_t earlier_tick_ns;      /* with THREAD_TIMER_TICKING: when the signal before last came */
     struct timed_wait wait;
+    struct sleep sleep; /* any other time off a processor */
     struct thread_calls calls;
 };

@@ -30,6 +30,10 @@ void text_run_queue(struct pen *pen, const struct report_lock *lock);
 void text_contention(struct pen *pen, const struct report *report);
 /* Idle waits that may be locks, with the option that would rank each. */
 void text_unknown_waits(struct pen *pen, const struct report *report);
+/* One line if the trouble is a lack of processors or a throttled cgroup; otherwise nothing. */
+void text_processors(struct pen *pen, const struct report *report);
+/* All blocked time by kind under VIEW_ALL, and else a line on what the ranking leaves out. */
+void text_blocked(struct pen *pen, const struct report *report);
 /* What lockbpf could not see or had to drop. */
 void text_caveats(struct pen *pen, const struct report *report);
 /* All that follows the findings: contention, the verdict, leads, the snapshot and caveats. */

@@ -132,8 +132,10 @@ static void print_contention(struct pen *pen, const struct report *report)
     if (classes->len == 0) {
         pen_line(pen, STYLE_STRONG, "No thread slept on a contended lock in %s over %s.", target,
                  duration_format(report->duration_ns).text);
+        text_processors(pen, report);
         pen_line(pen, STYLE_PLAIN,
-                 "Not measured: spinning, and locks that do not sleep on a futex.");
+                 "Not measured: spinning, and locks that do not sleep on a futex%s.",
+                 report->blocked->len > 0 ? " or in the kernel" : "");
         return;
     }
 
@@ -143,6 +145,7 @@ static void print_contention(struct pen *pen, const struct report *report)
              duration_format(report->duration_ns).text, duration_format(total_ns).text, locks);
     print_leader(pen, classes, false, total_ns);
     print_leader(pen, classes, true, total_ns);
+    text_processors(pen, report);
     pen_paragraph(pen);
     print_classes(pen, report, classes, false);
 }
@@ -209,6 +212,7 @@ void text_contention(struct pen *pen, const struct report *report)
     text_unknown_waits(pen, report);
     if (report->idle->len > 0)
         print_idle(pen, report);
+    text_blocked(pen, report);
     if (report->holds->len > 0)
         print_holds(pen, report->holds);
     if (report->calls->len > 0)

@@ -259,6 +259,9 @@ static void merge_report(struct merger *merger, const struct report *report)
     sum_count(&into->duration_ns, report->duration_ns);
     sum_count(&into->cpu_ns, report->cpu_ns);
     into->profiled |= report->profiled;
+    /* If the sources differ, it is the one that sees less. */
+    if (report->source && g_strcmp0(into->source, "futex") != 0)
+        name_set(&into->source, report->source);
     into->threads = MAX(into->threads, report->threads);
     for (size_t i = 0; i < LOSS_KINDS; i++)
         sum_count(&into->lost[i], report->lost[i]);

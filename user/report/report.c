@@ -140,6 +140,7 @@ void report_destroy(struct report *report)
     if (!report)
         return;
     name_unref(report->host);
+    name_unref(report->source);
     g_array_unref(report->processes);
     g_ptr_array_unref(report->findings);
     g_ptr_array_unref(report->snapshot);

@@ -66,7 +66,7 @@ static void sum_equal(GArray *blames)
 
 void report_sum_equal_blames(struct report *report)
 {
-    GPtrArray *lists[] = {report->locks, report->idle};
+    GPtrArray *lists[] = {report->locks, report->idle, report->blocked};
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         each_item (struct report_lock, lock, lists[i]) {

@@ -17,6 +17,7 @@ static struct source *open_capture(struct session *session, GError **error)
         .profiling = !settings->once,
         .spares_idle = settings->spares_idle,
         .deep = settings->deep,
+        .source = settings->source,
     };
 
     if (settings->all)

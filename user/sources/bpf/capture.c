@@ -9,7 +9,8 @@
 
 #include "arch/arch.h"
 
-#define RING_BYTES (8 << 20)
+#define RING_BYTES       (8 << 20)
+#define MAX_SHARED_WORDS 8192
 
 /* libbpf's messages run to pages, so they are shown only on request. */
 G_GNUC_PRINTF(2, 0)
@@ -38,58 +39,20 @@ static bool configure(struct lockbpf_bpf *bpf, const struct capture_settings *se
     if (settings->profiling) {
         bpf_map__set_max_entries(bpf->maps.ring, RING_BYTES);
         bpf_map__set_max_entries(bpf->maps.words, MAX_WORDS);
+        bpf_map__set_max_entries(bpf->maps.homes_by_place, MAX_SHARED_WORDS);
+        bpf_map__set_max_entries(bpf->maps.homes_by_word, MAX_SHARED_WORDS);
     }
     bpf_object__for_each_program (program, bpf->obj)
         bpf_program__set_autoload(program, settings->profiling);
     return true;
 }
 
-static bool keep_link(struct capture *capture, struct bpf_link *link, const char *name,
-                      GError **error)
+bool capture_keep_link(struct capture *capture, struct bpf_link *link, const char *name,
+                       GError **error)
 {
     if (!link)
         return fail_errno(error, "cannot attach to %s; try `lockbpf doctor`", name);
     g_ptr_array_add(capture->links, link);
-    return true;
-}
-
-static bool attach_probes(struct capture *capture, GError **error)
-{
-    const struct lockbpf_bpf *bpf = capture->bpf;
-    struct bpf_program *const scheduler[] = {
-        bpf->progs.process_fork,
-        bpf->progs.process_exec,
-        bpf->progs.process_exit,
-    };
-    /* Each exit comes before its entry, so that no wait is opened and never closed. */
-    const struct {
-        const char *name;
-        struct bpf_program *program;
-    } syscalls[] = {
-        {"syscalls/sys_exit_futex", bpf->progs.futex_exit},
-        {"syscalls/sys_exit_restart_syscall", bpf->progs.futex_exit},
-        {"syscalls/sys_enter_futex", bpf->progs.futex_enter},
-        {"syscalls/sys_enter_restart_syscall", bpf->progs.restart_enter},
-        {"syscalls/sys_exit_mmap", bpf->progs.process_mmap},
-    };
-    auto_close int tracefs = host_open_tracefs(error);
-
-    if (tracefs < 0)
-        return false;
-    threads_watch_signals(&capture->source);
-    for (size_t i = 0; i < G_N_ELEMENTS(scheduler); i++) {
-        if (!keep_link(capture, bpf_program__attach(scheduler[i]),
-                       bpf_program__section_name(scheduler[i]), error))
-            return false;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(syscalls); i++) {
-        int event = host_open_tracepoint(tracefs, syscalls[i].name, error);
-
-        if (event < 0 ||
-            !keep_link(capture, bpf_program__attach_perf_event(syscalls[i].program, event),
-                       syscalls[i].name, error))
-            return false;
-    }
     return true;
 }
 
@@ -115,8 +78,11 @@ static bool load(struct capture *capture, const struct capture_settings *setting
     if (!configure(capture->bpf, settings, error) ||
         !kernel_types_provide(capture->bpf->obj, types, error))
         return false;
-    if (settings->profiling)
+    if (settings->profiling) {
+        if (!tracepoints_configure(capture, settings->source, error))
+            return false;
         uprobes_configure(capture);
+    }
     threads_configure(capture);
     deep_configure(capture, settings->deep);
     if (lockbpf_bpf__load(capture->bpf) != 0)
@@ -138,13 +104,13 @@ static bool start(struct capture *capture, const struct capture_settings *settin
         return fail_errno(error, "cannot map the ring buffer");
     if (settings->deep) {
         capture->deep_look = bpf_program__attach_iter(capture->bpf->progs.deep_look, NULL);
-        if (!keep_link(capture, capture->deep_look, "the task iterator", error))
+        if (!capture_keep_link(capture, capture->deep_look, "the task iterator", error))
             return false;
     }
     /* Not scoped to a pid: such an iterator may end early, unnoticed, when threads exit. */
     capture->look = bpf_program__attach_iter(capture->bpf->progs.look, NULL);
-    return keep_link(capture, capture->look, "the task iterator", error) &&
-           (!settings->profiling || attach_probes(capture, error));
+    return capture_keep_link(capture, capture->look, "the task iterator", error) &&
+           (!settings->profiling || tracepoints_attach(capture, error));
 }
 
 struct capture *capture_create(const struct capture_settings *settings, record_handler *handler,
@@ -172,10 +138,16 @@ void capture_destroy(struct capture *capture)
     g_ptr_array_unref(capture->links);
     g_clear_pointer(&capture->held_locks, g_array_unref);
     g_clear_pointer(&capture->holds_taken, g_hash_table_unref);
+    g_clear_pointer(&capture->relocks, g_hash_table_unref);
     ring_buffer__free(capture->ring);
     lockbpf_bpf__destroy(capture->bpf);
     live_system_destroy(capture->source.system);
     g_free(capture);
+}
+
+bool capture_uses_scheduler(const struct capture *capture)
+{
+    return capture->bpf->rodata->uses_scheduler;
 }
 
 int capture_fd(const struct capture *capture)
@@ -203,7 +175,7 @@ static uint64_t count_skipped_runs(const struct capture *capture)
         struct bpf_prog_info info = {0};
         uint32_t bytes = sizeof info;
 
-        if (bpf_program__autoload(program) &&
+        if (bpf_program__autoload(program) && !tracepoints_may_be_skipped(capture, program) &&
             bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes) == 0)
             skipped += info.recursion_misses;
     }

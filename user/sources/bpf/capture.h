@@ -13,6 +13,7 @@ struct capture_settings {
     bool profiling;   /* otherwise only looks are possible, and nothing is attached */
     bool spares_idle; /* few idle waits are sampled */
     bool deep;
+    enum source_choice source;
 };
 
 /* Gets each record of the ring buffer, whose bytes last until it returns. */
@@ -36,6 +37,9 @@ void capture_set_cgroup(struct capture *capture, uint64_t id);
 
 /* Its threads and their memory. It lasts as long as the capture. */
 struct source *capture_source(struct capture *capture);
+
+/* Whether waits are measured from the scheduler, which also sees the sleeps outside futexes. */
+bool capture_uses_scheduler(const struct capture *capture);
 
 /* Readable when records should be drained at once. */
 int capture_fd(const struct capture *capture);

@@ -4,12 +4,14 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "records/sleeps.h"
 #include "sources/bpf/capture.h"
 
 /* After the types that its globals have. */
 #include "lockbpf.skel.h"
 
-#define MAX_WORDS 65536
+#define MAX_WORDS  65536
+#define MAX_SLEEPS 65536
 
 struct capture {
     struct source source; /* first, so that one converts to the other */
@@ -20,6 +22,7 @@ struct capture {
     struct bpf_link *deep_look; /* NULL without --deep */
     GArray *held_locks;         /* what that gave at the last look */
     GHashTable *holds_taken;    /* a hold_key, as GBytes, to the hold_stats already handed over */
+    GHashTable *relocks;        /* see relocks.c; may be NULL */
     GThreadPool *closer;
     bool has_multi_links;
     bool watches_signals;
@@ -28,6 +31,7 @@ struct capture {
     uint64_t drain_deadline_ns;
     uint64_t adapted_ns;
     uint64_t words_evicted;
+    uint64_t sleeps_evicted;
 };
 
 void sampling_init(struct capture *capture, bool spares_idle);
@@ -36,13 +40,24 @@ bool kernel_types_have_tracepoint(const char *name);
 void kernel_types_init(void);
 /* Before they are loaded. `fd` is the file at their `btf_custom_path`. */
 bool kernel_types_provide(struct bpf_object *object, int fd, GError **error);
+bool tracepoints_configure(struct capture *capture, enum source_choice source, GError **error);
+void sleeps_configure(struct capture *capture);
 void threads_configure(struct capture *capture);
 void uprobes_configure(struct capture *capture);
 void deep_configure(struct capture *capture, bool wanted);
 
+bool tracepoints_attach(struct capture *capture, GError **error);
+/* Whether nothing is lost when the kernel skips the program. */
+bool tracepoints_may_be_skipped(const struct capture *capture, const struct bpf_program *program);
+/* `link` is NULL, with errno set, if the program could not be attached to `name`. */
+bool capture_keep_link(struct capture *capture, struct bpf_link *link, const char *name,
+                       GError **error);
+
 /* Fills in the source's functions. Those below are among them. */
 void threads_init_source(struct capture *capture);
 void threads_watch_signals(struct source *source);
+/* Shortens the waits, among the states of one look, that a signal's handler may have ended. */
+void relocks_check(struct capture *capture, GArray *states);
 void words_join_retries(struct source *source, struct process_id process,
                         struct address_range words);
 GArray *deep_read_held(struct source *source);

@@ -59,15 +59,21 @@ static GArray *read_iterator(struct capture *capture, struct bpf_link *link, siz
 static struct bpf_link *scope_to_thread(const struct bpf_program *iterator, int tid)
 {
     union bpf_iter_link_info scope = {.task.tid = tid};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof scope);
+    struct bpf_iter_attach_opts options;
 
+    /* libbpf refuses padding that is not zero, and its LIBBPF_OPTS() leaves that to chance. */
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.link_info = &scope;
+    options.link_info_len = sizeof scope;
     return bpf_program__attach_iter(iterator, &options);
 }
 
 static bool are_sound(const GArray *records)
 {
     each_element (const struct thread_record, record, records) {
-        if (record->state > RUN_STATE_EXITED || !memchr(record->name, '\0', sizeof record->name))
+        if (record->state > RUN_STATE_EXITED || record->sleep.key.cause >= SLEEP_CAUSES ||
+            !memchr(record->name, '\0', sizeof record->name))
             return false;
     }
     return true;
@@ -95,7 +101,9 @@ static struct thread_state state_of(const struct thread_record *record)
         .retrying_since_ns = record->retrying_since_ns,
         .interrupted_since_ns = record->interrupted_since_ns,
         .earlier_tick_ns = record->earlier_tick_ns,
-        .wait = {record->wait.address, record->wait.start_ns, record->wait.op, record->wait.value},
+        .wait = {record->wait.address, record->wait.start_ns, record->wait.op, record->wait.value,
+                 record->wait.word.process, record->wait.word.address},
+        .sleep = record->sleep,
         .calls = record->calls,
     };
 
@@ -181,6 +189,8 @@ static GArray *read_all(struct source *source, GError **error)
     struct capture *capture = (struct capture *)source;
     g_autoptr(GArray) records = read_threads(capture, 0, error);
 
+    if (records && capture_uses_scheduler(capture))
+        relocks_check(capture, records);
     /* Without the locks that they hold, the threads of a deadlock would seem to be free of it. */
     if (records && capture->deep_look) {
         g_clear_pointer(&capture->held_locks, g_array_unref);

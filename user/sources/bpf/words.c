@@ -5,16 +5,16 @@
 
 #define WORDS_PER_BATCH 1024
 
-#define SPARING_IDLE_BUDGET 4
-
 /* Samples in each SAMPLER_PERIOD_NS. */
 static const struct {
     uint32_t by_duration;
+    uint32_t when_sparing; /* in its place, where idle threads are spared */
     int32_t first;
 } budgets[SAMPLER_CLASSES] = {
-    [SAMPLER_LOCKS] = {96, 64},
-    [SAMPLER_IDLE] = {24, 32},
-    [SAMPLER_CALLS] = {24, 0},
+    [SAMPLER_LOCKS] = {96, 96, 64},
+    [SAMPLER_IDLE] = {24, 4, 32},
+    [SAMPLER_CALLS] = {24, 24, 0},
+    [SAMPLER_SLEEPS] = {16, 3, 2},
 };
 
 void sampling_init(struct capture *capture, bool spares_idle)
@@ -22,8 +22,7 @@ void sampling_init(struct capture *capture, bool spares_idle)
     for (int i = 0; i < SAMPLER_CLASSES; i++) {
         capture->bpf->bss->samplers[i] = (struct sampler){
             .threshold_ns = SAMPLER_MIN_THRESHOLD_NS,
-            .budget =
-                spares_idle && i == SAMPLER_IDLE ? SPARING_IDLE_BUDGET : budgets[i].by_duration,
+            .budget = spares_idle ? budgets[i].when_sparing : budgets[i].by_duration,
             .first_samples = budgets[i].first,
         };
     }

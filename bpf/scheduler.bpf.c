@@ -1,0 +1,214 @@
+/*
+ * The scheduler source, which sees every sleep and costs no system call anything.
+ *
+ * A thread that leaves its processor still has the registers of its system call, and they tell a
+ * futex wait from any other sleep. Its time off ends at sched_exit_tp, which runs in the thread
+ * itself once it is back, so that its stack can be copied there. In between, wakes.bpf.c notes when
+ * it was woken, and by whom. A thread that is no target leaves each program at its first test.
+ */
+#include "sleeps.h"
+#include "target.h"
+#include "waits.h"
+
+static __always_inline bool is_in_futex_wait(const struct task_struct *task,
+                                             const struct pt_regs *regs)
+{
+    int syscall = syscall_of(task, regs);
+
+    if (syscall == SYSCALL_FUTEX)
+        return futex_op_waits(syscall_argument1(regs));
+    return syscall == SYSCALL_RESTART && restarts_futex(task, regs);
+}
+
+static __always_inline const unsigned char *name_of_inode(const struct inode *inode)
+{
+    const void *alias = BPF_CORE_READ(inode, i_dentry.first);
+    const struct dentry___with_d_u *older = NULL;
+    const struct dentry *dentry;
+
+    if (bpf_core_field_exists(older->d_u))
+        dentry = alias - bpf_core_field_offset(older->d_u);
+    else
+        dentry = alias - bpf_core_field_offset(struct dentry, d_alias);
+    return alias ? BPF_CORE_READ(dentry, d_name.name) : NULL;
+}
+
+static __noinline void join_kernel_lock(struct traced_thread *state)
+{
+    struct sleep_stats *stats = sleep_get(&state->sleep, state->sleep.start_ns);
+
+    if (!stats)
+        return;
+    if (state->sleep.key.cause == SLEEP_INODE_LOCK && !stats->name[0])
+        bpf_probe_read_kernel_str(stats->name, sizeof stats->name,
+                                  name_of_inode(inode_with_lock(state->kernel_lock)));
+    queue_join(&stats->queue, state->sleep.start_ns);
+    state->sleep_queue = stats->created_ns;
+}
+
+static __always_inline bool is_throttled(const struct task_struct *task)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttle_count) &&
+           task->se.cfs_rq->throttle_count > 0;
+}
+
+static __always_inline void begin_preemption(const struct task_struct *task,
+                                             struct traced_thread *state)
+{
+    __u8 cause = is_throttled(task) ? SLEEP_THROTTLED : SLEEP_PREEMPTED;
+
+    state->sleep =
+        (struct sleep){{state->process, cause, .syscall = NO_SYSCALL}, bpf_ktime_get_ns()};
+    state->phase = PHASE_SLEEPING;
+}
+
+static __always_inline void begin_sleep(struct task_struct *task, struct traced_thread *state,
+                                        __u32 task_state)
+{
+    const struct pt_regs *regs = task_registers(task);
+
+    /* This also ends a wait for a kernel lock whose contention_end was skipped. */
+    if (!(task_state & TASK_UNINTERRUPTIBLE))
+        state->kernel_lock = 0;
+    if (!state->kernel_lock && is_in_futex_wait(task, regs)) {
+        begin_wait(task, state, regs);
+        return;
+    }
+    if (is_in_blocking_call(state, regs))
+        return;
+    describe_sleep_cause(task, state, task_state, &state->sleep.key);
+    state->sleep.start_ns = bpf_ktime_get_ns();
+    state->lost_ns = 0;
+    if (state->kernel_lock)
+        join_kernel_lock(state);
+    state->phase = PHASE_SLEEPING;
+}
+
+SEC("tp_btf/sched_switch")
+int switch_out(__u64 *arguments)
+{
+    struct task_struct *task = (void *)arguments[1];
+    struct traced_thread *state = traced_thread_of(task);
+
+    /* A phase beyond these is of a sleep that the look found as the thread was beginning it. */
+    if (!state || frozen || task->flags & PF_EXITING || settled_phase(state) > PHASE_OUTSIDE)
+        return 0;
+
+    bool is_preempted = arguments[0];
+    __u32 task_state = arguments[3];
+
+    if (is_preempted || task_state == TASK_RUNNING)
+        begin_preemption(task, state);
+    else
+        begin_sleep(task, state, task_state);
+    return 0;
+}
+
+static __noinline void sample_sleeper(const struct traced_thread *state, __u64 duration_ns,
+                                      __u64 weight_ns)
+{
+    struct sample_record sample = {
+        .role = SAMPLE_SLEEPER,
+        .sleep = state->sleep,
+        .duration_ns = duration_ns,
+        .weight_ns = weight_ns,
+        .run_queue_ns = time_in_run_queue(state, state->sleep.start_ns, duration_ns),
+    };
+
+    sample_stack(&sample, state, sampler_for_sleep(&state->sleep));
+}
+
+/* In exec, the registers belong to memory that may be gone. io_uring's workers have none. */
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
+    return !BPF_CORE_READ_BITFIELD(task, in_execve) && !(task->flags & PF_IO_WORKER);
+}
+
+static __always_inline void end_sleep(struct task_struct *task, struct traced_thread *state)
+{
+    const struct sleep *sleep = &state->sleep;
+    __u64 now = bpf_ktime_get_ns();
+    __u64 duration = now - sleep->start_ns;
+    struct sleep_stats *stats = sleep_get(sleep, now);
+    __u64 queue = state->sleep_queue;
+
+    state->sleep_queue = 0;
+    if (!stats) {
+        count_loss(KERNEL_LOSS_LOCKS);
+        return;
+    }
+    if (queue && queue == stats->created_ns)
+        queue_leave(&stats->queue, now);
+    totals_add(&stats->totals, duration, duration);
+    if (!sleep_lacks_processor(&sleep->key))
+        __sync_fetch_and_add(&stats->totals.run_queue_ns,
+                             time_in_run_queue(state, sleep->start_ns, duration));
+    if (!has_user_stack(task))
+        return;
+
+    __u64 weight = sampler_weigh_or_first(sampler_for_sleep(sleep), duration, sleep->start_ns,
+                                          &stats->sampled);
+
+    if (weight)
+        sample_sleeper(state, duration, weight);
+}
+
+/*
+ * A wake that finds no sleeper never reaches the scheduler, so a release may pass unseen. But a
+ * thread that finds its mutex free as it comes back is about to take it.
+ */
+static __always_inline void see_if_lock_is_free(struct traced_thread *state)
+{
+    if (state->lost_ns && read_user_u32(state->wait.address) == 0)
+        state->lost_ns = 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int switch_in(void *arguments UNUSED)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct traced_thread *state = traced_thread_of(task);
+
+    if (!state || frozen)
+        return 0;
+
+    __u32 phase = settled_phase(state);
+
+    state->phase = PHASE_OUTSIDE;
+    if (phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING) {
+        /* The call has no result yet. A timeout and a signal are alike to what follows. */
+        end_wait(task, state, phase, state->was_released ? 0 : -ETIMEDOUT);
+        see_if_lock_is_free(state);
+    } else if (phase == PHASE_SLEEPING || phase == PHASE_FOUND_SLEEPING) {
+        if (phase == PHASE_FOUND_SLEEPING)
+            state->sleep = state->found_sleep;
+        end_sleep(task, state);
+    }
+    state->woken_ns = 0;
+    return 0;
+}
+
+/* These two name the lock that the next sleep is for. Spinning is no sleep, and is left out. */
+SEC("tp_btf/contention_begin")
+int kernel_lock_begin(__u64 *arguments)
+{
+    if (arguments[1] & LCB_F_SPIN)
+        return 0;
+
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
+
+    if (state)
+        state->kernel_lock = arguments[0];
+    return 0;
+}
+
+SEC("tp_btf/contention_end")
+int kernel_lock_end(__u64 *arguments)
+{
+    struct traced_thread *state = traced_thread_of(bpf_get_current_task_btf());
+
+    if (state && state->kernel_lock == arguments[0])
+        state->kernel_lock = 0;
+    return 0;
+}

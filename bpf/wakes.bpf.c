@@ -1,0 +1,154 @@
+/*
+ * Blame, for either source. sched_waking runs in the waker, after it has let go of the lock, and
+ * names the sleeper, also one in another process. The waker takes the blame for all the waiting
+ * on that lock since its previous wake.
+ *
+ * A timer's or a device's interrupt runs it too, in whichever thread it interrupted. So the waker
+ * counts only if its own system call is one that could have woken the sleeper.
+ */
+#include "sleeps.h"
+#include "target.h"
+#include "waits.h"
+
+/* A word in shared memory keeps its place in the page, wherever that is mapped. */
+static __always_inline bool may_be_same_word(__u64 address, __u64 other)
+{
+    return (address ^ other) % PAGE_BYTES <= WORD_IDLE;
+}
+
+/* A waker outside the target has its name told, and no stack. */
+static __noinline void send_stranger(struct sample_record *sample,
+                                     const struct traced_thread *sleeper, struct sampler *sampler)
+{
+    struct sample_record *record = bpf_ringbuf_reserve(&ring, SAMPLE_HEAD_BYTES, 0);
+
+    if (!record) {
+        count_loss(KERNEL_LOSS_SAMPLES);
+        return;
+    }
+    sample->header = (struct record_header){RECORD_SAMPLE, sleeper->process, sleeper->tid};
+    sample->is_stranger = true;
+    bpf_get_current_comm(sample->name, sizeof sample->name);
+    *record = *sample;
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    sampler_charge(sampler, 1);
+}
+
+static __always_inline void send_waker(struct sample_record *sample,
+                                       const struct traced_thread *sleeper, struct sampler *sampler)
+{
+    const struct traced_thread *waker = traced_thread_of(bpf_get_current_task_btf());
+
+    sample->woken = sleeper->tid;
+    if (waker)
+        sample_stack(sample, waker, sampler);
+    else
+        send_stranger(sample, sleeper, sampler);
+}
+
+static __noinline void sample_waker(const struct traced_thread *sleeper,
+                                    const struct futex_wait *wait, __u64 waited_ns, __u64 weight_ns)
+{
+    struct sample_record sample = {
+        .role = SAMPLE_HOLDER,
+        .wait = *wait,
+        .duration_ns = waited_ns,
+        .weight_ns = weight_ns,
+    };
+
+    sample.wait.start_ns = sleeper->woken_ns - waited_ns;
+    send_waker(&sample, sleeper, sampler_for(wait->address));
+}
+
+static __always_inline void blame_for_wait(const struct traced_thread *sleeper,
+                                           const struct futex_wait *wait)
+{
+    struct word_stats *word = word_find(wait);
+
+    if (!word)
+        return;
+
+    __u64 blame_ns = queue_claim_blame(&word->queue, &word->blamed_until, sleeper->woken_ns);
+    __u64 weight_ns = sampler_weigh(sampler_for(wait->address), blame_ns, wait->start_ns);
+
+    /* The time that the blame is for is that of one waiter, on average. */
+    if (weight_ns)
+        sample_waker(sleeper, wait, blame_ns / (queue_waiters(word->queue) ?: 1), weight_ns);
+}
+
+static __always_inline void see_futex_wake(struct task_struct *task, struct traced_thread *sleeper,
+                                           const struct pt_regs *regs)
+{
+    struct traced_thread *waker = traced_thread_of(task);
+    __u64 address = syscall_argument0(regs);
+    __u32 phase = sleeper->phase;
+    const struct futex_wait *wait =
+        phase == PHASE_FOUND_WAITING ? &sleeper->found_wait : &sleeper->wait;
+
+    if (waker) {
+        sleeper->woken_by = waker->tid;
+        if (waker->wait.address == address)
+            waker->lost_ns = 0; /* it releases the lock, so it had won it */
+    }
+    if ((phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING) &&
+        may_be_same_word(wait->address, address))
+        blame_for_wait(sleeper, wait);
+}
+
+static __noinline void sample_ender(const struct traced_thread *sleeper, enum sample_role role,
+                                    __u64 blame_ns)
+{
+    const struct sleep *sleep = &sleeper->sleep;
+    struct sampler *sampler = sampler_for_sleep(sleep);
+    __u64 weight_ns = sampler_weigh(sampler, blame_ns, sleep->start_ns);
+
+    if (!weight_ns)
+        return;
+
+    struct sample_record sample = {
+        .role = role,
+        .sleep = *sleep,
+        .duration_ns = sleeper->woken_ns - sleep->start_ns,
+        .weight_ns = weight_ns,
+    };
+
+    send_waker(&sample, sleeper, sampler);
+}
+
+/* Only its holder wakes a sleeper on a kernel lock. Some programs' locks are handed on by signal.
+ */
+static __always_inline void blame_for_sleep(const struct traced_thread *sleeper, int syscall)
+{
+    struct sleep_stats *stats = sleeper->sleep_queue ? sleep_find(&sleeper->sleep) : NULL;
+    __u64 now = sleeper->woken_ns;
+
+    if (stats)
+        sample_ender(sleeper, SAMPLE_KERNEL_HOLDER,
+                     queue_claim_blame(&stats->queue, &stats->blamed_until, now));
+    else if (syscall_has(syscall, SYSCALL_SIGNALS) && now > sleeper->sleep.start_ns)
+        sample_ender(sleeper, SAMPLE_SIGNALLER, now - sleeper->sleep.start_ns);
+}
+
+/* The sleeper may not have left its processor yet. It is then the only one, and nobody is blamed.
+ */
+SEC("tp_btf/sched_waking")
+int waking(__u64 *arguments)
+{
+    struct traced_thread *sleeper = traced_thread_of((struct task_struct *)arguments[0]);
+
+    if (!sleeper || frozen)
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *regs = task_registers(task);
+    int syscall = syscall_of(task, regs);
+
+    sleeper->woken_ns = bpf_ktime_get_ns();
+    sleeper->woken_by = 0;
+    sleeper->was_released = syscall == SYSCALL_FUTEX && futex_op_wakes(syscall_argument1(regs));
+    if (uses_scheduler && sleeper->phase == PHASE_SLEEPING)
+        blame_for_sleep(sleeper, syscall);
+    else if (sleeper->was_released)
+        see_futex_wake(task, sleeper, regs);
+    return 0;
+}

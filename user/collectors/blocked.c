@@ -1,0 +1,253 @@
+/*
+ * Time off a processor outside futexes, which the scheduler source measures: input and output,
+ * sleeps, kernel locks, and waiting for a processor.
+ *
+ * It has a profile of its own, whose rows become the report's `blocked`. Nearly every program meets
+ * a kernel lock for a moment, so those are ranked with the other locks only where they matter.
+ */
+#include "report/blocked.h"
+#include "collectors/collector.h"
+#include "collectors/processes.h"
+#include "collectors/samples.h"
+#include "collectors/sleep_kinds.h"
+#include "sources/bpf/sleeps.h"
+
+/* Kernel locks matter once they have cost this much, and this part of the report's duration. */
+#define NOTABLE_LOCKS_NS    (100 * NS_PER_MS)
+#define NOTABLE_LOCKS_SHARE 0.1
+#define MINOR_LOCK_SHARE    0.01 /* of that, below which one of them still does not */
+
+struct blocked {
+    struct run *run;
+    struct profile *profile;
+    struct process_id held; /* a COMMAND before its exec, whose sleep is lockbpf's doing */
+};
+
+static void *create(struct run *run)
+{
+    return g_memdup2(&(struct blocked){run, .profile = profile_create()}, sizeof(struct blocked));
+}
+
+static void destroy(void *self)
+{
+    profile_destroy(((struct blocked *)self)->profile);
+    g_free(self);
+}
+
+static void prepare_command(void *self, int pid, const char *program G_GNUC_UNUSED)
+{
+    struct blocked *blocked = self;
+
+    each_value (const struct process, process, blocked->run->look.processes.processes) {
+        if ((int)process->id.pid == pid)
+            blocked->held = process->id;
+    }
+}
+
+/* NULL if such sleeps are left out, or the profile is full. */
+static struct entry *entry_of(struct blocked *blocked, const struct sleep_key *sleep)
+{
+    struct profile_key key = {
+        sleep->process,
+        .scope = sleep->cause << 8 | sleep->file_type,
+        .address = (uint64_t)(uint16_t)sleep->syscall << 32 | sleep->inode,
+    };
+
+    if (process_key(sleep->process) == process_key(blocked->held))
+        return NULL;
+
+    struct entry *entry = profile_entry(blocked->profile, &key);
+
+    blocked->run->lost[LOSS_LOCKS] += !entry;
+    return entry;
+}
+
+static void identify(const struct run *run, struct entry *entry, const struct sleep_key *key,
+                     const char *file)
+{
+    if (entry_identity(entry)->certainty != CERTAINTY_NONE)
+        return;
+
+    const struct process *process = process_table_find(&run->look.processes, key->process);
+    struct lock_identity identity = {
+        .type = sleep_kind(key),
+        .name = sleep_name(key, file),
+        .command = process ? process->command : NULL,
+        .certainty = CERTAINTY_FROM_CALL,
+    };
+
+    entry_identify(entry, &identity);
+    name_unref(identity.name);
+}
+
+static bool take_record(void *self, const struct record_header *record)
+{
+    struct blocked *blocked = self;
+    const struct sample_record *sleeper = sample_with_role(record, SAMPLE_SLEEPER);
+    const struct sample_record *sample = sleeper ?: sample_with_role(record, SAMPLE_KERNEL_HOLDER);
+    struct entry *entry = sample ? entry_of(blocked, &sample->sleep.key) : NULL;
+
+    if (entry) {
+        const struct stack *stack = sample_stack(blocked->run, sample);
+
+        profile_add_sample(blocked->profile, entry, sleeper ? BLAME_WAITER : BLAME_HOLDER, stack,
+                           sample->weight_ns, sleeper ? sample->duration_ns : 0);
+        stack_unref(stack);
+    }
+    return sample != NULL;
+}
+
+struct sleep_reader {
+    struct blocked *blocked;
+    uint64_t at_ns;
+    uint64_t ended_before_ns;
+    bool is_crowded;
+    bool for_report;
+};
+
+static bool is_finished(const struct sleep_key *key, const struct sleep_stats *stats, void *context)
+{
+    const struct sleep_reader *reader = context;
+    const struct process *process =
+        process_table_find(&reader->blocked->run->look.processes, key->process);
+
+    if (process && process->ended_ns && process->ended_ns < reader->ended_before_ns)
+        return true;
+    return !reader->for_report && (reader->is_crowded || !process) &&
+           queue_waiters(stats->queue) == 0;
+}
+
+static void read_sleep(const struct sleep_key *key, const struct sleep_stats *stats, bool evicted,
+                       void *context)
+{
+    const struct sleep_reader *reader = context;
+    struct run *run = reader->blocked->run;
+
+    if ((!evicted && !reader->for_report) || key->cause >= SLEEP_CAUSES)
+        return;
+
+    struct entry *entry = entry_of(reader->blocked, key);
+    const struct process *process = process_table_find(&run->look.processes, key->process);
+    g_autofree char *file = g_strndup(stats->name, sizeof stats->name);
+    uint64_t unblamed_ns =
+        queue_between(stats->blamed_until, queue_waited(stats->queue, reader->at_ns));
+
+    if (!entry)
+        return;
+    identify(run, entry, key, file);
+    if (evicted)
+        entry_settle(entry, &stats->totals, unblamed_ns);
+    else
+        entry_read_totals(entry, &stats->totals, unblamed_ns);
+    if (evicted && process)
+        processes_remember(run, process);
+}
+
+static void settle(void *self, uint64_t ended_before_ns)
+{
+    struct blocked *blocked = self;
+    struct capture *capture = blocked->run->capture;
+    struct sleep_reader reader = {blocked, now_ns(), ended_before_ns,
+                                  capture_sleeps_crowded(capture), false};
+
+    if (ended_before_ns || reader.is_crowded)
+        capture_read_sleeps(capture, is_finished, read_sleep, &reader);
+}
+
+static void read_totals(void *self, uint64_t at_ns)
+{
+    struct blocked *blocked = self;
+    struct sleep_reader reader = {blocked, at_ns, .for_report = true};
+
+    capture_read_sleeps(blocked->run->capture, is_finished, read_sleep, &reader);
+}
+
+/* A thread may have gone on since the totals were frozen, and its stack is then another sleep's. */
+static bool wants_stack(const struct look *look, const struct thread *thread)
+{
+    const struct sleep *sleep = &thread->state.sleep;
+
+    if (!sleep->start_ns || sleep_lacks_processor(&sleep->key))
+        return false;
+    if (sleep_is_on_lock(&sleep->key))
+        return thread->state.flags & THREAD_UNINTERRUPTIBLE;
+    return !look->spares_idle && thread->state.syscall == sleep->key.syscall;
+}
+
+static void read_open_sleeps(struct blocked *blocked, uint64_t at_ns)
+{
+    struct look *look = &blocked->run->look;
+    bool has_traces = false;
+
+    each_item (struct thread, thread, look->threads)
+        has_traces |= wants_stack(look, thread) && look_trace(thread);
+    if (has_traces)
+        look_verify_traces(look);
+    each_item (struct thread, thread, look->threads) {
+        const struct sleep *sleep = &thread->state.sleep;
+        bool is_open = sleep->start_ns && sleep->start_ns < at_ns;
+        struct entry *entry = is_open ? entry_of(blocked, &sleep->key) : NULL;
+
+        if (!entry)
+            continue;
+
+        const struct stack *stack =
+            wants_stack(look, thread) ? sample_resolve(look, thread, thread->trace) : NULL;
+
+        identify(blocked->run, entry, &sleep->key, "");
+        entry_read_open_wait(entry, at_ns - sleep->start_ns, stack, NULL);
+        stack_unref(stack);
+    }
+}
+
+static void place_kernel_locks(GPtrArray *locks, struct report *report)
+{
+    double total_ns = 0;
+
+    each_item (const struct report_lock, lock, locks)
+        total_ns += (double)lock->wait_ns;
+
+    bool are_notable = total_ns >= NOTABLE_LOCKS_NS &&
+                       total_ns >= NOTABLE_LOCKS_SHARE * (double)report->duration_ns;
+
+    while (locks->len > 0) {
+        struct report_lock *lock = g_ptr_array_steal_index_fast(locks, 0);
+        bool is_ranked = are_notable && (double)lock->wait_ns >= MINOR_LOCK_SHARE * total_ns;
+
+        if (!is_ranked)
+            g_array_set_size(lock->holders, 0);
+        g_ptr_array_add(is_ranked ? report->locks : report->blocked, lock);
+    }
+}
+
+static void add_to_report(void *self, const struct window *window, struct report *report)
+{
+    struct blocked *blocked = self;
+    g_autoptr(Report) own = report_create();
+
+    if (!report->profiled)
+        return;
+    report->source = name_new(capture_uses_scheduler(blocked->run->capture) ? "sched" : "futex");
+    read_open_sleeps(blocked, window->end_ns);
+    own->duration_ns = report->duration_ns;
+    profile_report(blocked->profile, window->start_ns, window->resets, own);
+    report->lost[LOSS_STACKS] += own->lost[LOSS_STACKS];
+    place_kernel_locks(own->locks, report);
+    while (own->idle->len > 0) {
+        struct report_lock *row = g_ptr_array_steal_index_fast(own->idle, 0);
+
+        if (blocked_lacks_processor(row))
+            row->run_queue_ns = row->wait_ns;
+        g_ptr_array_add(report->blocked, row);
+    }
+}
+
+const struct collector blocked_collector = {
+    .create = create,
+    .destroy = destroy,
+    .prepare_command = prepare_command,
+    .take_record = take_record,
+    .settle = settle,
+    .read_totals = read_totals,
+    .report = add_to_report,
+};

@@ -1,0 +1,10 @@
+/* Sorts the kernel's causes of sleep into the kinds of blocked time that a report has. */
+#pragma once
+
+#include "model/wait.h"
+#include "sleep_key.h"
+
+/* Of class WAIT_LOCK for a kernel lock. NULL for a file lock, which the looks rank as one. */
+const struct wait_type *sleep_kind(const struct sleep_key *key);
+/* Its system call or its lock, or NULL. `file` is a locked inode's name. The caller owns it. */
+name_t sleep_name(const struct sleep_key *key, const char *file);
