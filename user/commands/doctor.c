@@ -1,90 +1,81 @@
-/* `lockbpf doctor`: what works on this host, found by trying it, and the fix for what does not. */
-#include <errno.h>
+/*
+ * `lockbpf doctor`: what works on this host, and the fix for what does not. Each check calls the
+ * test that tracing itself makes, so that the two cannot disagree.
+ */
 #include <linux/capability.h>
-#include <linux/perf_event.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "commands/command.h"
 #include "commands/terminal.h"
 #include "output/pen.h"
+#include "process/place.h"
 #include "sources/bpf/capture.h"
 #include "sources/bpf/host.h"
+#include "sources/bpf/refusal.h"
+#include "sources/bpf/uprobes.h"
+#include "sources/procfs/access.h"
+#include "sources/procfs/runner.h"
 #include "util/procfs.h"
 
-#define OLDEST_KERNEL  "6.1"
-#define YAMA_NO_ATTACH 3
+/* What came of loading and attaching the real programs, with no process as their target. */
+struct trial {
+    GError *refusal; /* NULL if they work */
+    bool has_multi_links;
+    bool can_look; /* the fewer programs of --once work */
+};
 
-static bool check_kernel(GError **error)
-{
-    struct utsname host;
-
-    uname(&host);
-    return strverscmp(host.release, OLDEST_KERNEL) >= 0 ||
-           fail(error, "this is Linux %s, which works only with backports; upgrade to %s or later",
-                host.release, OLDEST_KERNEL);
-}
-
-static bool check_lockdown(GError **error)
-{
-    g_autofree char *modes = procfs_read("/sys/kernel/security/lockdown");
-
-    return !modes || !strstr(modes, "[confidentiality]") ||
-           fail(error, "lockdown=confidentiality stops BPF from reading kernel memory; boot with "
-                       "lockdown=integrity");
-}
-
-static bool check_tracepoints(GError **error)
-{
-    auto_close int tracefs = host_open_tracefs(error);
-    auto_close int event =
-        tracefs < 0 ? -1 : host_open_tracepoint(tracefs, "syscalls/sys_enter_futex", error);
-
-    return event >= 0;
-}
-
-/* Loads and attaches the real programs, with no process as their target. */
-static bool check_programs(GError **error)
+static struct trial try_programs(void)
 {
     struct capture_settings settings = {.target = TARGET_TREES, .profiling = true};
-    struct capture *capture = capture_create(&settings, NULL, NULL, error);
-    bool loaded = capture != NULL;
+    struct trial trial = {0};
+    struct capture *capture = capture_create(&settings, NULL, NULL, &trial.refusal);
 
+    if (capture) {
+        trial.has_multi_links = capture_has_multi_links(capture);
+    } else {
+        settings.profiling = false;
+        capture = capture_create(&settings, NULL, NULL, NULL);
+    }
+    trial.can_look = capture != NULL;
     capture_destroy(capture);
-    return loaded;
+    return trial;
 }
 
-static bool check_memory(GError **error)
+static bool check_programs(const struct trial *trial, GError **error)
 {
-    g_autofree char *scope = procfs_read("/proc/sys/kernel/yama/ptrace_scope");
+    return !trial->refusal || fail(error, "%s", trial->refusal->message);
+}
 
-    if (scope && strtol(scope, NULL, 10) >= YAMA_NO_ATTACH)
-        return fail(error, "kernel.yama.ptrace_scope=3 hides all stacks and lock owners; set it "
-                           "lower, which takes a reboot");
+static bool check_multi_uprobes(const struct trial *trial, GError **error)
+{
+    return trial->has_multi_links ||
+           fail(error, "uprobes come off one by one, which is slow; Linux 6.12 has them");
+}
+
+static bool check_scheduler(GError **error)
+{
+    enum source_choice source = SOURCE_SCHED;
+
+    return capture_choose_source(&source, NULL) ||
+           fail(error, "only futex waits are measured, and every system call on the host is slower "
+                       "meanwhile; Linux 6.16 and later can measure from the scheduler");
+}
+
+static bool check_other_users(GError **error)
+{
     return host_grants(CAP_SYS_PTRACE) ||
-           fail(error, "other users' stacks and lock owners cannot be read; grant CAP_SYS_PTRACE");
+           fail(error, "their stacks and lock owners cannot be read; that takes CAP_SYS_PTRACE");
 }
 
 static bool check_cpu_clock(GError **error)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .disabled = true,
-    };
-    auto_close int event =
-        syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-    return event >= 0 ||
-           fail(error,
-                "running threads will have no stacks (%s); allow perf_event_open in the "
-                "seccomp profile, and grant CAP_PERFMON",
-                strerror(errno));
+    return runner_is_allowed() ||
+           fail(error, "running threads will have no stacks; that takes perf_event_open, with "
+                       "kernel.perf_event_paranoid at 2 or less, or as root");
 }
 
+/* libbpf reads this file to attach one. */
 static bool check_uprobes(GError **error)
 {
     return access("/sys/bus/event_source/devices/uprobe/type", F_OK) == 0 ||
@@ -92,22 +83,13 @@ static bool check_uprobes(GError **error)
                        "CONFIG_UPROBE_EVENTS=y");
 }
 
-static bool check_multi_uprobes(GError **error)
-{
-    static const char symbol[] = "bpf_uprobe_multi_link";
-    g_autofree char *btf = NULL;
-    size_t size;
-
-    return (g_file_get_contents("/sys/kernel/btf/vmlinux", &btf, &size, NULL) &&
-            memmem(btf, size, symbol, sizeof symbol)) ||
-           fail(error, "uprobes come off one by one, which is slow; Linux 6.6 and later have them");
-}
-
 static bool check_cgroups(GError **error)
 {
-    g_autofree char *mounts = procfs_read("/proc/self/mounts");
+    struct cgroups *cgroups = cgroups_open();
+    bool is_mounted = cgroups_have_version_2(cgroups);
 
-    return (mounts && strstr(mounts, " cgroup2 ")) ||
+    cgroups_close(cgroups);
+    return is_mounted ||
            fail(error, "--cgroup needs it; boot with systemd.unified_cgroup_hierarchy=1");
 }
 
@@ -120,24 +102,27 @@ static bool check_namespace(GError **error)
 
 static const struct check {
     const char *name;
-    bool (*run)(GError **error);
     const char *success;
-    bool essential;
-    bool privileged; /* without privileges it would fail for that reason alone */
+    bool (*run)(GError **error);
+    bool (*judge)(const struct trial *trial, GError **error); /* in place of `run` */
+    bool is_essential;                                        /* to BPF */
+    bool needs_bpf; /* it is skipped once an essential one has failed */
 } checks[] = {
-    {"kernel", check_kernel, .success = "Linux " OLDEST_KERNEL " or later"},
-    {"BTF", host_check_btf, "the kernel describes its types", .essential = true},
-    {"privileges", host_check_privileges, "may load BPF programs", .essential = true},
-    {"lockdown", check_lockdown, "none seen that restricts BPF", .essential = true},
-    {"tracepoints", check_tracepoints, "futex calls can be traced", .essential = true,
-     .privileged = true},
-    {"BPF programs", check_programs, "they load and attach", .essential = true, .privileged = true},
-    {"process memory", check_memory, "stacks and lock owners can be read", .privileged = true},
-    {"CPU clock", check_cpu_clock, "running threads can be sampled", .privileged = true},
-    {"uprobes", check_uprobes, .success = "the kernel has them"},
-    {"multi-uprobes", check_multi_uprobes, .success = "many uprobes can share one link"},
-    {"cgroup v2", check_cgroups, .success = "mounted"},
-    {"PID namespace", check_namespace, .success = "the host's, so every process is visible"},
+    {"kernel", "Linux " OLDEST_KERNEL " or later", .run = refusal_check_kernel},
+    {"BTF", "the kernel describes its types", host_check_btf, .is_essential = true},
+    {"privileges", "has the capabilities for BPF", host_check_privileges, .is_essential = true},
+    {"lockdown", "none seen that restricts BPF", refusal_check_lockdown, .is_essential = true},
+    {"BPF programs", "they load and attach", .judge = check_programs, .is_essential = true,
+     .needs_bpf = true},
+    {"scheduler", "all blocked time can be measured from it", check_scheduler, .needs_bpf = true},
+    {"uprobes", "the kernel has them", check_uprobes, .needs_bpf = true},
+    {"multi-uprobes", "many uprobes can share one link", .judge = check_multi_uprobes,
+     .needs_bpf = true},
+    {"process memory", "stacks and lock owners can be read", .run = access_check_host},
+    {"other users", "their processes can be read too", .run = check_other_users},
+    {"CPU clock", "running threads can be sampled", .run = check_cpu_clock},
+    {"cgroup v2", "mounted", .run = check_cgroups},
+    {"PID namespace", "the host's, so every process is visible", .run = check_namespace},
 };
 
 enum outcome {
@@ -150,31 +135,48 @@ enum outcome {
 static const struct {
     const char *word;
     enum style style;
-    const char *verdict; /* if it is the worst */
 } outcomes[] = {
-    [OUTCOME_OK] = {"ok", STYLE_GOOD, "lockbpf can trace on this host."},
-    [OUTCOME_SKIPPED] = {"skip", STYLE_FAINT, "Some checks need privileges."},
-    [OUTCOME_LIMITED] = {"warn", STYLE_WARNING,
-                         "lockbpf can trace on this host, with the limits above."},
-    [OUTCOME_FAILED] = {"FAIL", STYLE_BAD, "lockbpf cannot trace until what failed is fixed."},
+    [OUTCOME_OK] = {"ok", STYLE_GOOD},
+    [OUTCOME_SKIPPED] = {"skip", STYLE_FAINT},
+    [OUTCOME_LIMITED] = {"warn", STYLE_WARNING},
+    [OUTCOME_FAILED] = {"FAIL", STYLE_BAD},
 };
 
-static enum outcome run_check(struct pen *pen, const struct check *check, bool privileged)
+static enum outcome run_check(struct pen *pen, const struct check *check, const struct trial *trial,
+                              bool has_bpf)
 {
     g_autoptr(GError) error = NULL;
     enum outcome outcome = OUTCOME_OK;
     const char *detail = check->success;
 
-    if (check->privileged && !privileged) {
+    if (check->needs_bpf && !has_bpf) {
         outcome = OUTCOME_SKIPPED;
-        detail = "cannot be tried without privileges";
-    } else if (!check->run(&error)) {
-        outcome = check->essential ? OUTCOME_FAILED : OUTCOME_LIMITED;
+        detail = "needs what failed above";
+    } else if (!(check->run ? check->run(&error) : check->judge(trial, &error))) {
+        outcome = check->is_essential ? OUTCOME_FAILED : OUTCOME_LIMITED;
         detail = error->message;
     }
     pen_print(pen, outcomes[outcome].style, "%-4s", outcomes[outcome].word);
     pen_line(pen, STYLE_PLAIN, "  %-15s %s", check->name, detail);
     return outcome;
+}
+
+static void print_verdict(struct pen *pen, const struct trial *trial, enum outcome worst)
+{
+    enum source_choice source = SOURCE_AUTO;
+
+    if (!trial->refusal && capture_choose_source(&source, NULL)) {
+        pen_line(pen, STYLE_STRONG, "Source: %s. lockbpf can trace on this host%s.",
+                 source == SOURCE_SCHED ? "sched" : "futex",
+                 worst == OUTCOME_OK ? "" : ", with the limits above");
+        return;
+    }
+    pen_line(pen, STYLE_STRONG, "Source: procfs%s. lockbpf will read /proc.",
+             trial->can_look ? ", except for --once" : "");
+    pen_line(pen, STYLE_PLAIN, "It finds hangs in %s, and estimates contention.",
+             access_check_host(NULL) ? "the processes that you may read"
+                                     : "what \"process memory\" above allows");
+    pen_line(pen, STYLE_PLAIN, "Exact totals, --deep and the agent need BPF.");
 }
 
 static int run_doctor(void *arguments G_GNUC_UNUSED, const struct operands *operands,
@@ -183,7 +185,6 @@ static int run_doctor(void *arguments G_GNUC_UNUSED, const struct operands *oper
     struct render_options options = {.colour = terminal_wants_colour(STDOUT_FILENO)};
     g_autoptr(GString) text = g_string_new(NULL);
     struct pen pen = pen_on(text, &options);
-    bool privileged = host_check_privileges(NULL);
     enum outcome worst = OUTCOME_OK;
     struct utsname host;
 
@@ -191,17 +192,21 @@ static int run_doctor(void *arguments G_GNUC_UNUSED, const struct operands *oper
         fail_usage(error, "doctor takes no arguments");
         return STATUS_USAGE;
     }
+
+    struct trial trial = try_programs();
+
     uname(&host);
     pen_line(&pen, STYLE_STRONG, "lockbpf %s on Linux %s, %s", LOCKBPF_VERSION, host.release,
              host.machine);
     pen_paragraph(&pen);
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
-        enum outcome outcome = run_check(&pen, &checks[i], privileged);
+        enum outcome outcome = run_check(&pen, &checks[i], &trial, worst != OUTCOME_FAILED);
 
         worst = MAX(worst, outcome);
     }
     pen_paragraph(&pen);
-    pen_line(&pen, STYLE_STRONG, "%s", outcomes[worst].verdict);
+    print_verdict(&pen, &trial, worst);
+    g_clear_error(&trial.refusal);
     fputs(text->str, stdout);
     return worst == OUTCOME_FAILED ? STATUS_ERROR : STATUS_FINE;
 }
@@ -213,7 +218,7 @@ const struct command doctor_command = {
     .epilogue = "Example:\n"
                 "  sudo lockbpf doctor\n"
                 "\n"
-                "Exit status 1 means that lockbpf cannot trace here.\n",
+                "Exit status 1 means that lockbpf cannot use BPF here. It may still read /proc.\n",
     .options = (const struct option_use[]){{0}},
     .run = run_doctor,
 };

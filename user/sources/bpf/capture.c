@@ -1,5 +1,6 @@
 #include "sources/bpf/host.h"
 #include "sources/bpf/internal.h"
+#include "sources/bpf/refusal.h"
 #include "sources/procfs/system.h"
 
 #include <errno.h>
@@ -86,10 +87,7 @@ static bool load(struct capture *capture, const struct capture_settings *setting
     threads_configure(capture);
     deep_configure(capture, settings->deep);
     if (lockbpf_bpf__load(capture->bpf) != 0)
-        return fail(error,
-                    "the kernel refused the BPF programs (%s); lockbpf needs Linux 6.1 or later. "
-                    "Try `lockbpf doctor`, or LOCKBPF_DEBUG=1 for details",
-                    strerror(errno));
+        return refusal_explain(errno, error);
     return true;
 }
 
