@@ -39,7 +39,8 @@ static const struct ruled_kind parked = {.wraps_lock = true};
 static const struct frame_rule rules[] = {
     /* PostgreSQL. A backend sleeps on its one semaphore for any LWLock, and on its latch for any
      * heavyweight lock. The names are those of pg_stat_activity.wait_event. */
-    {"LWLockAcquire*", FRAME_TAKES_ARGUMENT, .of = &lwlock},
+    {"LWLockAcquireOrWait", FRAME_TAKES_ARGUMENT, &lwlock, .name = "WALWrite"}, /* its only use */
+    {"LWLockAcquire", FRAME_TAKES_ARGUMENT, .of = &lwlock},
     {"LWLockWaitForVar", FRAME_TAKES_ARGUMENT, .of = &lwlock},
     {"PGSemaphoreLock", FRAME_TAKES, .of = &lwlock},
     {"ProcArrayEndTransaction", FRAME_TAKES, &lwlock, "ProcArrayGroupUpdate", .callee = "PGSemaphoreLock"},
@@ -75,6 +76,7 @@ static const struct frame_rule rules[] = {
     {"rw_lock_*x_lock_func", FRAME_TAKES_ARGUMENT, .of = &mysql_latch},
     {"sync_array_wait_event", FRAME_TAKES, .of = &mysql_latch},
     {"*TTASEventMutex<*", FRAME_HELPS, .of = &mysql_latch},
+    {"os_event_set", .meaning = FRAME_HELPS},
     {"log_write_up_to", FRAME_TAKES, &innodb_log, .name = "redo log"},
     {"lock_wait_suspend_thread", FRAME_TAKES, &sql_lock, .name = "row locks"},
 
@@ -96,12 +98,14 @@ static const struct frame_rule rules[] = {
     {"tbb::detail::r1::notify_by_address*", FRAME_HELPS, .of = &onetbb},
 
     /* folly. These are templates, whose names may begin with the type that they return. */
-    {"folly::detail::futexWakeImpl", FRAME_HELPS, .of = &folly},
+    {"folly::detail::futexWakeImpl", .meaning = FRAME_HELPS},
+    {"*folly::detail::atomic_notification::*", .meaning = FRAME_HELPS},
     {"*folly::SharedMutexImpl<*>::unlock*", FRAME_HELPS, .of = &folly},
     {"*folly::SharedMutexImpl<*>::*", FRAME_TAKES, &folly, .callee = "*futexWait*"},
-    {"folly::MicroLockCore::lockSlowPath", FRAME_TAKES, .of = &folly},
-    {"*folly::detail::distributed_mutex::lockImplementation<*", FRAME_TAKES_ARGUMENT, .of = &folly_queue},
-    {"*folly::detail::distributed_mutex::*", FRAME_HELPS, .of = &folly_queue},
+    {"folly::MicroLockCore::lockSlowPath", FRAME_TAKES_ARGUMENT, .of = &folly_queue},
+    {"*folly::detail::distributed_mutex::lockImplementation<*", FRAME_TAKES, .of = &folly_queue},
+    {"folly::detail::distributed_mutex::DistributedMutex<*>::lock", FRAME_TAKES, .of = &folly_queue},
+    {"folly::detail::distributed_mutex::*", FRAME_HELPS, .of = &folly_queue},
 
     /* Rust's parking_lot */
     {"*parking_lot::raw_*::unlock*", FRAME_HELPS, .of = &parking_lot},

@@ -29,8 +29,9 @@ enum frame_meaning {
 struct frame_rule {
     const char *function;
     enum frame_meaning meaning;
-    const struct ruled_kind *of; /* NULL only for FRAME_SPINS */
-    const char *name;            /* of the lock; no pattern */
+    const struct ruled_kind
+        *of;          /* NULL for FRAME_SPINS, and for a helper that several kinds share */
+    const char *name; /* no pattern: the lock's, unless its address is found */
 
     const char *callee; /* the function that it is calling, without glibc's prefixes */
     /* These two find a function that a stripped file does not name. */

@@ -59,6 +59,8 @@ static struct verdict read_run(const struct process *process, const struct trace
     for (size_t i = 0; i < MIN(trace->depth, reach) && !trace_is_signal(trace, i); i++) {
         const struct frame_rule *rule = frame_rule_at(process, trace, i);
 
+        if (rule && !rule->of && rule->meaning == FRAME_HELPS)
+            verdict.end = i + 1;
         if (!rule || !rule->of)
             continue;
         if (verdict.of && verdict.of != rule->of)
@@ -153,14 +155,12 @@ static struct sampled_wait describe(const struct verdict *verdict, struct sample
     /* Nothing tells a lock on the heap from a waiter's own record there, but a variable is one. */
     if (of == &users_lock && address && (wait.name = process_name_at(process, address)))
         wait.address = address;
-    else if (verdict->name)
-        wait.name = name_new(verdict->name);
     else
         wait.address = arguments_find_first(thread, trace, verdict->takers);
     if (wait.address && !wait.name)
         wait.name = (of->name_at ?: process_name_at)(process, wait.address);
     if (!wait.address && !wait.name)
-        wait.name = name_caller(trace, verdict);
+        wait.name = name_new(verdict->name) ?: name_caller(trace, verdict);
     return wait;
 }
 
