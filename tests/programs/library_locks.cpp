@@ -7,6 +7,7 @@
  */
 #include <atomic>
 #include <chrono>
+#include <mutex>
 
 #include "scenario.h"
 
@@ -31,8 +32,10 @@ struct Lock : absl::Mutex {
 using Lock = tbb::ONETBB;
 
 #elif defined(FOLLY)
+#include <folly/MicroLock.h>
 #include <folly/SharedMutex.h>
 #include <folly/synchronization/Baton.h>
+#include <folly/synchronization/DistributedMutex.h>
 using Lock = folly::FOLLY;
 #define AWAIT_WORK() folly::Baton<>().wait()
 
@@ -55,7 +58,6 @@ struct Lock {
 };
 
 #elif defined(PTHREAD)
-#include <mutex>
 using Lock = std::mutex;
 
 #else
@@ -97,19 +99,20 @@ static long clock_ns()
 KEEP void settle()
 {
     long start_ns = clock_ns();
+    std::unique_lock<Lock> guard(ledger_lock);
 
-    ledger_lock.lock();
     ledger_wait_ns += clock_ns() - start_ns;
     usleep(10000);
-    ledger_lock.unlock();
+    guard.unlock();
     STAY();
 }
 
 KEEP void reindex()
 {
-    index_lock.lock();
+    std::unique_lock<Lock> guard(index_lock);
+
     usleep(2000);
-    index_lock.unlock();
+    guard.unlock();
     STAY();
 }
 
