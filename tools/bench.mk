@@ -7,8 +7,9 @@ BENCH_PROGRAMS := $(addprefix $(BENCH)/,handoff syscalls crowd)
 
 # The peers need tracefs, so they get one in a private mount namespace.
 bench:
-	@tools/setup install build bench
-	@tools/as-owner $(MAKE) -s -j$$(nproc) all $(BENCH_PROGRAMS) $(BENCH)/floor $(BUILD)/demo/mutex_ab_ba
+	@tools/setup install build bench servers
+	@tools/as-owner $(MAKE) -s -j$$(nproc) all $(BENCH_PROGRAMS) $(BUILD)/servers/postgresql.deb \
+	    $(BENCH)/floor $(BUILD)/demo/mutex_ab_ba
 	@unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$$@"' - \
 	    $(PYTHON) -B tools/bench/bench.py $(BUILD) $(PARTS)
 

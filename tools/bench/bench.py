@@ -1,8 +1,8 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro programs once python training growth, and deep, which boots a guest and runs
-only when it is named.
+The parts are: micro programs servers once python training growth, and deep, which boots a guest
+and runs only when it is named.
 """
 import os
 import socket
@@ -11,16 +11,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
 from running import (UNTRACED, Process, Tracer, Usage, ask, attached, cpu_seconds, environment,
                      futex_tracers, lockbpf, resident_mib, started, usage_of)
+from servers import Load, loads
 
 TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
 TRAINING_ROUNDS = 4
+SERVER_ROUNDS = 5
 SETTLING_SECONDS = 2  # so that no wait is too young to judge
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HERE = Path(__file__).parent
@@ -161,6 +165,22 @@ def programs() -> None:
                      for name, turn in turns.items()))
 
 
+def servers() -> None:
+    tracers = [AGAIN, lockbpf(BUILD)]
+
+    def turn(load: Load, yardstick: Process, tracer: Tracer) -> list[Round]:
+        with attached(tracer, load.pid) as pid:
+            load.run_for(0.6)  # lets sampling settle, and symbols load
+            return [measure(yardstick, lambda: load.cost(pid)) for _ in range(SERVER_ROUNDS)]
+
+    def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
+        with starting as load, started(HANDOFF, "uncontended") as yardstick:
+            return ratio_row(name, take_turns(tracers, partial(turn, load, yardstick)), tracers)
+    print_table("Processor time of a server and its tracer for the same work, against untraced",
+                ["Work", *(tracer.name for tracer in tracers)],
+                (row(name, starting) for name, starting in loads(BUILD).items()))
+
+
 LOOK_COLUMNS = ["Process", "Tool", "Time", "On a processor", "Waiting", "Peak resident"]
 
 
@@ -266,7 +286,7 @@ def growth() -> None:
 
 def main() -> None:
     parts = {part.__name__: part
-             for part in (micro, deep, programs, once, python, training, growth)}
+             for part in (micro, deep, programs, servers, once, python, training, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
     for name in sys.argv[2:] or [name for name in parts if name != "deep"]:
