@@ -159,6 +159,7 @@ def test_a_snapshot_shows_the_program_and_folds_the_jvm(lab, jdk):
               for thread in group["threads"]}
     assert groups["compiled"]["waits_for"]["name"] == "Inlined.busy"
     assert "Inlined.main" in functions(groups["main"]["stack"])
+    assert all(frame.get("system") for frame in groups["java"]["stack"])
     assert groups["Reference Handler"]["idle"] and groups["Signal Dispatcher"]["idle"]
     assert outcome.report["leads"] == []
 

@@ -62,6 +62,20 @@ UNIT_TEST(a_finding_without_threads_says_so)
     assert_contains(text, "SLOW SAFEPOINT in bank (pid 41): its threads were not caught, late by");
 }
 
+UNIT_TEST(a_task_shows_its_address_once)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    struct snapshot_group *group = snapshot_add_group(report->snapshot);
+    struct snapshot_thread task = {.pid = 41, .tid = 42, .task = 0x7f40};
+
+    group->state = name_new("sleeping");
+    snapshot_add_thread(group, &task)->name = name_new("task 0x7f40");
+
+    g_autofree char *text = sample_render(render_text, report, NULL);
+
+    assert_contains(text, "1 task 0x7f40: sleeping");
+}
+
 UNIT_TEST(the_summary_ranks_locks_and_keeps_idle_waits_apart)
 {
     g_autoptr(Report) report = sample_report();
@@ -243,6 +257,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_deadlock_reads_verdict_first),
         cmocka_unit_test(a_finding_without_threads_says_so),
+        cmocka_unit_test(a_task_shows_its_address_once),
         cmocka_unit_test(the_summary_ranks_locks_and_keeps_idle_waits_apart),
         cmocka_unit_test(every_loss_is_mentioned),
         cmocka_unit_test(a_blind_spot_withholds_the_all_clear),

@@ -146,7 +146,8 @@ static void print_who(struct pen *pen, GHashTable *roster, const struct snapshot
                   plural(count));
     if (!is_main && is_in_one_process(group))
         print_ids(pen, group);
-    if (name && !is_main)
+    /* A task without a name of its own is named after its address, which is shown already. */
+    if (name && !is_main && !(first->task && g_str_has_prefix(name, "task 0x")))
         pen_print(pen, STYLE_PLAIN, " (%s)", name);
     if (!is_in_one_process(group)) {
         print_processes(pen, roster, group);

@@ -83,6 +83,16 @@ static bool has_language_frames(const struct stack *stack, size_t depth)
     return false;
 }
 
+/* In a stack that is all libraries: the frame by which the others entered the innermost one. */
+static size_t innermost_entry(const struct stack *stack, size_t depth)
+{
+    for (size_t i = 1; i < depth; i++) {
+        if (stack->frames[i].module != stack->frames[0].module)
+            return i - 1;
+    }
+    return 0;
+}
+
 /*
  * Of each run of library frames, keeps the one that the program called. Among the innermost
  * `detailed` frames it keeps those of the language's library too.
@@ -92,13 +102,15 @@ static GArray *choose_rows(const struct stack *stack, bool all, size_t detailed)
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     size_t depth = all ? stack->depth : text_useful_depth(stack);
     bool keep_libraries = all || (!first_own(stack) && !has_language_frames(stack, detailed));
+    size_t entry = all ? 0 : innermost_entry(stack, depth);
 
     for (size_t i = 0; i < depth; i++) {
         const struct frame *frame = &stack->frames[i];
         bool called = i + 1 < depth && (is_own(frame + 1) || frame[1].flags & FRAME_SIGNAL);
         bool is_detail = i < detailed && frame_is_of_language(frame);
 
-        if (keep_libraries || called || is_detail || is_own(frame) || is_telling(frame))
+        if ((keep_libraries && i >= entry) || called || is_detail || is_own(frame) ||
+            is_telling(frame))
             g_array_append_vals(rows, &(struct row){.frame = frame}, 1);
     }
     return rows;

@@ -123,9 +123,14 @@ static void survey(struct look *look, const GPtrArray *threads)
     note_unread(look, java);
 }
 
+static void describe_sleep(struct look *look G_GNUC_UNUSED, struct thread *sleeper)
+{
+    name_set(&sleeper->actor.wait.text, "the end of a Thread.sleep");
+}
+
 static const struct wait_kind parked = {{"park", WAIT_IDLE}, NULL};
 static const struct wait_kind object_wait = {{"Object.wait", WAIT_IDLE}, NULL};
-static const struct wait_kind sleeping = {{"Thread.sleep", WAIT_IDLE}, NULL};
+static const struct wait_kind sleeping = {{"Thread.sleep", WAIT_IDLE}, describe_sleep};
 
 /* The native methods in which a thread idles. The survey replaces those waits that have owners. */
 static const struct {
@@ -162,18 +167,36 @@ static const struct stack *fade(const struct stack *stack)
     return stack_create(frames, stack->depth, false);
 }
 
+static bool is_in(const struct trace_frame *frame, const char *library)
+{
+    return frame->site && g_strcmp0(image_name(frame->site->image), library) == 0;
+}
+
+/* The `java` command's first thread only starts the one that runs main(), and waits for it. */
+static bool is_launcher(const struct thread *thread, const struct trace *trace)
+{
+    bool has_launcher = false;
+
+    for (size_t i = 0; i < trace->depth; i++) {
+        if (is_in(&trace->frames[i], HOTSPOT_LIBRARY))
+            return false;
+        has_launcher |= is_in(&trace->frames[i], "libjli.so");
+    }
+    return has_launcher && thread->actor.tid == thread->actor.pid;
+}
+
 /* A JVM has dozens of threads of its own. One that idles has nothing of the program's to show. */
 static void annotate(const struct thread *thread, struct trace *trace)
 {
     const struct wait_type *type = thread->actor.wait.type;
+    bool fades_all = is_launcher(thread, trace);
 
-    if (!type || type->class != WAIT_IDLE)
+    if (!fades_all && (!type || type->class != WAIT_IDLE))
         return;
     for (size_t i = 0; i < trace->depth; i++) {
         struct trace_frame *frame = &trace->frames[i];
 
-        if (frame->site && !frame->generated &&
-            g_strcmp0(image_name(frame->site->image), HOTSPOT_LIBRARY) == 0)
+        if (frame->site && !frame->generated && (fades_all || is_in(frame, HOTSPOT_LIBRARY)))
             frame->generated = fade(site_frames(frame->site));
     }
 }
