@@ -93,6 +93,20 @@ UNIT_TEST(many_small_locks_outrank_a_few_large_ones)
     assert_string_equal(again, text);
 }
 
+UNIT_TEST(the_function_that_lost_most_counts_all_its_callers)
+{
+    g_autoptr(Report) report = sample_empty_report();
+
+    add_lock(report, "journal", "pay:1", "", 40);
+    add_lock(report, "cache", "look_up:2 get:5", "", 35);
+    add_lock(report, "index", "look_up:2 put:6", "", 25);
+
+    g_autofree char *text = sample_render(render_text, report, NULL);
+
+    assert_contains(text, "Lost most:  35%  look_up (bank.c:2) < get; 60% with the function's");
+    assert_lacks(text, "To blame");
+}
+
 UNIT_TEST(a_lock_that_two_sites_take_joins_their_locks)
 {
     g_autoptr(Report) report = sample_empty_report();
@@ -116,6 +130,29 @@ UNIT_TEST(a_wrapper_or_a_shared_name_joins_nothing)
     add_lock(report, "java.lang.Object", "flush:4", "", 1);
     add_lock(report, "config", "get:1", "", 1);
     assert_int_equal(count_classes(report), 5);
+}
+
+UNIT_TEST(a_stack_of_library_frames_joins_no_locks_that_have_others)
+{
+    g_autoptr(Report) report = sample_empty_report();
+
+    sample_waiter(add_lock(report, NULL, "get:1", "", 1), "~futex_wait ~eval", 1, NS_PER_S);
+    sample_waiter(add_lock(report, NULL, "log:2", "", 1), "~futex_wait ~eval", 1, NS_PER_S);
+    add_lock(report, NULL, "~futex_wait ~malloc", "", 1);
+    add_lock(report, NULL, "~futex_wait ~malloc", "", 1);
+    assert_int_equal(count_classes(report), 3);
+}
+
+UNIT_TEST(objects_that_are_named_by_their_address_are_heap_locks)
+{
+    g_autoptr(Report) report = sample_empty_report();
+
+    add_lock(report, "Row@7f3a10", "update:3", "", 1);
+    add_lock(report, "Row@7f3b20", "update:3", "", 1);
+
+    g_autofree char *text = sample_render(render_text, report, NULL);
+
+    assert_contains(text, "\n2 locks in update ");
 }
 
 UNIT_TEST(a_named_lock_is_one_class_in_all_processes_of_a_command)
@@ -365,8 +402,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(many_small_locks_outrank_a_few_large_ones),
+        cmocka_unit_test(the_function_that_lost_most_counts_all_its_callers),
         cmocka_unit_test(a_lock_that_two_sites_take_joins_their_locks),
         cmocka_unit_test(a_wrapper_or_a_shared_name_joins_nothing),
+        cmocka_unit_test(a_stack_of_library_frames_joins_no_locks_that_have_others),
+        cmocka_unit_test(objects_that_are_named_by_their_address_are_heap_locks),
         cmocka_unit_test(a_named_lock_is_one_class_in_all_processes_of_a_command),
         cmocka_unit_test(an_unsampled_lock_between_two_classes_is_in_neither),
         cmocka_unit_test(unsampled_time_goes_to_the_samples_that_stand_for_it),

@@ -1,6 +1,7 @@
 #include "agent/history.h"
 
 #include "output/label.h"
+#include "report/kinship.h"
 #include "report/merge.h"
 #include "report/sum.h"
 
@@ -181,7 +182,8 @@ void windows_add(struct report **sum, const struct report *window)
 static void add_class(GPtrArray *locks, const struct report_lock *sum)
 {
     g_autoptr(GHashTable) index = sum_index_create();
-    g_autofree char *label = sum->locks > 1 ? label_class(sum) : g_strdup(sum->name);
+    g_autofree char *label =
+        sum->locks > 1 ? label_class(sum) : g_strdup(kinship_lasting_name(sum));
     struct report_lock *lock = report_add_lock(locks);
 
     lock->command = name_ref(sum->command);

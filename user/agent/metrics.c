@@ -169,7 +169,7 @@ static void add_lock(const struct tally *tally, const struct report_lock *lock)
  */
 static void add_class_labels(GString *labels, const struct report_lock *sum)
 {
-    name_t variable = kinship_variable(sum->name);
+    name_t variable = kinship_variable(sum);
     g_autofree char *lock = g_strndup(variable, LONGEST_LOCK_LABEL);
     g_autofree char *function = g_strndup(sum->taken_in, LONGEST_LOCK_LABEL);
 

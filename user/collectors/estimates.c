@@ -60,10 +60,10 @@ static bool has_stood_still(const struct run *run, const struct thread *thread)
            now.switches == thread->state.switches;
 }
 
-/* Without BPF most waits are over at once, and a later stack would be of something else. */
+/* Most waits are over at once, and a sleeper's later stack would be of something else. */
 static const struct stack *read_waiter(struct run *run, struct thread *thread)
 {
-    if (run->capture) {
+    if (run->capture && (thread->trace || thread->state.run == RUN_STATE_RUNNING)) {
         /* A short wait may be over by now, so prefer the stack that it was known by. */
         g_autoptr(Trace) fresh = thread->trace ? NULL : look_fresh_trace(&run->look, thread);
 
@@ -164,6 +164,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
         struct looked_wait *wait = g_hash_table_lookup(estimates->waits, tid);
 
         wait->seen_ns = run->look.now_ns;
+        wait->waiter = wait->waiter ?: read_waiter(run, thread);
         wait->holder = wait->holder ?: read_holder(run, thread);
     }
     run->wants_frequent_looks = g_hash_table_size(estimates->waits) > 0;

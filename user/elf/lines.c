@@ -380,9 +380,9 @@ static bool is_system_code(const struct image *image, const char *function)
     static const char *const modules[] = {"libc.so",    "libc-2.",   "ld-",    "libpthread",
                                           "libgcc_s",   "libstdc++", "libc++", "[vdso]",
                                           "libcuda.so", "libcufft",  NULL};
-    static const char *const languages[] = {
-        "std::",    "<std::",      "core::",    "<core::", "alloc::",
-        "<alloc::", "__gnu_cxx::", "__gthread", NULL};
+    static const char *const languages[] = {"std::",   "<std::",   "core::",      "<core::",
+                                            "alloc::", "<alloc::", "__gnu_cxx::", "__gthread",
+                                            "__rust_", NULL};
     static const char *const linked_libc[] = {"__", "_IO_", "pthread_", "sem_", "syscall", NULL};
 
     return has_any_prefix(image->name, modules) || has_any_prefix(function, languages) ||

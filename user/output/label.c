@@ -31,12 +31,16 @@ char *label_class(const struct report_lock *sum)
 {
     if (sum->name || sum->address || sum->locks <= 1)
         return label_lock(sum->type, sum->name, sum->address);
+
+    /* Only locks have holders. */
+    const char *noun = sum->holders->len > 0 ? "locks" : "objects";
+
     if (!sum->taken_in)
-        return g_strdup("locks with no stack");
+        return g_strdup_printf("%s with no stack", noun);
 
     g_autofree char *function = label_function(&(struct frame){.function = sum->taken_in});
 
-    return g_strdup_printf("locks in %s", function);
+    return g_strdup_printf("%s in %s", noun, function);
 }
 
 char *label_class_in(const struct report *report, const struct lock_class *class)

@@ -1,6 +1,7 @@
 #include "output/samples.h"
 
 #include "output/label.h"
+#include "report/kinship.h"
 
 const char *const view_names[VIEWS] = {
     [VIEW_WAITERS] = "waiters",
@@ -68,7 +69,8 @@ void samples_clear(struct samples *samples)
 char *sample_leaf(const struct sample *sample, bool comparable)
 {
     const struct report_lock *lock = sample->lock;
-    bool is_unnamed = !lock->name && (comparable || (!lock->address && lock->locks <= 1));
+    bool has_label = lock->name || lock->address || lock->locks > 1;
+    bool is_unnamed = !has_label || (comparable && !kinship_lasting_name(lock));
     g_autofree char *name = is_unnamed ? g_strdup("unnamed") : label_class(lock);
 
     if (sample->list == SAMPLE_OF_BLOCKED && !lock->name)

@@ -137,18 +137,16 @@ static GPtrArray *rank_across(const GPtrArray *classes, bool holders, const char
     return tally_finish(&tally);
 }
 
-struct site_time sites_leader(const GPtrArray *classes, bool holders)
+struct leader sites_leader(const GPtrArray *classes, bool holders)
 {
     g_autoptr(GPtrArray) functions = rank_across(classes, holders, NULL);
 
     if (functions->len == 0)
-        return (struct site_time){0};
+        return (struct leader){0};
 
-    struct site_time *leader = functions->pdata[0];
-    g_autoptr(GPtrArray) sites = rank_across(classes, holders, leader->label);
+    const struct site_time *function = functions->pdata[0];
+    g_autoptr(GPtrArray) sites = rank_across(classes, holders, function->label);
     struct site_time *site = sites->pdata[0];
 
-    if (site->wait_ns > leader->wait_ns / 2)
-        leader = site;
-    return (struct site_time){g_steal_pointer(&leader->label), leader->wait_ns, true};
+    return (struct leader){g_steal_pointer(&site->label), site->wait_ns, function->wait_ns};
 }

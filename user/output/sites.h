@@ -15,9 +15,11 @@ char *sites_label(const struct stack *stack);
 /* Of struct site_time, largest first. Stacks that differ only far from the lock are one site. */
 GPtrArray *sites_rank(const GArray *blames);
 
-/*
- * The function with the most time among the waiters or holders of all the classes, or its site if
- * one has most of that time. `label` is NULL if no stack was sampled; otherwise the caller frees
- * it.
- */
-struct site_time sites_leader(const GPtrArray *classes, bool holders);
+struct leader {
+    char *site; /* the function's largest; NULL if no stack was sampled. The caller frees it */
+    uint64_t site_ns;
+    uint64_t function_ns;
+};
+
+/* The function with the most time among the waiters, or the holders, of all the classes. */
+struct leader sites_leader(const GPtrArray *classes, bool holders);

@@ -112,14 +112,18 @@ static void print_classes(struct pen *pen, const struct report *report, const GP
 
 static void print_leader(struct pen *pen, const GPtrArray *classes, bool holders, uint64_t total_ns)
 {
-    struct site_time leader = sites_leader(classes, holders);
+    struct leader leader = sites_leader(classes, holders);
 
-    if (!leader.label)
+    if (!leader.site)
         return;
     pen_print(pen, STYLE_PLAIN, "%-11s%3.0f%%  ",
-              holders ? "To blame:" : "Lost most:", percent_of(leader.wait_ns, total_ns));
-    pen_line(pen, STYLE_STRONG, "%s", leader.label);
-    g_free(leader.label);
+              holders ? "To blame:" : "Lost most:", percent_of(leader.site_ns, total_ns));
+    pen_print(pen, STYLE_STRONG, "%s", leader.site);
+    if (percent_of(leader.function_ns - leader.site_ns, total_ns) >= NOTABLE_SHARE)
+        pen_print(pen, STYLE_PLAIN, "; %.0f%% with the function's other sites",
+                  percent_of(leader.function_ns, total_ns));
+    pen_newline(pen);
+    g_free(leader.site);
 }
 
 static void print_contention(struct pen *pen, const struct report *report)

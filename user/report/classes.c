@@ -54,7 +54,7 @@ static void add_members(struct lock_class *class, const GPtrArray *locks)
     g_autoptr(GHashTable) addresses = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) processes = g_hash_table_new(process_hash, process_equal);
     struct report_lock *sum = &class->sum;
-    name_t variable = kinship_variable(sum->name);
+    name_t variable = kinship_variable(sum);
 
     each_element (const int, member, class->members) {
         struct report_lock *lock = locks->pdata[*member];

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/classes.h"
+#include "report/kinship.h"
 #include "report/site.h"
 
 #define SITE_FRAMES 3
@@ -78,7 +79,7 @@ static char *title_at(const struct report_lock *sum, const struct stack *stack)
 /* Another function may wait most after the change, so any that waited before tells the class. */
 static char *title_of(struct comparison *comparison, const struct report_lock *sum)
 {
-    if (sum->name)
+    if (kinship_lasting_name(sum))
         return g_strdup_printf("%s %s", sum->type, sum->name);
     if (!sum->taken_in)
         return g_strdup_printf("%s without a name", sum->type);

@@ -16,6 +16,7 @@
 
 enum trait_kind {
     TRAIT_WAITED_AT,
+    TRAIT_WAITED_UNDER,
     TRAIT_RELEASED_BY,
     TRAIT_ADDRESS,
     TRAIT_NAME,
@@ -116,25 +117,38 @@ static struct trait waited_at(const struct frame *site)
     return trait;
 }
 
-static struct trait released_by(const struct stack *stack)
+static struct trait whole_stack(enum trait_kind kind, const struct stack *stack)
 {
-    return (struct trait){.kind = TRAIT_RELEASED_BY,
-                          .names = {stack_site(stack)->function},
-                          .number = stack_hash(stack)};
+    return (struct trait){
+        .kind = kind, .names = {stack_site(stack)->function}, .number = stack_hash(stack)};
+}
+
+/* Any lock may be waited for in a library, so such a stack counts only where there is no other. */
+static void place_by_library(struct kinship *kinship, struct member *member)
+{
+    each_element (const struct blame, blame, member->lock->waiters) {
+        if (!member->is_placed && blame->stack->depth > 0) {
+            join_by(kinship, member, whole_stack(TRAIT_WAITED_UNDER, blame->stack));
+            member->is_placed = true;
+        }
+    }
 }
 
 static void place_by_waiters(struct kinship *kinship, struct member *member)
 {
     each_element (const struct blame, blame, member->lock->waiters) {
-        if (blame->stack->depth > 0) {
-            join_by(kinship, member, waited_at(stack_site(blame->stack)));
+        const struct frame *site = stack_site(blame->stack);
+
+        if (site && !(site->flags & FRAME_SYSTEM)) {
+            join_by(kinship, member, waited_at(site));
             member->is_placed = true;
         }
     }
+    place_by_library(kinship, member);
     /* A helper may release unrelated locks, so this joins nothing that has a waiter. */
     each_element (const struct blame, blame, member->lock->holders) {
         if (member->is_placed && blame->stack->depth > 0)
-            first_with(kinship, member, released_by(blame->stack));
+            first_with(kinship, member, whole_stack(TRAIT_RELEASED_BY, blame->stack));
     }
 }
 
@@ -142,7 +156,7 @@ static void place_by_holder(struct kinship *kinship, struct member *member)
 {
     each_element (const struct blame, blame, member->lock->holders) {
         if (!member->is_placed && blame->stack->depth > 0) {
-            join_by(kinship, member, released_by(blame->stack));
+            join_by(kinship, member, whole_stack(TRAIT_RELEASED_BY, blame->stack));
             member->is_placed = true;
         }
     }
@@ -232,8 +246,16 @@ bool kinship_is_untyped(const struct report_lock *lock)
     return strcmp(lock->type, "futex") == 0;
 }
 
-name_t kinship_variable(name_t name)
+name_t kinship_lasting_name(const struct report_lock *lock)
 {
+    const char *at = lock->name ? strrchr(lock->name, '@') : NULL;
+
+    return at && at[1 + strspn(at + 1, "0123456789abcdef")] == '\0' ? NULL : lock->name;
+}
+
+name_t kinship_variable(const struct report_lock *lock)
+{
+    name_t name = kinship_lasting_name(lock);
     const char *offset = name ? g_strrstr(name, "+0x") : NULL;
 
     return offset ? name_printf("%.*s", (int)(offset - name), name) : name_ref(name);
@@ -251,8 +273,7 @@ guint *kinship_find(const GPtrArray *locks)
     for (guint i = 0; i < locks->len; i++) {
         const struct report_lock *lock = locks->pdata[i];
 
-        members[i] =
-            (struct member){lock, {lock->command, kinship_variable(lock->name)}, .parent = i};
+        members[i] = (struct member){lock, {lock->command, kinship_variable(lock)}, .parent = i};
     }
     for (size_t pass = 0; pass < G_N_ELEMENTS(passes); pass++) {
         for (guint i = 0; i < locks->len; i++)

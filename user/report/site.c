@@ -131,10 +131,14 @@ bool site_is_wrapper(const char *function)
     return names_lock(scope) || (names_lock(name) && name.prefixes <= name.things + name.locks);
 }
 
+static bool is_start(const struct frame *frame)
+{
+    return g_strcmp0(frame->function, "_start") == 0;
+}
+
 static bool is_own(const struct frame *frame)
 {
-    return !(frame->flags & (FRAME_SYSTEM | FRAME_SIGNAL)) &&
-           g_strcmp0(frame->function, "_start") != 0;
+    return !(frame->flags & (FRAME_SYSTEM | FRAME_SIGNAL)) && !is_start(frame);
 }
 
 /* A stripped library names the wrapper that it exports, and not the functions that this calls. */
@@ -145,6 +149,19 @@ static bool is_in_wrapper(const struct frame *frame, const struct frame *end)
     while (!named->function && named + 1 < end && named[1].module == frame->module)
         named++;
     return site_is_wrapper(named->function);
+}
+
+/* The frames next to the system call are the same for every lock. */
+static const struct frame *site_in_libraries(const struct stack *stack)
+{
+    const struct frame *end = stack->frames + stack->depth;
+
+    for (const struct frame *frame = stack->frames; frame < end; frame++) {
+        if (frame->module != stack->frames->module && !is_in_wrapper(frame, end) &&
+            !is_start(frame))
+            return frame;
+    }
+    return stack->frames;
 }
 
 const struct frame *stack_site(const struct stack *stack)
@@ -161,5 +178,5 @@ const struct frame *stack_site(const struct stack *stack)
             return frame;
         first_own = first_own ?: frame;
     }
-    return first_own ?: stack->frames;
+    return first_own ?: site_in_libraries(stack);
 }

@@ -8,6 +8,6 @@ bool site_is_wrapper(const char *function);
 
 /*
  * The innermost frame that is neither a system library's nor a wrapper. In a stack with no such
- * frame it is the innermost of the program's own, or else the first. NULL for an empty stack.
+ * frame it is the innermost wrapper, or else what called the C library. NULL for an empty stack.
  */
 const struct frame *stack_site(const struct stack *stack);

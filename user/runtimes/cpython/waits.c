@@ -171,7 +171,7 @@ static bool is_joining(const struct cpython_code *code)
 static bool takes_as_mutex(const struct cpython *python, const struct cpython_frame *frame)
 {
     return cpython_code_enters_with(python, frame->code, frame->index) ||
-           cpython_code_is(frame->code, "threading.py", "__enter__") ||
+           (frame->code && g_str_has_suffix(frame->code->name, "__enter__")) ||
            cpython_code_is(frame->code, "threading.py", "_acquire_restore");
 }
 
