@@ -116,6 +116,7 @@ UNIT_TEST(a_lock_that_two_sites_take_joins_their_locks)
     add_lock(report, NULL, "put:2", "unlock_all:7", 1);
     add_lock(report, NULL, "put:3", "unlock_all:7", 1);
     assert_int_equal(count_classes(report), 3);
+    sample_waiter(shared, "put:3", 1, NS_PER_US); /* too little to go by */
     sample_waiter(shared, "put:2", 1, NS_PER_MS);
     assert_int_equal(count_classes(report), 2);
 }

@@ -426,7 +426,7 @@ void profile_report(struct profile *profile, uint64_t origin_ns, bool reset, str
             g_hash_table_iter_remove(&entries);
     }
     g_hash_table_remove_all(drafts);
-    g_ptr_array_sort(report->locks, report_lock_longest_first);
+    report_sort(report);
     classes_lend_stacks(report->locks);
     report_events(profile, origin_ns, report);
     for (int i = 0; i < LOSS_KINDS; i++)

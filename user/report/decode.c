@@ -262,3 +262,17 @@ bool report_decode(struct report *report, const json_t *root, GError **error)
 
     return read_record(&(struct decoder){path, error}, root, &report_record, report);
 }
+
+bool report_decode_element(struct report *report, const char *key, size_t index,
+                           const json_t *element, GError **error)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+
+    g_string_printf(path, ".%s[%zu]", key, index);
+    for (const struct field *field = report_record.fields; field->key; field++) {
+        if (strcmp(field->key, key) == 0)
+            return add_record(&(struct decoder){path, error}, element, field,
+                              *(void **)((char *)report + field->offset));
+    }
+    return true;
+}

@@ -14,6 +14,9 @@
 
 #include "report/site.h"
 
+/* A stack with less than this part of a lock's largest may be of an earlier lock at its address. */
+#define STRAY_DIVISOR 20
+
 enum trait_kind {
     TRAIT_WAITED_AT,
     TRAIT_WAITED_UNDER,
@@ -134,16 +137,24 @@ static void place_by_library(struct kinship *kinship, struct member *member)
     }
 }
 
-static void place_by_waiters(struct kinship *kinship, struct member *member)
+static void place_by_program(struct kinship *kinship, struct member *member)
 {
+    uint64_t least_ns = 0;
+
     each_element (const struct blame, blame, member->lock->waiters) {
-        const struct frame *site = stack_site(blame->stack);
+        const struct frame *site = blame->wait_ns >= least_ns ? stack_site(blame->stack) : NULL;
 
         if (site && !(site->flags & FRAME_SYSTEM)) {
             join_by(kinship, member, waited_at(site));
             member->is_placed = true;
+            least_ns = MAX(least_ns, blame->wait_ns / STRAY_DIVISOR);
         }
     }
+}
+
+static void place_by_waiters(struct kinship *kinship, struct member *member)
+{
+    place_by_program(kinship, member);
     place_by_library(kinship, member);
     /* A helper may release unrelated locks, so this joins nothing that has a waiter. */
     each_element (const struct blame, blame, member->lock->holders) {

@@ -3,7 +3,7 @@
 
 #include "report/report.h"
 
-/* For each of `locks`, the index of the first lock of its class. The caller frees it. */
+/* For each of the sorted `locks`, the index of the first of its class. The caller frees it. */
 guint *kinship_find(const GPtrArray *locks);
 
 /* Whether its type says only that it is a futex. Its class may know better. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "report/decode.h"
+#include "report/parse.h"
 
 #define MAX_BYTES    ((size_t)LOAD_MAX_MIB << 20)
 #define NOT_A_REPORT "not a lockbpf report (%s); -o FILE saves one"
@@ -27,112 +28,62 @@ static const char *wide_encoding(const char *bytes, size_t size)
     return NULL;
 }
 
-static size_t skip_space(const char *text, size_t size, size_t at)
+/* Where a report as lockbpf writes it begins, or the text's size. */
+static size_t find_report(struct text text)
 {
-    while (at < size && g_ascii_isspace(text[at]))
-        at++;
-    return at;
-}
+    for (size_t at = 0; at < text.size; at++) {
+        size_t key = text.bytes[at] == '{' ? parse_skip_space(text, at + 1) : text.size;
 
-static size_t line_at(const char *text, size_t at)
-{
-    size_t line = 1;
-
-    for (size_t i = 0; i < at; i++)
-        line += text[i] == '\n';
-    return line;
-}
-
-/* Where a report as lockbpf writes it begins, or `size`. */
-static size_t find_report(const char *text, size_t size)
-{
-    for (size_t at = 0; at < size; at++) {
-        size_t key = text[at] == '{' ? skip_space(text, size, at + 1) : size;
-
-        if (starts_with(text + key, size - key, "\"schema\""))
+        if (starts_with(text.bytes + key, text.size - key, "\"schema\""))
             return at;
     }
-    return size;
+    return text.size;
 }
 
-static bool refuse_other_text(const char *text, size_t size, GError **error)
+static bool refuse_other_text(struct text text, GError **error)
 {
-    size_t report = find_report(text, size);
-    bool is_ours = starts_with(text, size, "lockbpf: ");
+    size_t report = find_report(text);
+    bool is_ours = starts_with(text.bytes, text.size, "lockbpf: ");
 
-    if (report < size)
+    if (report < text.size)
         return fail(error, "%s before the report, which begins at line %zu, " MIXED_IN,
                     is_ours ? "lockbpf's own messages come" : "other text comes",
-                    line_at(text, report));
+                    parse_line_at(text, report));
     if (is_ours)
         return fail(error, NOT_A_REPORT, "it is what lockbpf prints for people to read");
     return fail(error, NOT_A_REPORT, "it is not a JSON object");
 }
 
-/* Passes the array or object at `at`. `*depth` stays above 0 if it is too deep or never closed. */
-static size_t skip_brackets(const char *text, size_t size, size_t at, int *depth)
-{
-    bool quoted = false;
-
-    *depth = 1;
-    for (at++; *depth != 0 && *depth <= LOAD_MAX_NESTING && at < size; at++) {
-        if (quoted && text[at] == '\\')
-            at++;
-        else if (text[at] == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            *depth += (text[at] == '{' || text[at] == '[') - (text[at] == '}' || text[at] == ']');
-    }
-    return MIN(at, size);
-}
-
 /* Checks the text in one pass before Jansson, which is slow and large on bad input. */
-static bool check_shape(const char *text, size_t size, GError **error)
+static bool check_shape(struct text text, GError **error)
 {
-    size_t start = skip_space(text, size, 0);
+    size_t start = parse_skip_space(text, 0);
     int depth;
 
-    if (start == size)
+    if (start == text.size)
         return fail(error, NOT_A_REPORT, "the file is empty");
-    if (starts_with(text, size, "\x1f\x8b"))
+    if (starts_with(text.bytes, text.size, "\x1f\x8b"))
         return fail(error, "the file is compressed; if it is a report, pipe it through zcat to -");
-    if (text[start] != '{' && text[start] != '[')
-        return refuse_other_text(text, size, error);
+    if (text.bytes[start] != '{' && text.bytes[start] != '[')
+        return refuse_other_text(text, error);
 
-    size_t rest = skip_space(text, size, skip_brackets(text, size, start, &depth));
+    size_t rest = parse_skip_space(text, parse_skip_brackets(text, start, &depth));
 
     if (depth > LOAD_MAX_NESTING)
         return fail(error, "nested too deeply for a report: the limit is %d levels",
                     LOAD_MAX_NESTING);
-    if (text[start] == '[' && rest == size)
+    if (text.bytes[start] == '[' && rest == text.size)
         return fail(error, NOT_A_REPORT, "it is not a JSON object");
-    if (text[start] == '[')
-        return refuse_other_text(text, size, error);
+    if (text.bytes[start] == '[')
+        return refuse_other_text(text, error);
     if (depth > 0)
-        return fail(error, "the file is cut off after %zu bytes; copy or save it again", size);
-    if (!memmem(text, size, "\"schema\"", strlen("\"schema\"")))
+        return fail(error, "the file is cut off after %zu bytes; copy or save it again", text.size);
+    if (!memmem(text.bytes, text.size, "\"schema\"", strlen("\"schema\"")))
         return fail(error, NOT_A_REPORT, "it has no \"schema\"");
-    if (rest < size && g_ascii_isalpha(text[rest]))
-        return fail(error, "text follows the report at line %zu, " MIXED_IN, line_at(text, rest));
+    if (rest < text.size && g_ascii_isalpha(text.bytes[rest]))
+        return fail(error, "text follows the report at line %zu, " MIXED_IN,
+                    parse_line_at(text, rest));
     return true;
-}
-
-static json_t *parse_json(const char *text, size_t size, GError **error)
-{
-    json_error_t problem;
-    json_t *root;
-
-    if (!check_shape(text, size, error))
-        return NULL;
-    root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-    if (!root && json_error_code(&problem) == json_error_end_of_input_expected)
-        fail(error, "more follows the report at line %d; keep one report in a file", problem.line);
-    else if (!root && json_error_code(&problem) == json_error_null_character)
-        fail(error, "line %d has \\u0000 in a string, which no name can hold", problem.line);
-    else if (!root)
-        fail(error, "damaged JSON at line %d, column %d: %s", problem.line, problem.column,
-             problem.text);
-    return root;
 }
 
 static bool check_schema(const json_t *root, GError **error)
@@ -192,15 +143,16 @@ static bool complete_locks(GPtrArray *locks, const char *key, GError **error)
     return true;
 }
 
-static struct report *parse_utf8(const char *text, size_t size, GError **error)
+static struct report *parse_utf8(const char *bytes, size_t size, GError **error)
 {
-    size_t mark = starts_with(text, size, "\xef\xbb\xbf") ? 3 : 0;
-    g_autoptr(json_t) root = parse_json(text + mark, size - mark, error);
+    size_t mark = starts_with(bytes, size, "\xef\xbb\xbf") ? 3 : 0;
+    struct text text = {bytes + mark, size - mark};
+    g_autoptr(json_t) root = check_shape(text, error) ? parse_outline(text, error) : NULL;
     g_autoptr(Report) report = report_create();
 
     report->profiled = true;
     if (!root || !check_schema(root, error) || !report_decode(report, root, error) ||
-        !complete_locks(report->locks, "locks", error) ||
+        !parse_long_lists(text, report, error) || !complete_locks(report->locks, "locks", error) ||
         !complete_locks(report->idle, "idle", error) ||
         !complete_locks(report->blocked, "blocked", error))
         return NULL;
