@@ -301,6 +301,28 @@ UNIT_TEST(only_classes_that_lose_much_have_a_series)
     metrics_destroy(metrics);
 }
 
+UNIT_TEST(blocked_time_has_series_with_the_run_queue_apart)
+{
+    struct metrics *metrics = metrics_create(10);
+    g_autoptr(Report) window = sample_empty_report();
+    g_autoptr(GString) out = g_string_new(NULL);
+    struct report_lock *disk = sample_lock(window->blocked, "disk", "fsync");
+
+    add_lock(window, NULL, READER, WRITER, 3000)->run_queue_ns = 2 * NS_PER_S;
+    sample_waiter(disk, "commit:8", 4, NS_PER_S);
+    disk->run_queue_ns = NS_PER_S;
+    sample_waiter(sample_lock(window->blocked, "cpu", NULL), "", 4, NS_PER_S);
+    sample_waiter(sample_lock(window->blocked, "memory", NULL), "", 1, NS_PER_MS);
+    sample_waiter(sample_lock(window->blocked, "poll", NULL), "", 1, NS_PER_S);
+    metrics_add_window(metrics, window, 0);
+    metrics_write(out, metrics, (struct unwritten){0});
+    assert_contains(out->str, "lockbpf_blocked_seconds_total{kind=\"cpu\",command=\"bank\"} 7\n");
+    assert_contains(out->str, "{kind=\"disk\",command=\"bank\"} 3\n");
+    assert_contains(out->str, "{kind=\"memory\",overflow=\"true\"} 0.001\n");
+    assert_lacks(out->str, "poll");
+    metrics_destroy(metrics);
+}
+
 UNIT_TEST(whole_waits_and_the_run_queue_survive_classes_and_merging)
 {
     g_autoptr(Report) report = sample_empty_report();
@@ -395,6 +417,10 @@ UNIT_TEST(short_stacks_reach_the_programs_own_code)
                 "take_lock (bank.c:3)");
     assert_site(stack_create(frames, G_N_ELEMENTS(frames), false),
                 "db_append (libdb.so.1) < db_write < ... < save_order");
+    name_set(&frames[2].function, NULL);
+    name_set(&frames[3].function, NULL);
+    assert_site(stack_create(frames, G_N_ELEMENTS(frames), false),
+                "libdb.so.1+0x0 < ... < db_put < save_order");
     for (size_t i = 0; i < G_N_ELEMENTS(frames); i++)
         frame_clear(&frames[i]);
 }
@@ -416,6 +442,7 @@ int main(void)
         cmocka_unit_test(runs_merge_and_compare_by_class),
         cmocka_unit_test(the_agent_keeps_the_whole_of_a_class_in_few_rows),
         cmocka_unit_test(only_classes_that_lose_much_have_a_series),
+        cmocka_unit_test(blocked_time_has_series_with_the_run_queue_apart),
         cmocka_unit_test(whole_waits_and_the_run_queue_survive_classes_and_merging),
         cmocka_unit_test(wrappers_are_known_by_their_names),
         cmocka_unit_test(short_stacks_reach_the_programs_own_code),

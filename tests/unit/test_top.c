@@ -155,6 +155,22 @@ UNIT_TEST(a_growing_class_is_one_row_with_its_holder_in_80_columns)
     assert_contains(blocked, "waiter 100%  commit (bank.c:8)");
 }
 
+UNIT_TEST(a_lack_of_processors_takes_the_banners_line)
+{
+    struct report *report = report_after(3);
+    struct report_lock *preempted = sample_lock(report->blocked, "cpu", NULL);
+
+    sample_waiter(preempted, "", 9, NS_PER_S);
+    preempted->run_queue_ns = preempted->wait_ns;
+    top_view_update(*state, report);
+
+    g_autofree char *screen = press(*state, "");
+    g_auto(GStrv) lines = g_strsplit(screen, "\n", -1);
+
+    assert_contains(lines[2], "LACK OF CPU");
+    assert_contains(lines[3], "TOTAL");
+}
+
 UNIT_TEST(no_page_is_wider_than_80_columns)
 {
     struct report *report = report_of_rows(3);
@@ -202,6 +218,7 @@ int main(void)
         VIEW_TEST(a_deadlock_raises_the_banner_during_a_pause),
         VIEW_TEST(the_threads_page_asks_for_a_new_snapshot_each_time),
         VIEW_TEST(a_growing_class_is_one_row_with_its_holder_in_80_columns),
+        VIEW_TEST(a_lack_of_processors_takes_the_banners_line),
         VIEW_TEST(no_page_is_wider_than_80_columns),
         VIEW_TEST(every_page_fills_any_screen_exactly),
     };

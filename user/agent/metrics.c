@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "process/place.h"
+#include "report/blocked.h"
 #include "report/classes.h"
 #include "report/kinship.h"
 #include "runtimes/runtimes.h"
@@ -13,7 +14,7 @@
 #define SHORT_CONTAINER_ID 12 /* as docker and crictl show it */
 #define FULL_CONTAINER_ID  64
 #define LONGEST_LOCK_LABEL 120
-/* Series are few, so a class gets or keeps one by losing this part of a window's length. */
+/* Classes and kinds of blocking get or keep a series by losing this part of a window's length. */
 #define NOTABLE_WAITING 0.01
 
 enum {
@@ -21,6 +22,7 @@ enum {
     FINDINGS_TOTAL,
     LOCK_WAIT,
     CLASS_WAIT,
+    BLOCKED,
     SAFEPOINT,
     CUDA_BLOCKED,
     WORKLOAD_METRICS
@@ -33,10 +35,15 @@ static const struct metric_spec workload_specs[WORKLOAD_METRICS] = {
                    "Waits for locks. The sum includes waits in progress."},
     [CLASS_WAIT] = {"lockbpf_lock_class_wait_seconds_total", METRIC_COUNTER,
                     "Waiting for the classes of locks that lose most time."},
+    [BLOCKED] = {"lockbpf_blocked_seconds_total", METRIC_COUNTER,
+                 "Time that threads lacked a processor, a disk, memory or a kernel lock."},
     [SAFEPOINT] = {"lockbpf_safepoint_seconds", METRIC_HISTOGRAM, "Time to safepoint."},
     [CUDA_BLOCKED] = {"lockbpf_cuda_blocked_seconds_total", METRIC_COUNTER,
                       "Time that threads spent in blocking CUDA calls."},
 };
+
+/* The kinds of blocked time that are no part of waiting for work. */
+static const char *const troubles[] = {"cpu", "throttled", "disk", "memory", "kernel-lock"};
 
 struct metrics {
     struct metric of_workloads[WORKLOAD_METRICS];
@@ -129,6 +136,7 @@ struct tally {
     struct metrics *metrics;
     GHashTable *processes; /* of the window, by pid */
     uint64_t now_ns;
+    double notable_seconds;
 };
 
 static GString *labels_of(const struct tally *tally, int pid, name_t command)
@@ -165,8 +173,7 @@ static void add_lock(const struct tally *tally, const struct report_lock *lock)
         series->histogram[i] += lock->histogram[i] - lock->unfinished[i];
 }
 
-/* How many locks of a class are waited for varies from window to window, and its labels must not.
- */
+/* The number of locks in a class varies from window to window, and its labels must not. */
 static void add_class_labels(GString *labels, const struct report_lock *sum)
 {
     name_t variable = kinship_variable(sum);
@@ -181,39 +188,68 @@ static void add_class_labels(GString *labels, const struct report_lock *sum)
 }
 
 /* A class may span workloads, such as two containers of one program. */
-static void add_class(const struct tally *tally, const struct report *window,
+static void add_class(const struct tally *tally, GHashTable *amounts, const GPtrArray *locks,
                       const struct lock_class *class)
 {
-    struct metric *metric = &tally->metrics->of_workloads[CLASS_WAIT];
-    bool is_notable = (double)class->sum.wait_ns >= NOTABLE_WAITING * (double)window->duration_ns;
-    struct series *series = NULL;
+    g_autoptr(GString) labels = NULL;
     int pid = 0;
 
     each_element (const int, member, class->members) {
-        const struct report_lock *lock = window->locks->pdata[*member];
+        const struct report_lock *lock = locks->pdata[*member];
 
-        if (!series || lock->pid != pid) {
-            g_autoptr(GString) labels = labels_of(tally, lock->pid, lock->command);
-
+        if (labels && lock->pid != pid)
+            g_string_free(g_steal_pointer(&labels), true);
+        if (!labels) {
+            labels = labels_of(tally, lock->pid, lock->command);
             add_class_labels(labels, &class->sum);
-            if (is_notable)
-                series = metric_series(metric, "", labels->str, tally->now_ns);
-            else
-                series = metric_minor_series(metric, labels->str, tally->now_ns);
             pid = lock->pid;
         }
-        series->value += (double)lock->wait_ns / NS_PER_S;
+        amounts_add(amounts, labels->str, (double)lock->wait_ns / NS_PER_S);
     }
 }
 
 static void add_classes(const struct tally *tally, const struct report *window)
 {
     g_autoptr(GPtrArray) classes = classes_create(window->locks);
+    g_autoptr(GHashTable) amounts = amounts_create();
 
     each_item (const struct lock_class, class, classes) {
         if (!is_safepoint(&class->sum))
-            add_class(tally, window, class);
+            add_class(tally, amounts, window->locks, class);
     }
+    metric_add_amounts(&tally->metrics->of_workloads[CLASS_WAIT], "", amounts,
+                       tally->notable_seconds, tally->now_ns);
+}
+
+/* Whatever a thread waited for, its time in the run queue afterwards is of the kind "cpu". */
+static uint64_t time_of_kind(const struct report_lock *row, const char *kind)
+{
+    bool is_of_kind = strcmp(row->type, kind) == 0;
+
+    if (blocked_lacks_processor(row))
+        return is_of_kind ? row->wait_ns : 0;
+    if (strcmp(kind, "cpu") == 0)
+        return row->run_queue_ns;
+    return is_of_kind ? row->wait_ns - MIN(row->run_queue_ns, row->wait_ns) : 0;
+}
+
+static void add_blocked(const struct tally *tally, const struct report *window, const char *kind)
+{
+    const GPtrArray *lists[] = {window->locks, window->idle, window->blocked};
+    g_autoptr(GHashTable) amounts = amounts_create();
+    g_autoptr(GString) label = label_of("kind", kind);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        each_item (const struct report_lock, row, lists[i]) {
+            uint64_t time_ns = time_of_kind(row, kind);
+            g_autoptr(GString) labels = time_ns ? labels_of(tally, row->pid, row->command) : NULL;
+
+            if (labels)
+                amounts_add(amounts, labels->str, (double)time_ns / NS_PER_S);
+        }
+    }
+    metric_add_amounts(&tally->metrics->of_workloads[BLOCKED], label->str, amounts,
+                       tally->notable_seconds, tally->now_ns);
 }
 
 static void add_call(const struct tally *tally, const struct report_call *call)
@@ -225,7 +261,8 @@ static void add_call(const struct tally *tally, const struct report_call *call)
 void metrics_add_window(struct metrics *metrics, const struct report *window, uint64_t now_ns)
 {
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-    struct tally tally = {metrics, processes, now_ns};
+    struct tally tally = {metrics, processes, now_ns,
+                          NOTABLE_WAITING * (double)window->duration_ns / NS_PER_S};
 
     keep_zeros(metrics, now_ns);
     for (int i = 0; i < WORKLOAD_METRICS; i++)
@@ -235,6 +272,8 @@ void metrics_add_window(struct metrics *metrics, const struct report *window, ui
     each_item (const struct report_lock, lock, window->locks)
         add_lock(&tally, lock);
     add_classes(&tally, window);
+    for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++)
+        add_blocked(&tally, window, troubles[i]);
     each_element (const struct report_call, call, window->calls)
         add_call(&tally, call);
     for (int i = 0; i < LOSS_KINDS; i++)

@@ -57,10 +57,52 @@ struct series *metric_series(struct metric *metric, const char *fixed, const cha
     return series;
 }
 
-struct series *metric_minor_series(struct metric *metric, const char *labels, uint64_t now_ns)
+struct amount {
+    double seconds;
+    char labels[];
+};
+
+GHashTable *amounts_create(void)
 {
-    return g_tree_lookup(metric->series, labels)
-               ?: metric_series(metric, OVERFLOW_LABEL, "", now_ns);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+}
+
+void amounts_add(GHashTable *amounts, const char *labels, double seconds)
+{
+    struct amount *amount = g_hash_table_lookup(amounts, labels);
+
+    if (!amount) {
+        amount = g_malloc0(sizeof *amount + strlen(labels) + 1);
+        g_hash_table_insert(amounts, memcpy(amount->labels, labels, strlen(labels)), amount);
+    }
+    amount->seconds += seconds;
+}
+
+static int compare_amounts(const void *left, const void *right)
+{
+    return COMPARE((*(struct amount *const *)right)->seconds,
+                   (*(struct amount *const *)left)->seconds);
+}
+
+void metric_add_amounts(struct metric *metric, const char *fixed, GHashTable *amounts,
+                        double notable, uint64_t now_ns)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_autofree char *overflow = join_labels(fixed, OVERFLOW_LABEL);
+
+    each_value (struct amount, amount, amounts)
+        g_ptr_array_add(sorted, amount);
+    g_ptr_array_sort(sorted, compare_amounts);
+    each_item (const struct amount, amount, sorted) {
+        g_autofree char *labels = join_labels(fixed, amount->labels);
+        struct series *series = g_tree_lookup(metric->series, labels);
+
+        if (amount->seconds >= notable)
+            series = metric_series(metric, fixed, amount->labels, now_ns);
+        else if (!series)
+            series = metric_series(metric, overflow, "", now_ns);
+        series->value += amount->seconds;
+    }
 }
 
 void metric_expire(struct metric *metric, uint64_t now_ns)

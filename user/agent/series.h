@@ -40,10 +40,18 @@ void metric_deinit(struct metric *metric);
  */
 struct series *metric_series(struct metric *metric, const char *fixed, const char *open,
                              uint64_t now_ns);
-/* The series if it exists, without putting off its expiry; otherwise that of the overflow. */
-struct series *metric_minor_series(struct metric *metric, const char *labels, uint64_t now_ns);
 void metric_expire(struct metric *metric, uint64_t now_ns);
 void metric_write(GString *out, const struct metric *metric);
+
+/* Seconds by list of labels, while a window is being added up. */
+GHashTable *amounts_create(void);
+void amounts_add(GHashTable *amounts, const char *labels, double seconds);
+/*
+ * Adds them to a counter, largest first. An amount below `notable` makes no series and does not put
+ * off the expiry of one, so that the few series go to what matters.
+ */
+void metric_add_amounts(struct metric *metric, const char *fixed, GHashTable *amounts,
+                        double notable, uint64_t now_ns);
 
 /* Adds `name="value"` to a list of labels, unless the value, of any bytes, is NULL or empty. */
 void labels_add(GString *labels, const char *name, const char *value);

@@ -4,6 +4,7 @@
 #include "commands/top_table.h"
 #include "output/label.h"
 #include "output/text.h"
+#include "report/blocked.h"
 #include "util/duration.h"
 
 #define MAX_STACKS 8
@@ -60,7 +61,11 @@ static void draw_header(const struct top_view *view, struct pen *pen, int width)
     pen_line(pen, STYLE_WARNING, "%s", lossy || report->notes->len > 0 ? "; see f for notes" : "");
     if (view->banner)
         draw_banner(view->banner, pen, width);
-    pen_newline(pen);
+    else
+        text_processors(pen, report);
+    /* That takes a line or none, and the header always has three. */
+    if (view->banner || blocked_judge_processors(report).trouble == PROCESSOR_ENOUGH)
+        pen_newline(pen);
 }
 
 static void draw_histogram(struct pen *pen, const struct report_lock *lock)

@@ -7,13 +7,6 @@
 #define SITE_FRAMES 3
 #define CALLED_BY   " < "
 
-static void append_caller(GString *label, const struct frame *frame)
-{
-    g_autofree char *function = label_function(frame);
-
-    g_string_append_printf(label, CALLED_BY "%s", function);
-}
-
 static bool is_worth_naming(const struct frame *frame)
 {
     return !(frame->flags & (FRAME_SYSTEM | FRAME_SIGNAL)) && !site_is_wrapper(frame->function);
@@ -27,30 +20,45 @@ static const struct frame *find_programs(const struct frame *site, const struct 
     return site < end ? site : NULL;
 }
 
+/* A site in a system library has only more of them for callers. */
+static const struct frame *find_caller(const struct frame *site, const struct frame *callee,
+                                       const struct frame *end, bool named)
+{
+    for (const struct frame *frame = callee + 1; frame < end; frame++) {
+        if ((site->flags & FRAME_SYSTEM || is_worth_naming(frame)) && (frame->function || !named))
+            return frame;
+    }
+    return NULL;
+}
+
 char *sites_label(const struct stack *stack)
 {
     if (stack->depth == 0)
         return g_strdup("(stack not sampled)");
 
     const struct frame *site = stack_site(stack);
-    const struct frame *end = stack->frames + MAX(text_useful_depth(stack), 1);
+    const struct frame *end = stack->frames + text_useful_depth(stack);
     const struct frame *programs = find_programs(site, end);
+    const struct frame *frame = site;
+    const struct frame *caller;
     g_autofree char *function = label_function(site);
     g_autofree char *place = label_place(site);
     GString *label = g_string_new(function);
-    size_t shown = 1;
 
     if (*place)
         g_string_append_printf(label, " (%s)", place);
-    for (const struct frame *frame = site + 1; frame < end && shown < SITE_FRAMES; frame++) {
-        if (!(site->flags & FRAME_SYSTEM) && !is_worth_naming(frame))
-            continue;
+    for (size_t shown = 1; shown < SITE_FRAMES && (caller = find_caller(site, frame, end, false));
+         shown++) {
+        /* In a stripped program, the few functions with names say more than the nearest offsets. */
+        frame = find_caller(site, frame, end, true) ?: caller;
         /* However deep in a library the lock is, the last place goes to the code that called it. */
-        if (++shown == SITE_FRAMES && programs && programs > frame) {
-            g_string_append(label, CALLED_BY "...");
+        if (shown + 1 == SITE_FRAMES && programs && programs > frame && programs->function)
             frame = programs;
-        }
-        append_caller(label, frame);
+
+        g_autofree char *name = label_function(frame);
+
+        g_string_append_printf(label, "%s" CALLED_BY "%s", frame == caller ? "" : CALLED_BY "...",
+                               name);
     }
     return g_string_free(label, false);
 }

@@ -1,13 +1,15 @@
 #include "report/report.h"
 
+#define STILL_EXACT "totals are exact, except where samples measure them"
+
 const struct loss_kind loss_kinds[LOSS_KINDS] = {
-    [LOSS_SAMPLES] = {"samples", "stack samples found the buffer full; totals are still exact"},
+    [LOSS_SAMPLES] = {"samples", "stack samples found the buffer full; " STILL_EXACT},
     [LOSS_LOCKS] = {"locks", "waits were not counted, as the table of locks was full"},
     [LOSS_TRUNCATED_STACKS] = {"truncated_stacks", "stacks lack their outer frames"},
     [LOSS_THREADS] = {"threads", "attempts to follow a thread failed"},
     [LOSS_PROCESS_EVENTS] = {"process_events",
                              "fork, exec and mapping records were lost; frames may lack names"},
-    [LOSS_STACKS] = {"stacks", "stack samples found the profile full; totals are still exact"},
+    [LOSS_STACKS] = {"stacks", "stack samples found the profile full; " STILL_EXACT},
     [LOSS_EVENTS] = {"events", "sampled waits were left out of the timeline"},
     [LOSS_FINDINGS] = {"findings", "findings were dropped, as there were too many"},
     [LOSS_HELD_LOCKS] = {"held_locks", "acquisitions were not tracked, as a table was full"},
