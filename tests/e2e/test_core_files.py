@@ -74,6 +74,15 @@ def test_a_crash_is_named_with_its_thread(cores, start):
     assert (group["state"], group["stack"][0]["function"]) == ("running", "crash")
 
 
+def test_frame_rules_apply(cores, start):
+    core = cores.by_kernel(start("rank", RANK="0").wait_for("READY").pid)
+
+    def is_idle(*options):
+        return next(group["waiting_for_work"] for group in cores.read(core, *options).report[
+            "snapshot"] if "await_peers" in functions(group["stack"]))
+    assert not is_idle() and is_idle("--idle-frame", "await_p*")
+
+
 def test_a_held_lock_is_a_lead_and_no_stall(cores, start):
     outcome = cores.read(cores.by_kernel(start("held").wait_for("READY").pid), "--stall", "1ms")
     [lead] = outcome.report["leads"]
@@ -128,7 +137,7 @@ def test_a_gil_that_is_changing_hands_is_no_deadlock(cores):
 def test_the_wait_below_a_crash_handler_counts(cores, start, scenario):
     outcome = cores.read(cores.by_kernel(start(scenario).wait_for("READY").pid))
     check_cycle(outcome)
-    assert outcome.has_note("the wait that its signal handler interrupted")
+    assert outcome.has_note("shown where its signal handler interrupted it")
 
 
 def test_a_deadlock_beside_a_ticking_timer(cores, start):

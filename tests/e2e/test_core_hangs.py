@@ -1,6 +1,9 @@
 """A core gives the deadlocks and abandoned locks that `--once` found just before it was taken."""
+import time
+
 import pytest
 
+import julias
 import test_cpython
 import test_cpython_locks
 import test_glibc_versions
@@ -95,8 +98,11 @@ def test_javas_locks(lab, cores, build, jdk):  # noqa: F811
     assert test_hotspot_locks.waits(compare(cores, live)) == test_hotspot_locks.WAITS
 
 
-@pytest.mark.versions
-@pytest.mark.parametrize("hang", ["cycle", "abandoned", "collector"])
+@pytest.mark.parametrize("julia, hang", [
+    pytest.param(version, hang, marks=() if (version, hang) == ("1.12", "abandoned") else
+                 pytest.mark.versions)
+    for version in julias.VERSIONS for hang in ("cycle", "abandoned", "collector")
+], indirect=["julia"])
 def test_julias_tasks_and_collector(lab, cores, build, julia, hang):
     if hang == "collector":
         target = cores.start(*test_julia_gc.incident(julia, build, "hang"))
@@ -104,3 +110,36 @@ def test_julias_tasks_and_collector(lab, cores, build, julia, hang):
         target = cores.start(*julia.command("tasks.jl", hang, threads=2))
     live = lab.look_until(target.wait_for("READY").pid, alarms)
     compare(cores, live, ["kernel"])
+
+
+def check_instants(cores, start, count):
+    """Each core is of another run, which it ends at another moment."""
+    for moment in range(count):
+        target = start()
+        time.sleep(0.01 * (moment % 20))
+        core = cores.by_kernel(target.pid)
+        target.kill()
+        outcome = cores.read(core)
+        assert outcome.kinds == [], outcome.stdout
+        core.unlink()
+
+
+@pytest.mark.parametrize("load, count", [
+    ("back_off", 3), *(pytest.param(load, 40, marks=pytest.mark.versions)
+                       for load in ("contend", "back_off", "churn", "reuse", "fork_child"))])
+def test_no_instant_of_a_healthy_load_is_an_alarm(cores, build, load, count):
+    program = build("stress/healthy.c")
+    check_instants(cores, lambda: cores.start(program, load).wait_for("READY"), count)
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("load", ["convoy", "busy", "backoff"])
+def test_nor_is_any_of_a_healthy_python(cores, load):
+    check_instants(cores, lambda: cores.start(python("debian"), test_cpython.WORKLOADS, load)
+                   .wait_for("READY"), 20)
+
+
+@pytest.mark.versions
+def test_nor_is_any_of_a_healthy_jvm(cores, jdk):  # noqa: F811
+    check_instants(cores, lambda: cores.start(*jdk.java(*SMALL_JVM, "NoDeadlock", "cycles"))
+                   .wait_for("LOADED"), 10)

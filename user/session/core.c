@@ -4,6 +4,7 @@
 #include "session/internal.h"
 #include "sources/core/core.h"
 #include "util/notes.h"
+#include "waits/frame_patterns.h"
 #include "waits/instant.h"
 
 struct report *core_examine(const struct settings *settings, GError **error)
@@ -19,6 +20,7 @@ struct report *core_examine(const struct settings *settings, GError **error)
 
     session_allow_more_files();
     look_init(&look, core_source(core), runtimes, notes, 0);
+    look.patterns = frame_patterns_create(settings->lock_frames, settings->idle_frames);
     image_cache_limit_lines(look.processes.images, settings->max_debug_bytes);
     image_cache_allow_downloads(look.processes.images);
 

@@ -125,6 +125,11 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     safepoint->coordinator = safepoint->late->len > 0
                                  ? find_gatherer(look, &julia, safepoint, candidates)
                                  : find_blocked_collector(candidates);
+    /* The handler of the signal that makes a core marks its thread as unsafe, whatever it was. */
+    if (!safepoint->coordinator && look->source->is_instant) {
+        safepoint->coordinator = find_gatherer(look, &julia, safepoint, safepoint->late);
+        g_ptr_array_remove(safepoint->late, safepoint->coordinator);
+    }
     if (read_serial(&julia) != serial)
         safepoint->coordinator = NULL;
     return true;

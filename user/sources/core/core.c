@@ -163,8 +163,7 @@ static void note_signal(const struct core *core, GPtrArray *notes)
     else if (signal->sender)
         g_string_append_printf(text, "; pid %d sent it", signal->sender);
     if (core->threads.left_a_handler)
-        g_string_append(text, ". That thread is shown in the wait that its signal handler "
-                              "interrupted");
+        g_string_append(text, ". That thread is shown where its signal handler interrupted it");
     notes_add(notes, "%s.", text->str);
 }
 

@@ -199,17 +199,26 @@ static int compare_tids(const void *left, const void *right)
                    ((const struct dumped_thread *)right)->tid);
 }
 
+/* As io_uring's workers do. They are no threads of the program's, and hold none of its locks. */
+static bool runs_only_in_kernel(const struct dumped_thread *thread)
+{
+    const struct registers *registers = &thread->saved.registers;
+
+    return registers->value[REGISTER_PC] == 0 && registers->value[REGISTER_SP] == 0;
+}
+
 static void sort_threads(struct dump *dump)
 {
     struct dumped_thread *threads = (struct dumped_thread *)dump->threads->data;
-    guint kept = 1;
+    guint kept = 0;
 
     g_array_sort(dump->threads, compare_tids);
-    for (guint i = 1; i < dump->threads->len; i++) {
-        if (threads[i].tid != threads[kept - 1].tid)
+    for (guint i = 0; i < dump->threads->len; i++) {
+        if (kept > 0 && threads[i].tid == threads[kept - 1].tid)
+            dump->is_damaged = true;
+        else if (!runs_only_in_kernel(&threads[i]))
             threads[kept++] = threads[i];
     }
-    dump->is_damaged |= kept < dump->threads->len;
     g_array_set_size(dump->threads, kept);
 }
 
@@ -220,13 +229,13 @@ bool dump_read(struct dump *dump, const struct core_file *file, GError **error)
         .mappings = g_array_new(false, false, sizeof(struct dumped_mapping)),
     };
     read_notes(dump, file);
+    sort_threads(dump);
     if (dump->threads->len == 0 && core_file_is_cut_short(file))
         return fail(error,
                     "it was cut short at %" PRIu64 " of %" PRIu64 " bytes, before its threads",
                     file->bytes, file->promised_bytes);
     if (dump->threads->len == 0)
         return fail(error, "it lists no thread. It is damaged, or is not the core of a process");
-    sort_threads(dump);
     if (!dump->pid) {
         dump->pid = g_array_index(dump->threads, struct dumped_thread, 0).tid;
         dump->is_damaged = true;

@@ -51,6 +51,14 @@ static bool resumes_futex_wait(const struct process *process, const struct threa
            word == (uint32_t)argument(state, 2);
 }
 
+static void set_running(struct thread_state *state)
+{
+    state->flags |= THREAD_PREEMPTED;
+    state->run = RUN_STATE_RUNNING;
+    state->syscall = NO_SYSCALL;
+    state->asleep_ns = 0;
+}
+
 static void set_call(struct thread_state *state, const struct core_registers *saved,
                      struct mapped_files *files, const struct process *process)
 {
@@ -63,6 +71,7 @@ static void set_call(struct thread_state *state, const struct core_registers *sa
     struct core_call call = arch_core_find_call(saved, &code);
 
     state->registers = saved->registers;
+    state->futex_word = 0;
     if (call.number == SYSCALL_RESTART && resumes_futex_wait(process, state))
         call.number = SYSCALL_FUTEX;
     if (call.number == SYSCALL_FUTEX && is_futex_wait(argument(state, 1))) {
@@ -72,7 +81,7 @@ static void set_call(struct thread_state *state, const struct core_registers *sa
     if (call.number == SYSCALL_FUTEX)
         call.is_pending = call.is_pending && state->futex_word && would_sleep(process, state);
     if (!call.is_pending) {
-        state->flags |= THREAD_PREEMPTED;
+        set_running(state);
         return;
     }
     state->flags &= ~THREAD_PREEMPTED;
@@ -82,8 +91,8 @@ static void set_call(struct thread_state *state, const struct core_registers *sa
 }
 
 /*
- * A crash handler, such as Python's faulthandler, reports the signal and raises it again. If it
- * had interrupted a wait, that wait is what the core was made to show.
+ * A crash handler, such as Python's faulthandler, reports the signal and raises it again. What it
+ * had interrupted is what the core was made to show.
  */
 static bool leave_handler(struct thread_state *state, struct mapped_files *files,
                           struct process *process)
@@ -94,13 +103,12 @@ static bool leave_handler(struct thread_state *state, struct mapped_files *files
     for (size_t i = 0; i + 1 < trace->depth; i++) {
         struct core_registers below = {g_array_index(frames, struct registers, i + 1),
                                        .entered_call = NO_SYSCALL};
-        struct thread_state waiting = *state;
 
-        if (!trace_is_signal(trace, i))
-            continue;
-        set_call(&waiting, &below, files, process);
-        if (waiting.syscall == SYSCALL_FUTEX) {
-            *state = waiting;
+        if (trace_is_signal(trace, i)) {
+            set_call(state, &below, files, process);
+            /* Which call the handler has cut short is lost, and only the stack tells of it. */
+            if (state->syscall == SYSCALL_RESTART)
+                set_running(state);
             return true;
         }
     }
@@ -196,8 +204,6 @@ static struct thread_state begin_state(const struct dump *dump, const struct dum
         .tid = thread->tid,
         .inner_tid = thread->tid,
         .flags = THREAD_TARGET,
-        .run = RUN_STATE_RUNNING,
-        .syscall = NO_SYSCALL,
         .pthread = thread_pointer_to_pthread(process, thread->saved.thread_pointer),
     };
 
@@ -273,7 +279,8 @@ void core_threads_read(struct core_threads *threads, struct core_file *file,
 
         set_call(state, &g_array_index(dump->threads, struct dumped_thread, i).saved, files,
                  process);
-        if (state->tid == dump->signal.tid && state->run == RUN_STATE_RUNNING)
+        if (state->tid == dump->signal.tid && dump->signal.sender == dump->pid &&
+            state->run == RUN_STATE_RUNNING)
             threads->left_a_handler = leave_handler(state, files, process);
         threads->lost_stacks +=
             !process_read(process, state->registers.value[REGISTER_SP], &byte, 1);
