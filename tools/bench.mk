@@ -1,7 +1,7 @@
 # `sudo make bench` measures lockbpf beside its peers. PARTS picks some; see tools/bench/bench.py.
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,handoff syscalls crowd)
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,handoff bystander crowd fleet)
 
 .PHONY: bench
 
@@ -14,8 +14,9 @@ bench:
 	    $(PYTHON) -B tools/bench/bench.py $(BUILD) $(PARTS)
 
 $(BENCH)/handoff: tests/programs/workloads/handoff.c
-$(BENCH)/syscalls: tools/bench/syscalls.c
+$(BENCH)/bystander: tools/bench/bystander.c
 $(BENCH)/crowd: tools/bench/crowd.c
+$(BENCH)/fleet: tests/programs/workloads/crowd.c
 $(BENCH_PROGRAMS):
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -pthread -Wall -Wextra -Werror -o $@ $^

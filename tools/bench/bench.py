@@ -1,24 +1,25 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro programs servers once python training growth, and deep, which boots a guest
-and runs only when it is named.
+The parts are: micro servers agent once python training growth, and deep, which boots a guest and
+runs only when it is named. TURNS, 9 by default, sets how long most of them take.
 """
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from running import (UNTRACED, Process, Tracer, Usage, ask, attached, cpu_seconds, environment,
-                     futex_tracers, lockbpf, resident_mib, started, usage_of)
+from running import (BPFTRACE, OFFCPUTIME, UNTRACED, Process, Tracer, Usage, ask, attached,
+                     cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, resident_mib, sources,
+                     started, usage_of)
 from servers import Load, loads
 
 TURNS = int(os.environ.get("TURNS", 9))
@@ -29,6 +30,7 @@ SETTLING_SECONDS = 2  # so that no wait is too young to judge
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HERE = Path(__file__).parent
 HANDOFF = BUILD / "bench/handoff"
+BYSTANDER = BUILD / "bench/bystander"
 CROWD = BUILD / "bench/crowd"
 GUEST_KERNEL = "linux-image-6.12-cloud-amd64"
 # A second untraced turn shows the noise.
@@ -61,44 +63,61 @@ def steady_cost(rounds: Sequence[Round]) -> float:
     return median(one.cost / one.yardstick_ns for one in fastest)
 
 
-def take_turns(tracers: Sequence[Tracer], turn: Turn) -> dict[str, float]:
-    """The cost under each tracer, against the untraced one."""
-    rounds: dict[str, list[Round]] = {tracer.name: [] for tracer in [UNTRACED, *tracers]}
-    for _ in range(TURNS):
-        for tracer in [UNTRACED, *tracers]:
-            rounds[tracer.name] += turn(tracer)
+def against_untraced(rounds: dict[str, list[Round]]) -> dict[str, float]:
     return {name: steady_cost(own) / steady_cost(rounds[UNTRACED.name])
             for name, own in rounds.items()}
 
 
-def compare_rounds(tracers: Sequence[Tracer], *argv: object,
-                   bystander: bool = False) -> tuple[dict[str, float], float]:
-    """Also gives the untraced nanoseconds of one operation."""
-    with started(HANDOFF, "uncontended") as yardstick, started(*argv) as subject, \
-            started(HANDOFF, "uncontended") as idle:
-        def turn(tracer: Tracer) -> list[Round]:
-            with attached(tracer, idle.pid if bystander else subject.pid):
-                for _ in range(ROUNDS):  # lets sampling settle, and symbols load
-                    ask(subject)
-                return [measure(yardstick, lambda: float(ask(subject))) for _ in range(ROUNDS)]
-        return take_turns(tracers, turn), min(one.cost for one in turn(UNTRACED))
+def take_turns(tracers: Sequence[Tracer], turn: Turn) -> dict[str, float]:
+    """The cost under each tracer, against the untraced one."""
+    rounds: dict[str, list[Round]] = defaultdict(list)
+    for _ in range(TURNS):
+        for tracer in [UNTRACED, *tracers]:
+            rounds[tracer.name] += turn(tracer)
+    return against_untraced(rounds)
 
 
 def ratio_row(work: str, ratios: dict[str, float], tracers: Sequence[Tracer]) -> list[str]:
     return [work, *(f"{ratios[tracer.name]:.2f}×" for tracer in tracers)]
 
 
-def micro() -> None:
-    tracers = [AGAIN, *futex_tracers(BUILD)]
+def operation_rounds(yardstick: Process, subject: Process) -> list[Round]:
+    """Neighbours share the yardstick's round that lies between them."""
+    marks = [float(ask(yardstick))]
+    rounds = []
+    for _ in range(ROUNDS):
+        cost = float(ask(subject))
+        marks.append(float(ask(yardstick)))
+        rounds.append(Round(mean(marks[-2:]), cost))
+    return rounds
 
-    def row(work: str, *argv: object, bystander: bool = False) -> list[str]:
-        ratios, untraced_ns = compare_rounds(tracers, *argv, bystander=bystander)
-        return ratio_row(f"{work} ({untraced_ns:,.0f} ns)", ratios, tracers)
-    print_table("Time of one operation, against untraced",
-                ["Work", *(tracer.name for tracer in tracers)],
-                [row("Uncontended lock and unlock", HANDOFF, "uncontended"),
-                 row("`handoff pingpong`", HANDOFF, "pingpong"),
-                 row("A bystander's `getppid`", BUILD / "bench/syscalls", bystander=True)])
+
+def operation_rows(tracers: Sequence[Tracer], works: dict[str, list[object]]) -> list[list[str]]:
+    """The first work is traced, and the others stand by. Only one runs at a time."""
+    rounds: dict[str, dict[str, list[Round]]] = {work: defaultdict(list) for work in works}
+    with started(HANDOFF, "uncontended") as yardstick, ExitStack() as stack:
+        subjects = [stack.enter_context(started(*argv)) for argv in works.values()]
+        for tracer in [UNTRACED, *tracers] * TURNS:
+            with attached(tracer, subjects[0].pid):
+                for _ in range(ROUNDS):  # lets sampling settle, and symbols load
+                    ask(subjects[0])
+                for work, subject in zip(works, subjects):
+                    rounds[work][tracer.name] += operation_rounds(yardstick, subject)
+    return [ratio_row(f"{work} ({min(one.cost for one in own[UNTRACED.name]):,.0f} ns)",
+                      against_untraced(own), tracers) for work, own in rounds.items()]
+
+
+def micro() -> None:
+    def table(title: str, tracers: Sequence[Tracer], works: dict[str, list[object]]) -> None:
+        print_table(title, ["Work", *(tracer.name for tracer in tracers)],
+                    operation_rows(tracers, works))
+    ours = [make(BUILD, source) for source in sources() for make in (floor_of, lockbpf_on)]
+    table("Time of one operation, against untraced", [AGAIN, *ours, OFFCPUTIME, BPFTRACE],
+          {"`handoff pingpong`": [HANDOFF, "pingpong"],
+           "A bystander's `getppid`": [BYSTANDER, "syscalls"],
+           "A bystander that only switches": [BYSTANDER, "switches"]})
+    table("A lock that nobody else wants", [lockbpf(BUILD)],
+          {"Lock and unlock": [HANDOFF, "uncontended"]})
 
 
 def deep() -> None:
@@ -117,56 +136,8 @@ def deep() -> None:
                 ([title, f"{ns:,.0f} ns"] for title, ns in times.items()))
 
 
-def batch_round(tracer: Tracer, yardstick: Process, command: str) -> Round:
-    """The processor time of a fixed job, and of its tracer meanwhile."""
-    with started("sh", "-c", f"read go; exec {command} >/dev/null 2>&1") as job, \
-            attached(tracer, job.pid) as tracer_pid:
-        def work() -> float:
-            before = cpu_seconds(tracer_pid)
-            ask(job)
-            os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
-            cost = cpu_seconds(job.pid) + cpu_seconds(tracer_pid) - before
-            if job.wait() != 0:
-                raise SystemExit(f"failed: {command}")
-            return cost
-        return measure(yardstick, work)
-
-
-def memcached_rounds(tracer: Tracer, yardstick: Process) -> list[Round]:
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    with started("memcached", "-u", "root", "-t", 4, "-l", "127.0.0.1", "-p", port) as server, \
-            attached(tracer, server.pid) as tracer_pid:
-        def work() -> float:
-            before = cpu_seconds(server.pid) + cpu_seconds(tracer_pid)
-            subprocess.run(["memcslap", f"--servers=127.0.0.1:{port}", "--concurrency=8",
-                            "--execute-number=3000", "--test=set"], check=True,
-                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-            return cpu_seconds(server.pid) + cpu_seconds(tracer_pid) - before
-        time.sleep(0.2)
-        return [measure(yardstick, work) for _ in range(3)]
-
-
-def programs() -> None:
-    tracers = [AGAIN, *futex_tracers(BUILD)]
-    with tempfile.TemporaryDirectory() as folder, started(HANDOFF, "uncontended") as yardstick:
-        def batch(command: str) -> Turn:
-            return lambda tracer: [batch_round(tracer, yardstick, command)]
-        turns: dict[str, Turn] = {
-            "`sysbench mutex`": batch("sysbench mutex --threads=8 --mutex-num=16 "
-                                      "--mutex-locks=400000 --mutex-loops=1000 run"),
-            "memcached under `memcslap`": lambda tracer: memcached_rounds(tracer, yardstick),
-            "`db_bench fillrandom`": batch(f"db_bench --db={folder} --benchmarks=fillrandom "
-                                           "--threads=4 --num=50000"),
-        }
-        print_table("Processor time of a fixed job and its tracer, against untraced",
-                    ["Work", *(tracer.name for tracer in tracers)],
-                    (ratio_row(name, take_turns(tracers, turn), tracers)
-                     for name, turn in turns.items()))
-
-
 def servers() -> None:
-    tracers = [AGAIN, lockbpf(BUILD)]
+    tracers = [AGAIN, *(lockbpf_on(BUILD, source) for source in sources())]
 
     def turn(load: Load, yardstick: Process, tracer: Tracer) -> list[Round]:
         with attached(tracer, load.pid) as pid:
@@ -179,6 +150,16 @@ def servers() -> None:
     print_table("Processor time of a server and its tracer for the same work, against untraced",
                 ["Work", *(tracer.name for tracer in tracers)],
                 (row(name, starting) for name, starting in loads(BUILD).items()))
+
+
+def agent() -> None:
+    def row(source: str) -> list[str]:
+        crowd = [str(BUILD / "bench/fleet"), "100", "99"]
+        cost = subprocess.run([HERE.parent / "agent-cost", "30", *crowd],
+                              env={**os.environ, "LOCKBPF": BUILD / "lockbpf", "SOURCE": source},
+                              check=True, text=True, stdout=subprocess.PIPE)
+        return [source, cost.stdout.strip()]
+    print_table("The agent", ["Source", "Cost"], map(row, sources()))
 
 
 LOOK_COLUMNS = ["Process", "Tool", "Time", "On a processor", "Waiting", "Peak resident"]
@@ -286,7 +267,7 @@ def growth() -> None:
 
 def main() -> None:
     parts = {part.__name__: part
-             for part in (micro, deep, programs, servers, once, python, training, growth)}
+             for part in (micro, deep, servers, agent, once, python, training, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
     for name in sys.argv[2:] or [name for name in parts if name != "deep"]:

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,13 +40,22 @@ def lockbpf(build: Path, *options: str) -> Tracer:
                   "lockbpf: watching")
 
 
-def futex_tracers(build: Path) -> list[Tracer]:
-    return [
-        Tracer("floor", [str(build / "bench/floor")], takes_pid=False),
-        lockbpf(build),
-        Tracer("bpftrace", ["bpftrace", "-B", "none", "-e", BPFTRACE_SCRIPT]),
-        Tracer("offcputime", ["offcputime", "-p"], ready=""),
-    ]
+def sources() -> list[str]:
+    """Those that this kernel has."""
+    has_scheduler = b"btf_trace_sched_exit_tp\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    return ["sched", "futex"] if has_scheduler else ["futex"]
+
+
+def lockbpf_on(build: Path, source: str) -> Tracer:
+    return replace(lockbpf(build, "--source", source), name=f"lockbpf, {source}")
+
+
+def floor_of(build: Path, source: str) -> Tracer:
+    return Tracer(f"floor, {source}", [str(build / "bench/floor"), source], takes_pid=False)
+
+
+OFFCPUTIME = Tracer("offcputime", ["offcputime", "-p"], ready="")
+BPFTRACE = Tracer("bpftrace", ["bpftrace", "-B", "none", "-e", BPFTRACE_SCRIPT])
 
 
 @contextmanager
