@@ -10,6 +10,9 @@
 #include "target.h"
 #include "waits.h"
 
+/* A thread's shorter preemptions are added up, and counted as one when they come to this much. */
+#define MIN_PREEMPTION_NS 200000
+
 static __always_inline bool is_in_futex_wait(const struct task_struct *task,
                                              const struct pt_regs *regs)
 {
@@ -46,19 +49,10 @@ static __noinline void join_kernel_lock(struct traced_thread *state)
     state->sleep_queue = stats->created_ns;
 }
 
-static __always_inline bool is_throttled(const struct task_struct *task)
-{
-    return bpf_core_field_exists(struct cfs_rq, throttle_count) &&
-           task->se.cfs_rq->throttle_count > 0;
-}
-
 static __always_inline void begin_preemption(const struct task_struct *task,
                                              struct traced_thread *state)
 {
-    __u8 cause = is_throttled(task) ? SLEEP_THROTTLED : SLEEP_PREEMPTED;
-
-    state->sleep =
-        (struct sleep){{state->process, cause, .syscall = NO_SYSCALL}, bpf_ktime_get_ns()};
+    state->sleep = preemption_of(task, state, bpf_ktime_get_ns());
     state->phase = PHASE_SLEEPING;
 }
 
@@ -88,16 +82,19 @@ SEC("tp_btf/sched_switch")
 int switch_out(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[1];
+    __u32 task_state = arguments[3];
+    bool can_run = (bool)arguments[0] || task_state == TASK_RUNNING;
+
+    /* The kernel times a preemption by itself, and see_run_delay() reads that. */
+    if (!may_be_traced(task) || (can_run && has_run_delay() && !is_throttled(task)))
+        return 0;
+
     struct traced_thread *state = traced_thread_of(task);
 
     /* A phase beyond these is of a sleep that the look found as the thread was beginning it. */
     if (!state || frozen || task->flags & PF_EXITING || settled_phase(state) > PHASE_OUTSIDE)
         return 0;
-
-    bool is_preempted = arguments[0];
-    __u32 task_state = arguments[3];
-
-    if (is_preempted || task_state == TASK_RUNNING)
+    if (can_run)
         begin_preemption(task, state);
     else
         begin_sleep(task, state, task_state);
@@ -118,11 +115,12 @@ static __noinline void sample_sleeper(const struct traced_thread *state, __u64 d
     sample_stack(&sample, state, sampler_for_sleep(&state->sleep));
 }
 
-/* In exec, the registers belong to memory that may be gone. io_uring's workers have none. */
+/* In exec and exit, the registers belong to memory that may be gone. io_uring's workers have none.
+ */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-    return !BPF_CORE_READ_BITFIELD(task, in_execve) && !(task->flags & PF_IO_WORKER);
+    return !BPF_CORE_READ_BITFIELD(task, in_execve) && !(task->flags & (PF_IO_WORKER | PF_EXITING));
 }
 
 static __always_inline void end_sleep(struct task_struct *task, struct traced_thread *state)
@@ -154,6 +152,27 @@ static __always_inline void end_sleep(struct task_struct *task, struct traced_th
         sample_sleeper(state, duration, weight);
 }
 
+/* Returns whether the thread has a preemption to count, which is then its `sleep`. */
+static __always_inline bool see_run_delay(const struct task_struct *task,
+                                          struct traced_thread *state, __u32 phase)
+{
+    if (!has_run_delay())
+        return false;
+
+    __u64 delay_ns = task->sched_info.run_delay - state->run_delay_ns;
+
+    state->run_delay_ns += delay_ns;
+    if (phase != PHASE_OUTSIDE)
+        return false;
+    state->preempted_ns += delay_ns;
+    if (state->preempted_ns < MIN_PREEMPTION_NS)
+        return false;
+    state->sleep = (struct sleep){{state->process, SLEEP_PREEMPTED, .syscall = NO_SYSCALL},
+                                  bpf_ktime_get_ns() - state->preempted_ns};
+    state->preempted_ns = 0;
+    return true;
+}
+
 /*
  * A wake that finds no sleeper never reaches the scheduler, so a release may pass unseen. But a
  * thread that finds its mutex free as it comes back is about to take it.
@@ -176,6 +195,8 @@ int switch_in(void *arguments UNUSED)
     __u32 phase = settled_phase(state);
 
     state->phase = PHASE_OUTSIDE;
+    if (see_run_delay(task, state, phase))
+        phase = PHASE_SLEEPING;
     if (phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING) {
         /* The call has no result yet. A timeout and a signal are alike to what follows. */
         end_wait(task, state, phase, state->was_released ? 0 : -ETIMEDOUT);

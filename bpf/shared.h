@@ -18,6 +18,9 @@
 /* Multiplying by it leaves the high bits well mixed. */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
+/* Whether the kernel adds up each task's time in the run queue. */
+#define has_run_delay() bpf_core_field_exists(struct sched_info, run_delay)
+
 enum wait_phase {
     PHASE_UNSEEN,  /* followed since it was already running: it may be inside a wait */
     PHASE_OUTSIDE, /* in nothing that is being timed */
@@ -48,8 +51,10 @@ struct traced_thread {
 
     struct sleep sleep;
     struct sleep found_sleep;
-    __u64 kernel_lock; /* the address of the one that it is waiting for, or 0 */
-    __u64 sleep_queue; /* `created_ns` of the entry whose queue it is in, or 0 */
+    __u64 run_delay_ns; /* the kernel's count, when it last came on a processor */
+    __u64 preempted_ns; /* the part of that which is yet to be counted */
+    __u64 kernel_lock;  /* the address of the one that it is waiting for, or 0 */
+    __u64 sleep_queue;  /* `created_ns` of the entry whose queue it is in, or 0 */
 
     __u64 reported_area; /* a hash of the mapping that its call of mmap() has made, or 0 */
     struct thread_calls calls;

@@ -92,6 +92,20 @@ static inline __noinline void describe_sleep_cause(const struct task_struct *tas
         key->cause = SLEEP_UNINTERRUPTIBLE;
 }
 
+static __always_inline bool is_throttled(const struct task_struct *task)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttle_count) &&
+           task->se.cfs_rq->throttle_count > 0;
+}
+
+static __always_inline struct sleep preemption_of(const struct task_struct *task,
+                                                  const struct traced_thread *state, __u64 start_ns)
+{
+    __u8 cause = is_throttled(task) ? SLEEP_THROTTLED : SLEEP_PREEMPTED;
+
+    return (struct sleep){{state->process, cause, .syscall = NO_SYSCALL}, start_ns};
+}
+
 static __always_inline struct sleep_stats *sleep_find(const struct sleep *sleep)
 {
     return bpf_map_lookup_elem(&sleeps, &sleep->key);

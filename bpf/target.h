@@ -68,9 +68,14 @@ static __always_inline bool in_wide_target(struct task_struct *task)
 }
 
 /* Most tasks on a host have no storage at all, and that takes one load to tell. */
+static __always_inline bool may_be_traced(const struct task_struct *task)
+{
+    return task->bpf_storage;
+}
+
 static __always_inline struct traced_thread *traced_thread_of(struct task_struct *task)
 {
-    if (!task->bpf_storage)
+    if (!may_be_traced(task))
         return NULL;
     return bpf_task_storage_get(&threads, task, NULL, 0);
 }
@@ -82,6 +87,8 @@ create_traced_thread(struct task_struct *task, const struct process_id *process,
 {
     struct traced_thread fresh = {.process = *process, .tid = tid, .phase = phase};
 
+    if (has_run_delay())
+        fresh.run_delay_ns = task->sched_info.run_delay;
     return bpf_task_storage_get(&threads, task, &fresh, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 

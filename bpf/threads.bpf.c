@@ -190,27 +190,49 @@ static __always_inline void claim_wait(struct task_struct *task, struct traced_t
         word_leave(word, wait, now);
 }
 
-static __always_inline void claim_sleep(struct task_struct *task, struct traced_thread *state)
+static __always_inline void claim_sleep(struct task_struct *task, struct traced_thread *state,
+                                        const struct thread_record *record)
 {
-    describe_sleep_cause(task, state, task->__state, &state->found_sleep.key);
-    state->found_sleep.start_ns = bpf_ktime_get_ns();
+    state->found_sleep = preemption_of(task, state, bpf_ktime_get_ns());
+    if (record->state != RUN_STATE_RUNNING)
+        describe_sleep_cause(task, state, task->__state, &state->found_sleep.key);
     __sync_val_compare_and_swap(&state->phase, PHASE_UNSEEN, PHASE_FOUND_SLEEPING);
+}
+
+/* No probe has seen it begin. This is on the scheduler's clock, as time_asleep() is. */
+static __always_inline void describe_open_preemption(const struct task_struct *task,
+                                                     const struct traced_thread *state,
+                                                     struct thread_record *record)
+{
+    if (!has_run_delay() || !task->sched_info.last_queued)
+        return;
+
+    __s64 queued_ns =
+        bpf_get_current_task_btf()->sched_info.last_arrival - task->sched_info.last_queued;
+
+    if (queued_ns > 0)
+        record->sleep = (struct sleep){{state->process, SLEEP_PREEMPTED, .syscall = NO_SYSCALL},
+                                       bpf_ktime_get_ns() - queued_ns};
 }
 
 static __always_inline void describe_wait(struct task_struct *task, struct traced_thread *state,
                                           struct thread_record *record)
 {
+    bool is_preempted = record->flags & THREAD_PREEMPTED;
     bool can_claim = profiling && !frozen && state->phase == PHASE_UNSEEN &&
-                     record->state != RUN_STATE_RUNNING && record->state != RUN_STATE_EXITED;
+                     record->state != RUN_STATE_EXITED &&
+                     (record->state != RUN_STATE_RUNNING || is_preempted);
 
     if (can_claim && record->state == RUN_STATE_ASLEEP && record->syscall == SYSCALL_FUTEX)
         claim_wait(task, state);
     else if (can_claim && uses_scheduler)
-        claim_sleep(task, state);
+        claim_sleep(task, state, record);
     if (state->phase == PHASE_SLEEPING)
         record->sleep = state->sleep;
     else if (state->phase == PHASE_FOUND_SLEEPING)
         record->sleep = state->found_sleep;
+    else if (uses_scheduler && state->phase == PHASE_OUTSIDE && is_preempted)
+        describe_open_preemption(task, state, record);
     /* If the kernel skipped the program at a wait's end, the phase is left over from that. */
     if (record->state != RUN_STATE_RUNNING && record->syscall != SYSCALL_FUTEX)
         return;

@@ -10,6 +10,8 @@
 
 /* A wait that follows a timeout or a signal this closely, on the same word, is the same wait. */
 #define RETRY_GAP_NS 20000000ULL
+/* A shorter sleep starves nobody, and is not worth the cost of seeing whether the lock was won. */
+#define MIN_LOST_SLEEP_NS 20000
 /*
  * A thread that has computed for longer since its wake did more than lose the lock again. The futex
  * source sees every release, and needs this only for a word that is no mutex after all.
@@ -126,7 +128,9 @@ static __always_inline void count_wait(struct traced_thread *state, struct wait_
                          time_in_run_queue(state, state->wait.start_ns, duration));
     if (state->lost_ns)
         join_waits(totals, state->lost_ns, duration);
-    state->lost_ns = is_plain_mutex(&state->wait) ? state->lost_ns + duration : 0;
+    state->lost_ns += duration;
+    if (state->lost_ns < MIN_LOST_SLEEP_NS || !is_plain_mutex(&state->wait))
+        state->lost_ns = 0;
 }
 
 /* `phase` is the one that the thread has just left, and `result` is that of its futex call. */

@@ -34,20 +34,22 @@ static __noinline void send_stranger(struct sample_record *sample,
     sampler_charge(sampler, 1);
 }
 
-static __always_inline void send_waker(struct sample_record *sample,
-                                       const struct traced_thread *sleeper, struct sampler *sampler)
+static __always_inline void send_waker(struct sample_record *sample, struct traced_thread *sleeper,
+                                       struct sampler *sampler)
 {
     const struct traced_thread *waker = traced_thread_of(bpf_get_current_task_btf());
 
     sample->woken = sleeper->tid;
-    if (waker)
-        sample_stack(sample, waker, sampler);
-    else
+    if (!waker) {
         send_stranger(sample, sleeper, sampler);
+        return;
+    }
+    sleeper->woken_by = waker->tid;
+    sample_stack(sample, waker, sampler);
 }
 
-static __noinline void sample_waker(const struct traced_thread *sleeper,
-                                    const struct futex_wait *wait, __u64 waited_ns, __u64 weight_ns)
+static __noinline void sample_waker(struct traced_thread *sleeper, const struct futex_wait *wait,
+                                    __u64 waited_ns, __u64 weight_ns)
 {
     struct sample_record sample = {
         .role = SAMPLE_HOLDER,
@@ -60,7 +62,7 @@ static __noinline void sample_waker(const struct traced_thread *sleeper,
     send_waker(&sample, sleeper, sampler_for(wait->address));
 }
 
-static __always_inline void blame_for_wait(const struct traced_thread *sleeper,
+static __always_inline void blame_for_wait(struct traced_thread *sleeper,
                                            const struct futex_wait *wait)
 {
     struct word_stats *word = word_find(wait);
@@ -79,23 +81,27 @@ static __always_inline void blame_for_wait(const struct traced_thread *sleeper,
 static __always_inline void see_futex_wake(struct task_struct *task, struct traced_thread *sleeper,
                                            const struct pt_regs *regs)
 {
-    struct traced_thread *waker = traced_thread_of(task);
     __u64 address = syscall_argument0(regs);
     __u32 phase = sleeper->phase;
     const struct futex_wait *wait =
         phase == PHASE_FOUND_WAITING ? &sleeper->found_wait : &sleeper->wait;
+    bool is_waiting = phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING;
 
-    if (waker) {
-        sleeper->woken_by = waker->tid;
-        if (waker->wait.address == address)
-            waker->lost_ns = 0; /* it releases the lock, so it had won it */
-    }
-    if ((phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING) &&
-        may_be_same_word(wait->address, address))
+    if (is_waiting && may_be_same_word(wait->address, address))
         blame_for_wait(sleeper, wait);
+    if (is_waiting && sleeper->woken_ns - wait->start_ns < MIN_LOST_SLEEP_NS && !sleeper->lost_ns)
+        return; /* where sleeps are this short, the lookup below would be felt */
+
+    struct traced_thread *waker = traced_thread_of(task);
+
+    if (!waker)
+        return;
+    sleeper->woken_by = waker->tid;
+    if (waker->wait.address == address)
+        waker->lost_ns = 0; /* it releases the lock, so it had won it */
 }
 
-static __noinline void sample_ender(const struct traced_thread *sleeper, enum sample_role role,
+static __noinline void sample_ender(struct traced_thread *sleeper, enum sample_role role,
                                     __u64 blame_ns)
 {
     const struct sleep *sleep = &sleeper->sleep;
@@ -117,7 +123,7 @@ static __noinline void sample_ender(const struct traced_thread *sleeper, enum sa
 
 /* Only its holder wakes a sleeper on a kernel lock. Some programs' locks are handed on by signal.
  */
-static __always_inline void blame_for_sleep(const struct traced_thread *sleeper, int syscall)
+static __always_inline void blame_for_sleep(struct traced_thread *sleeper, int syscall)
 {
     struct sleep_stats *stats = sleeper->sleep_queue ? sleep_find(&sleeper->sleep) : NULL;
     __u64 now = sleeper->woken_ns;

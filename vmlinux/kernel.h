@@ -261,7 +261,7 @@ struct signal_struct {
 };
 
 struct sched_info {
-    unsigned long long last_arrival;
+    unsigned long long run_delay, last_arrival, last_queued;
 };
 
 struct cfs_rq {
