@@ -27,6 +27,7 @@ enum register_number {
 #define SYSCALL_VFORK       (-2) /* there is none: vfork() calls clone */
 #define SYSCALL_FUTEX       98
 #define SYSCALL_RESTART     128
+#define SYSCALL_MMAP        222
 #define SYSCALL_FUTEX_WAITV 449
 #define SYSCALL_FUTEX_WAIT  455
 
