@@ -28,6 +28,7 @@ def check_locks(outcome, lock_type):
         lock = outcome.lock(name)
         assert lock["type"] == lock_type
         assert share_of(lock["waiters"], function) > 0.9, outcome.stdout
+        assert share_of(lock["holders"], function) > 0.8, outcome.stdout
     for lock in outcome.report["locks"]:
         assert share_of(lock["waiters"], "await_work") == 0, outcome.stdout
 

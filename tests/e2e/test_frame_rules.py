@@ -10,9 +10,10 @@ from library_load import check_locks, check_total, run_load, share_of
 pytestmark = needs_root
 
 
-def test_abseil_mutexes_are_told_apart_though_a_thread_sleeps_on_one_word(lab, build):
+@pytest.mark.parametrize("source", ["auto", "futex"])
+def test_abseil_mutexes_are_told_apart_though_a_thread_sleeps_on_one_word(lab, build, source):
     program = build("library_locks.cpp", "-DABSEIL", "-labsl_synchronization")
-    outcome, waited_ns = run_load(lab, program)
+    outcome, waited_ns = run_load(lab, program, "--source", source)
     check_locks(outcome, "absl-mutex")
     check_total(outcome, waited_ns)
     assert any(wait["type"] == "idle" and share_of(wait["waiters"], "await_work") == 1
@@ -31,7 +32,6 @@ def test_libgomp(lab, build):
     outcome, waited_ns = run_load(lab, build("library_locks.cpp", "-fopenmp"), GOMP_SPINCOUNT=0)
     check_locks(outcome, "openmp")
     check_total(outcome, waited_ns)
-    assert share_of(outcome.lock("ledger_lock")["holders"], "settle") > 0.9
 
 
 def test_an_unknown_lock_is_ranked_by_the_option_that_lockbpf_offers(lab, build):
@@ -44,10 +44,18 @@ def test_an_unknown_lock_is_ranked_by_the_option_that_lockbpf_offers(lab, build)
     outcome, waited_ns = run_load(lab, program, *option, "--lock-frame", "no_such_*")
     check_locks(outcome, "lock")
     check_total(outcome, waited_ns)
-    assert share_of(outcome.lock("ledger_lock")["holders"], "settle") > 0.9
     assert "no rule knows" not in outcome.stdout
     assert outcome.has_note("--lock-frame 'no_such_*' matched no function")
     assert not outcome.has_note("Lock::lock")
+
+
+@pytest.mark.parametrize("source", ["auto", "futex"])
+def test_a_lock_frame_ranks_sleeps_outside_futexes(lab, build, source):
+    outcome, waited_ns = run_load(lab, build("library_locks.cpp", "-DPOLLING"), "--source", source,
+                                  "--lock-frame", "Lock::lock")
+    first = outcome.report["locks"][0]
+    assert (first["type"], first["name"]) == ("lock", "Lock::lock")
+    assert waited_ns / 4 < first["wait_ns"] < waited_ns * 4
 
 
 @pytest.mark.parametrize("flags", [[], ["-DPTHREAD"]], ids=["unknown", "mutex"])

@@ -57,6 +57,20 @@ struct Lock {
     }
 };
 
+#elif defined(POLLING)
+struct Lock {
+    std::atomic<bool> is_taken;
+    KEEP void lock()
+    {
+        while (is_taken.exchange(true))
+            usleep(20000);
+    }
+    void unlock()
+    {
+        is_taken = false;
+    }
+};
+
 #elif defined(PTHREAD)
 using Lock = std::mutex;
 

@@ -78,12 +78,15 @@ def test_postgresql_waits_for_its_log(lab):
     outcome, event = under_pgbench(lab, "-N", "-c", 48)
     assert event == "WALWrite"
     assert "XLogFlush" in "\n".join(first_lines(outcome))
+    assert share_of(blames(outcome, event, "holders"), "XLogFlush") > 0.6
 
 
 def test_postgresql_waits_for_rows(lab):
     """Every transaction updates one of two rows."""
     outcome, event = under_pgbench(lab, "-c", 16)
     assert {lock["type"] for lock in rows_named(outcome, event)} == {"pg-lock"}
+    if outcome.report["source"] == "sched":
+        assert share_of(blames(outcome, event, "holders"), "LockRelease") > 0.6
 
 
 def test_mariadb(lab):

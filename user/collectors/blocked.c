@@ -6,8 +6,10 @@
  * a kernel lock for a moment, so those are ranked with the other locks only where they matter.
  */
 #include "report/blocked.h"
+#include "collectors/borrowed.h"
 #include "collectors/collector.h"
 #include "collectors/processes.h"
+#include "collectors/ruled_sleeps.h"
 #include "collectors/samples.h"
 #include "collectors/sleep_kinds.h"
 #include "sources/bpf/sleeps.h"
@@ -25,6 +27,7 @@ struct blocked {
 
 static void *create(struct run *run)
 {
+    run->look.samples_sleeps = capture_uses_scheduler(run->capture);
     return g_memdup2(&(struct blocked){run, .profile = profile_create()}, sizeof(struct blocked));
 }
 
@@ -87,14 +90,19 @@ static bool take_record(void *self, const struct record_header *record)
     const struct sample_record *sample = sleeper ?: sample_with_role(record, SAMPLE_KERNEL_HOLDER);
     struct entry *entry = sample ? entry_of(blocked, &sample->sleep.key) : NULL;
 
-    if (entry) {
-        const struct stack *stack = sample_stack(blocked->run, sample);
+    if (!entry)
+        return sample || ruled_sleeps_take_signaller(blocked->run, record);
 
+    const struct stack *stack =
+        sleeper ? ruled_sleeps_claim(blocked->run, sleeper) : sample_stack(blocked->run, sample);
+
+    if (stack)
         profile_add_sample(blocked->profile, entry, sleeper ? BLAME_WAITER : BLAME_HOLDER, stack,
                            sample->weight_ns, sleeper ? sample->duration_ns : 0);
-        stack_unref(stack);
-    }
-    return sample != NULL;
+    else
+        entry_settle(entry, &(struct wait_totals){.wait_ns = -sample->weight_ns}, 0);
+    stack_unref(stack);
+    return true;
 }
 
 struct sleep_reader {
@@ -188,7 +196,7 @@ static void read_open_sleeps(struct blocked *blocked, uint64_t at_ns)
         bool is_open = sleep->start_ns && sleep->start_ns < at_ns;
         struct entry *entry = is_open ? entry_of(blocked, &sleep->key) : NULL;
 
-        if (!entry)
+        if (!entry || ruled_sleeps_claim_open(blocked->run, thread, at_ns))
             continue;
 
         const struct stack *stack =

@@ -1,70 +1,33 @@
 /*
  * Contention on futexes: the kernel's exact totals for each word, and its samples of stacks.
- *
- * Some runtimes wait for many things on one word (see struct sampled_wait). Such a word is
- * "borrowed": its totals are set aside, and each sample adds its weight to what it waited for.
+ * For a word that does not stand for one lock, see borrowed.c.
  */
+#include "collectors/borrowed.h"
 #include "collectors/collector.h"
 #include "collectors/processes.h"
-#include "collectors/releases.h"
 #include "collectors/samples.h"
 #include "sources/bpf/chains.h"
 #include "waits/family.h"
 
 /* A stack that breaks off sooner may lack the frame that tells what kind of lock it waits on. */
-#define NAMING_FRAMES  6
-#define BORROWED_WORDS "borrowed words" /* a process's attachment */
+#define NAMING_FRAMES 6
+
+static void *create(struct run *run)
+{
+    run->borrowing = borrowing_create();
+    return run;
+}
+
+static void destroy(void *run)
+{
+    borrowing_destroy(((struct run *)run)->borrowing);
+}
 
 /* NULL if the profile is full. */
 static struct entry *entry_of(struct run *run, const struct word_key *word)
 {
     return profile_entry(run->profile, &(struct profile_key){word->process, PROFILE_FUTEX,
                                                              .address = word->address});
-}
-
-/* The key of what the word was last waited on for, or NULL if it is not borrowed. */
-static struct profile_key *borrower_of(struct process *process, uint64_t word)
-{
-    GHashTable *words = process ? g_datalist_get_data(&process->attachments, BORROWED_WORDS) : NULL;
-
-    return words ? g_hash_table_lookup(words, (void *)word) : NULL;
-}
-
-static void return_word(struct process *process, uint64_t word)
-{
-    g_hash_table_remove(g_datalist_get_data(&process->attachments, BORROWED_WORDS), (void *)word);
-}
-
-/* Returns the entry of what is waited for, or NULL if the profile is full. */
-static struct entry *borrow_word(struct run *run, struct process *process, uint64_t word,
-                                 struct lock_identity identity, const char *sampled_as)
-{
-    GHashTable *words = g_datalist_get_data(&process->attachments, BORROWED_WORDS);
-    name_t idle_name = name_new(sampled_as);
-
-    if (!words) {
-        words = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        g_datalist_set_data_full(&process->attachments, BORROWED_WORDS, words,
-                                 (GDestroyNotify)g_hash_table_unref);
-    }
-    /* A program may wait for a new future a thousand times a second. */
-    if (identity.type->class != WAIT_LOCK) {
-        identity.address = 0;
-        identity.name = idle_name;
-    }
-    identity.command = process->command;
-    identity.certainty = CERTAINTY_FROM_STACK;
-
-    /* Without an address, it is told from others of its type by its name. */
-    uint64_t scope = (uint64_t)identity.type ^ (identity.address ? 0 : (uint64_t)identity.name);
-    struct profile_key key = {process->id, PROFILE_ESTIMATE, scope, identity.address};
-    struct entry *entry = profile_entry(run->profile, &key);
-
-    g_hash_table_insert(words, (void *)word, g_memdup2(&key, sizeof key));
-    if (entry)
-        entry_identify(entry, &identity);
-    name_unref(idle_name);
-    return entry;
 }
 
 /* `trace` may be NULL. `home` is the word's address where its totals are kept. */
@@ -81,7 +44,7 @@ static void identify(const struct run *run, struct entry *entry, uint64_t home,
     struct wait_object object = families_identify_futex(&run->look, process, call, trace);
     struct lock_identity identity = {
         .type = &object.kind->type,
-        .address = object.address - call->word + (home & ~WORD_IDLE),
+        .address = object.address ? object.address - call->word + (home & ~WORD_IDLE) : 0,
         .name =
             name_new(object.name) ?: (process ? process_name_at(process, object.address) : NULL),
         .command = process ? process->command : NULL,
@@ -134,25 +97,16 @@ static bool identify_sample(struct run *run, struct sampled_thread *thread,
 {
     if (families_identify_sample(&run->look, thread, call, trace, wait))
         return true;
-    if (!borrower_of(thread->process, sample->wait.address))
+    if (!borrowed_has_word(run, &sample->wait.word))
         return false;
 
     struct wait_object object = families_identify_futex(&run->look, thread->process, call, trace);
 
     *wait = (struct sampled_wait){object.kind, object.address, name_new(object.name),
-                                  object.kind->type.name};
+                                  object.name ?: object.kind->type.name};
+    if (!wait->name)
+        wait->name = process_name_at(thread->process, object.address);
     return true;
-}
-
-/* A sample of a short wait stands for as many of them as make up its weight. */
-static struct wait_totals estimate_totals(const struct sample_record *sample)
-{
-    struct wait_totals totals = {.wait_ns = sample->weight_ns, .max_wait_ns = sample->duration_ns};
-    double waits = (double)sample->weight_ns / (double)MAX(sample->duration_ns, 1);
-
-    totals.histogram[histogram_bucket(sample->duration_ns)] = (uint64_t)waits;
-    totals.run_queue_ns = (uint64_t)(waits * (double)sample->run_queue_ns);
-    return totals;
 }
 
 static void take_waiter(struct run *run, const struct sample_record *sample)
@@ -166,14 +120,8 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
     struct entry *entry;
 
     if (identify_sample(run, &thread, sample, &call, trace, &wait)) {
-        struct lock_identity identity = {
-            .type = &wait.kind->type, .address = wait.address, .name = wait.name};
-        struct wait_totals totals = estimate_totals(sample);
-
-        entry = borrow_word(run, thread.process, sample->wait.address, identity, wait.sampled_as);
-        if (entry)
-            entry_settle(entry, &totals, 0);
-        name_unref(identity.name);
+        entry = borrowed_add_wait(run, thread.process, &key, sample, &wait);
+        name_unref(wait.name);
     } else if ((entry = entry_of(run, &key))) {
         identify(run, entry, key.address, thread.process, &call, trace);
     }
@@ -191,22 +139,23 @@ static void take_waiter(struct run *run, const struct sample_record *sample)
 
 static void take_holder(struct run *run, const struct sample_record *sample)
 {
-    struct word_key key = sample->wait.word;
-    struct process *process = process_table_find(&run->look.processes, key.process);
-    const struct profile_key *borrower = borrower_of(process, key.address);
-    struct entry *entry = borrower ? profile_entry(run->profile, borrower) : entry_of(run, &key);
+    const struct word_key *key = &sample->wait.word;
+    bool is_borrowed = borrowed_has_word(run, key);
+    struct entry *entry = is_borrowed ? NULL : entry_of(run, key);
     const struct lock_identity *known = entry ? entry_identity(entry) : NULL;
+    bool is_known = known && known->certainty == CERTAINTY_FROM_STACK;
 
-    run->lost[LOSS_STACKS] += !entry;
-    if (!entry || (known->certainty == CERTAINTY_FROM_STACK && known->type->class != WAIT_LOCK))
+    run->lost[LOSS_STACKS] += !is_borrowed && !entry;
+    if (is_known && known->type->class != WAIT_LOCK)
         return;
 
     const struct stack *stack = sample_stack(run, sample);
 
-    if (borrower)
-        releases_blame(run->profile, process, entry, sample, stack);
-    else
+    if (entry)
         profile_add_sample(run->profile, entry, BLAME_HOLDER, stack, sample->weight_ns, 0);
+    /* The sample that follows may be the first to borrow the word. */
+    if (!is_known)
+        borrowed_add_waker(run, key, sample, stack);
     stack_unref(stack);
 }
 
@@ -286,11 +235,11 @@ static void read_word(const struct word_key *key, const struct word_stats *stats
 
     struct process *process = process_table_find(&run->look.processes, key->process);
 
-    if (borrower_of(process, key->address)) {
-        if (evicted) {
-            return_word(process, key->address);
+    if (borrowed_has_word(run, key)) {
+        if (evicted)
+            borrowed_return_word(run, key);
+        if (evicted && process)
             processes_remember(run, process);
-        }
         return;
     }
 
@@ -328,19 +277,17 @@ static void read_totals(void *self, uint64_t at_ns)
     struct run *run = self;
     struct word_reader reader = {run, at_ns, .for_report = true};
 
+    borrowed_settle_wakers(run);
     capture_read_words(run->capture, is_finished, read_word, &reader);
 }
 
 /* NULL if the profile is full. */
 static struct entry *entry_of_open_wait(struct run *run, const struct thread *thread)
 {
-    const struct wait *wait = &thread->actor.wait;
     struct word_key key = {thread->state.wait.home, thread->state.wait.home_address};
-    struct lock_identity identity = {wait->type, wait->address, .name = wait->name};
 
-    if (wait->sampled_as)
-        return borrow_word(run, thread->process, thread->state.wait.address, identity,
-                           wait->sampled_as);
+    if (thread->actor.wait.sampled_as)
+        return borrowed_entry_of(run, thread, &key);
     return entry_of(run, &key);
 }
 
@@ -402,6 +349,8 @@ static void add_open_waits(void *self, const struct window *window,
 }
 
 const struct collector contention_collector = {
+    .create = create,
+    .destroy = destroy,
     .follow_process = follow_process,
     .take_record = take_record,
     .follow_look = follow_look,

@@ -28,13 +28,14 @@ static GArray *releases_of(struct process *process)
 }
 
 void releases_blame(struct profile *profile, struct process *process, struct entry *entry,
-                    const struct sample_record *sample, const struct stack *stack)
+                    const struct release_sample *sample)
 {
     GArray *releases = releases_of(process);
     struct recent_release latest = {entry_identity(entry)->address,
-                                    sample->wait.start_ns + sample->duration_ns, stack_ref(stack)};
+                                    sample->start_ns + sample->duration_ns,
+                                    stack_ref(sample->stack)};
     double weight_per_ns = (double)sample->weight_ns / (double)MAX(sample->duration_ns, 1);
-    uint64_t blamed_until_ns = sample->wait.start_ns;
+    uint64_t blamed_until_ns = sample->start_ns;
 
     if (releases->len == MAX_RELEASES)
         g_array_remove_index(releases, 0);

@@ -7,6 +7,14 @@
 
 #include "collectors/run.h"
 
-/* `sample` is a holder's, `stack` is its stack, and `entry` is its lock's. */
+/* A waker, and the wait that it ended. */
+struct release_sample {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t weight_ns;
+    const struct stack *stack;
+};
+
+/* `entry` is that of the lock that was released. */
 void releases_blame(struct profile *profile, struct process *process, struct entry *entry,
-                    const struct sample_record *sample, const struct stack *stack);
+                    const struct release_sample *sample);

@@ -14,6 +14,7 @@ struct run {
     struct look look;
     struct tracker *tracker;
     struct profile *profile;
+    struct borrowing *borrowing; /* NULL unless the source is BPF */
     uint64_t started_ns;
     uint64_t next_look_ns;     /* a collector may bring it forward */
     bool wants_frequent_looks; /* they are measuring a wait */

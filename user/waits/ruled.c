@@ -184,9 +184,11 @@ static bool may_have_rule(const struct look *look, struct thread *thread)
 
     if (thread->state.syscall == SYS_futex)
         return sleep;
-    return thread->state.syscall != NO_SYSCALL &&
-           (look->patterns || (sleep && sleep->class == WAIT_LOCK) ||
-            frame_rules_go_beyond_futexes(thread->process));
+    if (thread->state.syscall == NO_SYSCALL ||
+        (look->samples_sleeps && look_time_waited(look, thread) < look->min_wait_ns))
+        return false;
+    return look->patterns || (sleep && sleep->class == WAIT_LOCK) ||
+           frame_rules_go_beyond_futexes(thread->process);
 }
 
 static void replace_wait(struct look *look, struct thread *thread, struct sampled_wait *ruled)
@@ -204,7 +206,7 @@ static void replace_wait(struct look *look, struct thread *thread, struct sample
     wait->role = role;
     wait->timed = was_timed;
     wait->waited_ns = look_time_waited(look, thread);
-    if (thread->state.syscall == SYS_futex)
+    if (thread->state.syscall == SYS_futex || look->samples_sleeps)
         wait->sampled_as = wait->type->class == WAIT_LOCK ? wait->type->name : wait->name;
     else
         wait->measured_by_looks = wait->type->class == WAIT_LOCK;

@@ -33,12 +33,23 @@ void values_init(struct values *values)
     values->kept = unknown_at(0, PLACE_KEPT);
 }
 
+/* Slots outlast a move of the stack pointer by a known distance, if they stay above it. */
 static void set_register(struct values *values, int number, struct value value)
 {
+    struct value before = values->registers[number];
+    bool is_step = number == REGISTER_SP && value.unknown == before.unknown;
+    int64_t step = (int64_t)(value.offset - before.offset);
+
     values->registers[number] = value;
     for (int i = 0; i < MAX_SLOTS; i++) {
-        if (values->slots[i].location.base == number)
-            values->slots[i].location = nowhere;
+        struct location *slot = &values->slots[i].location;
+
+        if (slot->base != number)
+            continue;
+        if (is_step && slot->distance >= MAX(step, 0))
+            slot->distance = (int64_t)((uint64_t)slot->distance - (uint64_t)step);
+        else
+            *slot = nowhere;
     }
 }
 
@@ -49,6 +60,7 @@ static void clobber(struct values *values, int number, const struct instruction 
 
     if (values->kept.unknown == fresh.unknown)
         values->kept = values_invent(step);
+    values->registers[number].unknown = NO_UNKNOWN; /* so that this is not taken for a step */
     set_register(values, number, fresh);
 }
 
@@ -109,20 +121,28 @@ static bool follow_move(struct values *values, const struct instruction *step)
     return true;
 }
 
+static void step_stack(struct values *values, uint64_t bytes)
+{
+    struct value top = values->registers[REGISTER_SP];
+
+    set_register(values, REGISTER_SP, (struct value){top.unknown, top.offset + bytes});
+}
+
 void values_step(struct values *values, const struct instruction *step)
 {
     if (step->transfer.is_store && is_on_stack(values, step->transfer.base))
         store(values, &step->transfer);
     if (step->effect == EFFECT_PUSH) {
-        struct value top = values->registers[REGISTER_SP];
-
-        set_register(values, REGISTER_SP,
-                     (struct value){top.unknown, top.offset - sizeof top.offset});
+        step_stack(values, -sizeof(uint64_t));
         return;
     }
 
     int followed = follow_move(values, step) ? step->written : NO_REGISTER;
 
+    if (step->effect == EFFECT_POP && step->written != REGISTER_SP) {
+        step_stack(values, sizeof(uint64_t));
+        followed = REGISTER_SP;
+    }
     for (int i = 0; i < REGISTER_COUNT; i++) {
         bool is_lost = step->writes & REGISTER_BIT(i) && i != followed;
 
