@@ -2,7 +2,8 @@
 
 #include "elf/image_internal.h"
 
-#define MAX_STEPS_BACK 12
+#define MAX_STEPS_BACK     12
+#define MAX_SEARCHED_BYTES (4 << 20)
 
 static struct decoder *decoder_of(struct image *image)
 {
@@ -88,6 +89,21 @@ bool code_follows_call(struct image *image, uint64_t address)
             return true;
     }
     return false;
+}
+
+void code_find_calls(struct image *image, uint64_t target, GArray *return_addresses)
+{
+    struct instruction step;
+
+    each_element (const GElf_Phdr, segment, image->segments) {
+        if (!(segment->p_flags & PF_X) || segment->p_filesz > MAX_SEARCHED_BYTES)
+            continue;
+        for (uint64_t at = 0; at < segment->p_filesz; at += arch.instruction_alignment) {
+            if (decode_alone(image, segment->p_vaddr + at, &step) && step.flow == FLOW_CALL &&
+                step.target == target)
+                g_array_append_val(return_addresses, step.next);
+        }
+    }
 }
 
 /* Cached, since every sample crosses the same few stubs. */

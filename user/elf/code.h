@@ -14,3 +14,5 @@ bool code_follows_call(struct image *image, uint64_t address);
 uint64_t code_stub_slot(struct image *image, uint64_t address);
 /* Whether this is the code that a signal handler returns to. */
 bool code_is_signal_return(struct image *image, uint64_t address);
+/* Appends the uint64_t after each direct call of `target`. It gives up on a large image. */
+void code_find_calls(struct image *image, uint64_t target, GArray *return_addresses);

@@ -253,6 +253,15 @@ size_t find_tail_calls(const struct process *process, const struct site *caller,
     return 1;
 }
 
+bool destination_leads_to(const struct process *process, const struct destination *called,
+                          const struct site *callee)
+{
+    struct search search = {process, callee, MAX_JUMPS};
+    struct site *chain[MAX_TAIL_CALLS];
+
+    return follow(&search, called, chain, MAX_TAIL_CALLS) >= 0;
+}
+
 bool export_jumps_to(const struct process *process, const char *name, const struct site *callee)
 {
     struct search search = {process, callee, MAX_JUMPS};

@@ -31,3 +31,6 @@ size_t find_tail_calls(const struct process *process, const struct site *caller,
 
 /* Whether the function that the callee's own image exports by this name can jump to the callee. */
 bool export_jumps_to(const struct process *process, const char *name, const struct site *callee);
+/* Whether it is the callee's function, or may jump on to that. */
+bool destination_leads_to(const struct process *process, const struct destination *called,
+                          const struct site *callee);

@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "process/frame_pointer.h"
 #include "process/jit.h"
+#include "process/link_register.h"
 #include "process/tail_calls.h"
 
 #define TRIAL_FRAMES 8 /* that must follow from a frame pointer before it is believed */
@@ -130,12 +131,29 @@ static void find_frame_pointer(struct unwinder *unwinder, const struct site *sit
         *fp = frame_pointer_recover(&frame, unwinds_well);
 }
 
+/* For the innermost frame. True if it is open which of its caller's calls that came from. */
+static bool find_link_register(struct unwinder *unwinder, const struct site *site)
+{
+    __u64 *link = &unwinder->registers.value[REGISTER_RETURN_COLUMN];
+    struct unanchored_frame frame = {unwinder->process, unwinder->copy, unwinder->registers, site,
+                                     unwinder->registers.value[REGISTER_PC]};
+
+    if (*link || !site || site->rule.registers[REGISTER_RETURN_COLUMN].kind != RECIPE_SAME)
+        return false;
+
+    struct recovered_link found = link_register_recover(&frame, unwinds_well);
+
+    *link = found.return_address;
+    return found.is_one_of_several;
+}
+
 /* Returns whether it reached the outermost frame. */
 static bool unwind(struct unwinder *unwinder)
 {
     const struct rule *previous = NULL;
     const struct site *callee = NULL;
     struct rule generated_rule;
+    bool is_vague = false;
 
     while (unwinder->frames->len < unwinder->max_depth) {
         uint64_t pc = unwinder->registers.value[REGISTER_PC];
@@ -154,6 +172,9 @@ static bool unwind(struct unwinder *unwinder)
         if (kind == SITE_RETURN && callee)
             add_tail_calls(unwinder, site, callee);
         find_frame_pointer(unwinder, site, pc - is_in_call);
+        if (site && is_vague)
+            site = site_get(site->image, site->address, SITE_SOMEWHERE);
+        is_vague = !previous && find_link_register(unwinder, site);
         if (site)
             add_frame(unwinder, (struct trace_frame){.site = site, .pc = pc});
         else if (!add_generated_frame(unwinder, kind, &generated_rule))

@@ -198,6 +198,7 @@ struct region region_of(struct process *process, const struct trace_frame *frame
                         const struct protocol *protocol, uint64_t lock)
 {
     if (!frame->pc || !frame->site || frame->site->function.size == 0 ||
+        frame->site->kind == SITE_SOMEWHERE ||
         (image_libc(frame->site->image) != LIBC_NONE && !image_is_static(frame->site->image)))
         return no_region;
 
@@ -228,7 +229,7 @@ struct first_argument first_argument_of(const struct process *process,
     const struct first_argument unknown = {.location.base = NO_REGISTER};
     const struct site *site = frame->site;
 
-    if (!process || !frame->pc || !site || site->function.size == 0)
+    if (!process || !frame->pc || !site || site->function.size == 0 || site->kind == SITE_SOMEWHERE)
         return unknown;
 
     g_autoptr(GHashTable) summaries = g_hash_table_new_full(NULL, NULL, NULL, g_free);

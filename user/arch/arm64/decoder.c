@@ -144,6 +144,16 @@ static void writes_register_or_sp(uint32_t word, struct instruction *out)
     clobber(out, field(word, 0, 5));
 }
 
+/* A mask that rounds down is a run of ones, rotated so that the zeros are lowest. */
+static void and_constant(uint32_t word, struct instruction *out)
+{
+    int zeros = 63 - field(word, 10, 6);
+
+    writes_register_or_sp(word, out);
+    if (zeros < 32 && (int)field(word, 16, 6) == 64 - zeros)
+        out->alignment = 1U << zeros;
+}
+
 static void address_from_pc(uint32_t word, struct instruction *out)
 {
     uint64_t distance = signed_field(word, 5, 19) * 4 + field(word, 29, 2);
@@ -340,7 +350,8 @@ static const struct {
     {0x1f000000, 0x10000000, address_from_pc},
     {0x1f800000, 0x11000000, add_constant},
     {0x3f800000, 0x12800000, move_constant},
-    {0x7f800000, 0x72000000, writes_register},       /* ands and tst, with a constant */
+    {0x7f800000, 0x72000000, writes_register}, /* ands and tst, with a constant */
+    {0xffc00000, 0x92400000, and_constant},
     {0x1f800000, 0x12000000, writes_register_or_sp}, /* and, orr and eor */
     {0x1c000000, 0x10000000, writes_register},
 
