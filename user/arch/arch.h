@@ -15,6 +15,7 @@ struct perf_register {
 };
 
 struct arch {
+    const char *name;             /* as the Makefile's ARCH */
     const char *loader;           /* the path of glibc's dynamic loader */
     unsigned relative_relocation; /* the type that adds the load address to a constant */
     int instruction_alignment;

@@ -17,6 +17,7 @@
 /* clang-format on */
 
 const struct arch arch = {
+    .name = "arm64",
     .loader = "/lib/ld-linux-aarch64.so.1",
     .relative_relocation = R_AARCH64_RELATIVE,
     .instruction_alignment = 4,

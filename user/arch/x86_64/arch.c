@@ -18,6 +18,7 @@ static const struct {
 };
 
 const struct arch arch = {
+    .name = "x86_64",
     .loader = "/lib64/ld-linux-x86-64.so.2",
     .relative_relocation = R_X86_64_RELATIVE,
     .instruction_alignment = 1,

@@ -16,9 +16,9 @@ struct gil_state {
     int32_t locked;
     uint64_t switches;
     char released[48]; /* the condition variable that is waited on for the GIL */
-    char mutex[40];
+    char mutex[sizeof(pthread_mutex_t)];
     char switched[48]; /* and the one on which a thread that was made to yield sees it taken */
-    char switch_mutex[40];
+    char switch_mutex[sizeof(pthread_mutex_t)];
 };
 
 struct gil {

@@ -6,6 +6,7 @@
  * inlined into. An interpreted frame has its method and bytecode on the stack.
  */
 #include "arch/arch.h"
+#include "arch/decoder.h"
 #include "process/jit.h"
 #include "runtimes/hotspot/classes.h"
 
@@ -16,6 +17,9 @@
 #define MAX_INLINE_DEPTH  128
 #define FREE_SEGMENT      0xff
 #define NO_BYTECODE       UINT64_MAX
+
+#define MAX_NOPS_AFTER_CALL 3
+#define CALL_PADDING_BYTES  16
 
 #define FIRST_INVOKE  0xb6
 #define LAST_INVOKE   0xba
@@ -146,6 +150,33 @@ static bool name_compiled(const struct hotspot *jvm, uint64_t blob, uint64_t add
     return true;
 }
 
+/*
+ * On arm64, compiled code pushes two more words around a call into the JVM, and takes them off
+ * right after it. An epilogue differs in that it restores the frame pointer first.
+ */
+static int bytes_pushed_for_call(const struct hotspot *jvm, uint64_t return_address)
+{
+    struct code_window window = {.address = return_address, .count = sizeof(uint32_t)};
+    struct instruction step = {0};
+
+    if (CALL_PUSHED_BYTES > 0)
+        return 0;
+
+    struct decoder *decoder = decoder_create();
+
+    for (int i = 0; i <= MAX_NOPS_AFTER_CALL && !step.writes && step.flow == FLOW_NEXT; i++) {
+        if (!process_read(jvm->process, window.address, window.bytes, window.count) ||
+            !decoder_read(decoder, &window, &step))
+            break;
+        window.address = step.next;
+    }
+    decoder_destroy(decoder);
+    if (step.effect != EFFECT_SET || step.written != REGISTER_SP || step.read != REGISTER_SP ||
+        step.writes & REGISTER_BIT(REGISTER_FP))
+        return 0;
+    return step.constant == CALL_PADDING_BYTES ? CALL_PADDING_BYTES : 0;
+}
+
 /* Compiled code has a frame of one size, which is laid out as if it had a frame pointer. */
 static void set_frame_size(const struct hotspot *jvm, uint64_t blob, struct jit_code *code)
 {
@@ -174,6 +205,8 @@ static bool code_at(struct process *process, uint64_t address, struct jit_code *
     if (!g_str_has_suffix(kind.text, "nmethod") || !name_compiled(jvm, blob, address, code))
         jit_code_name(code, address, label, NULL, 0, FRAME_SYSTEM);
     set_frame_size(jvm, blob, code);
+    if (code->rule.cfa.base == REGISTER_SP)
+        code->rule.cfa.offset += bytes_pushed_for_call(jvm, address + 1);
 
     /* The interpreter lengthens its caller's frame to make room for local variables. */
     if (strcmp(kind.text, "Interpreter") == 0) {

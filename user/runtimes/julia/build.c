@@ -150,6 +150,14 @@ static void read_build(struct image *image, struct julia_build *build)
         build->obstacle = "its " JULIA_LIBRARY " lacks the symbols that lockbpf needs";
         return;
     }
+    /* The table has x86-64's offsets. A thread's state holds jump buffers, whose size differs. */
+    if (strcmp(arch.name, "x86_64") != 0 &&
+        !image_member_offset(image, "_jl_tls_states_t.system_id",
+                             &build->offsets[JULIA_THREAD_SYSTEM_ID])) {
+        build->obstacle = "its " JULIA_LIBRARY
+                          " lacks the debug information that lockbpf needs on this processor";
+        return;
+    }
     memcpy(build->offsets, build->release->offsets, sizeof build->offsets);
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
         image_member_offset(image, members[i].path, &build->offsets[members[i].field]);
