@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+import harness
 from harness import ROOT
 from remote import RemoteBuilder, RemoteLab, Shell
 
@@ -28,7 +29,8 @@ def boot(kernel, *packages, release="arm64", files=()):
 
 
 @pytest.fixture
-def lab(shell, tmp_path):
+def lab(shell, tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "DEADLINE", 4 * harness.DEADLINE)  # emulation is slow
     with closing(RemoteLab(tmp_path, shell)) as lab:
         yield lab
 

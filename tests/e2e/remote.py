@@ -44,8 +44,9 @@ class Shell:
 
     def write(self, path, data):
         data = gzip.compress(data)
-        self.run(f"mkdir -p {path.parent} && head -c {len(data)} | gunzip >{path} && "
-                 f"chmod +x {path}", data)
+        name = shlex.quote(str(path))
+        self.run(f"mkdir -p {path.parent} && head -c {len(data)} | gunzip >{name} && "
+                 f"chmod +x {name}", data)
 
     def send(self, path):
         if path not in self.sent:
@@ -117,8 +118,10 @@ class RemoteLab(Lab):
     def __init__(self, folder, shell):
         super().__init__(folder)
         self.shell = shell
+        self.wrapper = []  # put before every command
 
     def start(self, *argv, **options):
+        argv = [*self.wrapper, *argv]
         for path in map(Path, map(str, argv)):
             if path.is_relative_to(PROGRAMS):
                 self.shell.send(path)

@@ -29,10 +29,20 @@ def test_unit(lab, name):
 
 
 @pytest.mark.parametrize("name", [
-    "mutex_ab_ba", "stdio_lock_vs_mutex", "malloc_in_signal_handler", "rwlock_writer_vs_mutex",
-    "join_holding_lock", "fork_with_lock_held", "healthy_idle_pool"])
+    "mutex_ab_ba", "stdio_lock_vs_mutex", "malloc_in_signal_handler", "join_holding_lock",
+    "fork_with_lock_held", "healthy_idle_pool"])
 def test_hung_before_we_came(lab, build, name):
     test_hangs.look_at_case(lab, build, name)
+
+
+def look_as_user(lab, build, name):
+    lab.shell.run(f"mkdir -p {lab.folder} && chmod 777 {lab.folder}")
+    lab.wrapper = ["nsenter", "-S", "1000", "-G", "1000"]
+    test_hangs.look_at_case(lab, build, name)
+
+
+def test_without_root_a_leafs_caller_is_recovered(lab, build):
+    look_as_user(lab, build, "rwlock_writer_vs_mutex")
 
 
 def test_deep_probes_entries_and_returns(lab, build):
