@@ -21,9 +21,9 @@ enum word_kind {
 static const char *const vocabulary[] = {
     [WORD_THING] = " mutex mtx shmtx futex semaphore sem sema latch rwlock spinlock lwlock ",
     [WORD_LOCK] = " lock unlock trylock timedlock rdlock wrlock rdunlock wrunlock ",
-    [WORD_MODIFIER] = " acquire release enter exit leave wait wake post take try timed slow fast "
-                      "contended shared exclusive read write rd wr rw spin raw guard impl base "
-                      "internal inline thread or and func ",
+    [WORD_MODIFIER] = (" acquire release enter exit leave wait wake post take try timed slow fast "
+                       "contended shared exclusive read write rd wr rw spin raw guard impl base "
+                       "internal inline thread or and func "),
     [WORD_WORK] = " with under hold holding holds ",
 };
 
