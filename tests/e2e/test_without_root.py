@@ -1,4 +1,5 @@
 """The /proc source, with lockbpf and its target both run by an ordinary user."""
+import json
 import os
 import shutil
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import test_cycles
+import test_glibc_versions
 import test_hangs
 import test_processes
 import test_sockets
@@ -83,6 +85,12 @@ def test_hangs_get_the_answers_that_root_gets(user, build, name):
     test_hangs.look_at_case(user, build, name)
 
 
+@pytest.mark.parametrize("version", test_glibc_versions.versions("2.17", "sid"))
+@pytest.mark.parametrize("name", mostly_rare(test_glibc_versions.C_CASES, "join_holding_lock"))
+def test_hangs_on_other_releases_of_glibc(user, build, name, version):
+    test_hangs.look_at_case(user, test_glibc_versions.builder_for(build, version), name)
+
+
 @pytest.mark.parametrize("scenario", mostly_rare(
     ["ticking_ab_ba", "signalled_ab_ba", "ab_ba_under_alarm", "handler_without_alarm",
      "vfork_under_lock"], "ticking_ab_ba", "handler_without_alarm"))
@@ -123,6 +131,7 @@ def test_a_cycle_that_can_be_broken_is_no_deadlock(user, build, scenario):
     ("alarm_without_handler", (), "by an alarm"),
     ("armed_posix_timer", (), "by an alarm"),
     ("handler_without_alarm", ("-Wl,-z,now",), "by an alarm"),
+    ("ticking_relock", (), "whenever it wakes"),
     ("pipe_in_flight", (), "yet to deliver"),
     ("flock_in_flight", (), "yet to deliver"),
 ])
@@ -193,6 +202,42 @@ def test_python_frames_and_locks(user):
     assert all("cross" in functions(thread["stack"]) for thread in outcome.finding["threads"])
 
 
+def test_an_alarm_whose_handler_may_end_a_python_wait(user):
+    handled = "import signal; signal.signal(signal.SIGALRM, print); signal.alarm(1000)"
+    outcome = user.look_until(user.start(DEBIAN_PYTHON, "-c", handled + PYTHON_LOCKS).pid, doubts)
+    assert outcome.kinds == [] and "by an alarm" in doubts(outcome)[0]
+
+
+HANDED_OVER = """
+import ctypes, sys, threading, time
+libc, mutex = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+libc.pthread_mutex_lock(mutex)
+threading.Thread(target=lambda: (input(), libc.pthread_mutex_unlock(mutex))).start()
+libc.pthread_mutex_lock(mutex)
+time.sleep(1000)
+"""
+
+
+def test_a_deadlock_that_ends_is_taken_back(user):
+    target = user.start(DEBIAN_PYTHON, "-c", HANDED_OVER)
+    tracer = user.watch("-p", target.pid).wait_for("DEADLOCK")
+    target.tell()
+    wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 1, "it is unlocked")
+    wait_until(lambda: "sleep" in Path(f"/proc/{target.pid}/wchan").read_text(), "it has gone on")
+    outcome = tracer.stop()
+    assert (outcome.status, outcome.kinds) == (0, ["stall"])
+    assert "then released" in outcome.finding["reason"]
+
+
+def test_contention_is_estimated_and_called_so(user, build):
+    outcome = user.run("--", build("workloads/convoy.c"), 2)
+    truth = json.loads(outcome.stdout.splitlines()[0])
+    lock = outcome.lock("journal_lock")
+    assert outcome.report["estimated"] and "waited an estimated" in outcome.stdout
+    assert lock == outcome.report["locks"][0]
+    assert 0.5 < lock["wait_ns"] / truth["wait_ns"] < 1.5
+
+
 def test_a_wait_has_its_age_at_the_first_look(user):
     began = time.monotonic()
     target = user.start("sleep", "1000")
@@ -248,7 +293,7 @@ def test_one_line_says_what_is_missed(user):
     outcome = user.run("--", "sh", "-c", "exit 7")
     [note] = outcome.report["notes"]
     assert outcome.status == 7
-    assert note.startswith("Read from /proc, since tracing needs root.") and note in outcome.stdout
+    assert note.startswith("Read from /proc, since tracing needs root") and note in outcome.stdout
 
 
 def test_refusals_name_their_cause(user, build):

@@ -185,7 +185,7 @@ static void add_if_abandoned(const GPtrArray *queue, GPtrArray *problems)
     struct problem *problem = NULL;
 
     each_item (struct actor, actor, queue) {
-        if (!actor->wait.gone_holder || actor->wait.timed)
+        if (!actor->wait.gone_holder || actor->wait.timed || actor->wait.doubt)
             continue;
         if (!problem) {
             problem = add_problem(problems, FINDING_ABANDONED,

@@ -420,8 +420,9 @@ void tracker_record(struct tracker *tracker, const char *identity, struct findin
 static struct finding *downgrade(const struct finding *finding, int tid, int releaser)
 {
     struct finding *stall = finding_copy(finding);
+    g_autofree char *who = releaser ? g_strdup_printf("thread %d", releaser) : g_strdup("a thread");
     g_autofree char *reason = g_strdup_printf(
-        "this looked permanent, but thread %d then released what %d waited for.", releaser, tid);
+        "this looked permanent, but %s then released what %d waited for.", who, tid);
 
     stall->kind = FINDING_STALL;
     name_set(&stall->reason, reason);

@@ -49,7 +49,7 @@ bool tracker_is_stuck(const struct tracker *tracker, int tid);
 /* A thread's wait for a lock, which another thread ended. */
 struct release {
     int waiter;
-    int releaser;
+    int releaser; /* 0 if unknown */
     uint64_t address;
     uint64_t wait_start_ns;
     uint64_t wait_end_ns;

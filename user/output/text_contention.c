@@ -134,7 +134,8 @@ static void print_contention(struct pen *pen, const struct report *report)
 
     pen_paragraph(pen);
     if (classes->len == 0) {
-        pen_line(pen, STYLE_STRONG, "No thread slept on a contended lock in %s over %s.", target,
+        pen_line(pen, STYLE_STRONG, "No thread %s on a contended lock in %s over %s.",
+                 report->estimated ? "was seen asleep" : "slept", target,
                  duration_format(report->duration_ns).text);
         text_processors(pen, report);
         pen_line(pen, STYLE_PLAIN,
@@ -145,8 +146,9 @@ static void print_contention(struct pen *pen, const struct report *report)
 
     g_autofree char *locks = label_lock_count(classes);
 
-    pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s for %s", target,
-             duration_format(report->duration_ns).text, duration_format(total_ns).text, locks);
+    pen_line(pen, STYLE_STRONG, "CONTENTION in %s over %s: threads waited %s%s for %s", target,
+             duration_format(report->duration_ns).text, report->estimated ? "an estimated " : "",
+             duration_format(total_ns).text, locks);
     print_leader(pen, classes, false, total_ns);
     print_leader(pen, classes, true, total_ns);
     text_processors(pen, report);

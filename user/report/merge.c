@@ -259,6 +259,7 @@ static void merge_report(struct merger *merger, const struct report *report)
     sum_count(&into->duration_ns, report->duration_ns);
     sum_count(&into->cpu_ns, report->cpu_ns);
     into->profiled |= report->profiled;
+    into->estimated |= report->estimated;
     /* If the sources differ, it is the one that sees less. */
     if (report->source && g_strcmp0(into->source, "futex") != 0)
         name_set(&into->source, report->source);

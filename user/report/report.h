@@ -140,6 +140,7 @@ struct report {
     bool profiled;       /* false after --once, which measures no waiting */
     bool is_classed;     /* `locks` are sums of classes, and stay as they are; not saved */
     name_t source;       /* what measured it: "sched" or "futex"; or NULL */
+    bool estimated;      /* its waiting was sampled by looks, for want of BPF */
     uint32_t threads;    /* threads at the last look that saw any */
     uint64_t cpu_ns;     /* lockbpf's own processor time */
     GArray *processes;   /* of struct report_process */

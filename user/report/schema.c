@@ -284,6 +284,7 @@ static const struct field report_fields[] = {
     KEYED("started", started_unix_ns, FIELD_TIME),
     FIELD(duration_ns, FIELD_U64, FIELD_REQUIRED),
     FIELD(profiled, FIELD_BOOL),
+    FIELD(estimated, FIELD_BOOL),
     FIELD(source, FIELD_NAME, FIELD_SPARSE),
     FIELD(threads, FIELD_U32),
     FIELD(cpu_ns, FIELD_U64),

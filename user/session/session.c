@@ -187,6 +187,7 @@ static struct report *make_report(struct session *session, const struct window *
     report->started_unix_ns = g_get_real_time() * NS_PER_US - (now_ns() - window->start_ns);
     report->duration_ns = window->end_ns - window->start_ns;
     report->profiled = !run->settings->once;
+    report->estimated = report->profiled && !run->capture;
     report->threads = session->looks.threads;
     collectors_report(session->collectors, window, report);
     tracker_report(run->tracker, window->start_ns, window->resets, report);

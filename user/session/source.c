@@ -73,11 +73,13 @@ void source_note_limits(const struct session *session, struct report *report)
         return;
     if (session->bpf_obstacle)
         g_string_append_printf(how, ", since %s", session->bpf_obstacle);
+    if (report->estimated)
+        g_string_append(how, ", so waiting is an estimate from the waits that looks caught");
     notes_add(report->notes,
               "%s. Without BPF, lockbpf misses %s%sarmed timers and other users' "
               "processes.",
               how->str, session->source->catch_runner ? "" : "the stacks of running threads, ",
-              report->profiled ? "most short waits, the time in CUDA calls and safepoints, " : "");
+              report->profiled ? "idle time, the time in CUDA calls, short safepoints, " : "");
 }
 
 bool source_find_targets(struct session *session, GError **error)

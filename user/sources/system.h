@@ -9,6 +9,7 @@ struct thread_status {
     uint32_t inner_tid;   /* in its own PID namespace */
     bool shares_our_pids; /* that namespace is ours */
     bool handles_signals; /* it has a handler for some signal that comes from outside */
+    bool handles_alarm;
 };
 
 struct file_identity {

@@ -41,11 +41,28 @@ static int modules_may_have_called(void *context)
     return !has_shared_libc;
 }
 
-bool alarms_may_be_set(struct look *look, const struct thread *thread)
+static void doubt_wait(struct look *look, struct thread *waiter, bool needs_handler)
 {
     struct system *system = look->system;
-    g_autofree char *question = g_strdup_printf("alarms %d", thread->actor.pid);
+    struct actor *actor = &waiter->actor;
 
-    return (system->has_timers && system->has_timers(system, thread->actor.pid)) ||
-           look_remember(look, question, modules_may_have_called, thread->process);
+    if (!actor->is_suspect || actor->wait.timed || !(waiter->state.flags & THREAD_TIMERS_UNKNOWN))
+        return;
+
+    g_autofree char *question = g_strdup_printf("alarms %d", actor->pid);
+    bool alarm_counts = !needs_handler || system->status_of(system, actor->tid).handles_alarm;
+
+    if ((system->has_timers && system->has_timers(system, actor->pid)) ||
+        (alarm_counts && look_remember(look, question, modules_may_have_called, waiter->process)))
+        actor->wait.doubt = "by an alarm or a timer";
+}
+
+void alarms_doubt_wait(struct look *look, struct thread *waiter)
+{
+    doubt_wait(look, waiter, false);
+}
+
+void alarms_doubt_if_handled(struct look *look, struct thread *waiter)
+{
+    doubt_wait(look, waiter, true);
 }

@@ -1,6 +1,8 @@
 #include "waits/doubts.h"
 
 #include "analysis/problems.h"
+#include "analysis/tracker.h"
+#include "waits/interruptions.h"
 
 #define MAX_CLAUSES 4
 
@@ -22,14 +24,34 @@ static GPtrArray *find_without_doubts(const struct look *look)
     return problems;
 }
 
+static uint64_t age_of(const struct look *look, const struct actor *actor)
+{
+    return MAX(actor->wait.waited_ns, interruptions_time_repeated(look, actor));
+}
+
+/* It has been in the same wait at every look, and has run too often for that to be one wait. */
+static bool keeps_waking(const struct look *look, const struct actor *actor)
+{
+    return actor->wait.waited_ns < FATAL_AFTER_NS && age_of(look, actor) >= FATAL_AFTER_NS;
+}
+
 /* NULL if there is none. */
-static const struct actor *first_in_doubt(const GPtrArray *actors)
+static const struct actor *first_in_doubt(const struct look *look, const GPtrArray *actors)
 {
     each_item (const struct actor, actor, actors) {
-        if (actor->wait.doubt)
+        if (actor->wait.doubt || keeps_waking(look, actor))
             return actor;
     }
     return NULL;
+}
+
+static bool has_stood_for(const struct look *look, const struct problem *problem, uint64_t min_ns)
+{
+    each_item (const struct actor, actor, problem->members) {
+        if (age_of(look, actor) < min_ns)
+            return false;
+    }
+    return true;
 }
 
 static void add_lead(const struct problem *cycle, const struct actor *doubted, GPtrArray *leads)
@@ -46,9 +68,10 @@ static void add_lead(const struct problem *cycle, const struct actor *doubted, G
         g_string_append_printf(waits, "; and so on through %u threads", cycle->members->len);
 
     struct lead *lead = leads_add(leads, LEAD_POSSIBLE_CYCLE,
-                                  "%s. This cycle is a deadlock unless the wait of %d ends %s, "
+                                  "%s. This is a deadlock unless the wait of %d ends %s, "
                                   "which lockbpf can rule out only with BPF.",
-                                  waits->str, doubted->tid, doubted->wait.doubt);
+                                  waits->str, doubted->tid,
+                                  doubted->wait.doubt ?: "whenever it wakes, as it keeps doing");
 
     each_item (const struct actor, actor, cycle->members)
         g_array_append_val(lead->tids, actor->tid);
@@ -56,16 +79,15 @@ static void add_lead(const struct problem *cycle, const struct actor *doubted, G
 
 void doubts_find_cycles(const struct look *look, uint64_t min_ns, GPtrArray *leads)
 {
-    if (!first_in_doubt(look->actors))
+    if (!first_in_doubt(look, look->actors))
         return;
 
     g_autoptr(GPtrArray) problems = find_without_doubts(look);
 
     each_item (const struct problem, problem, problems) {
-        const struct actor *doubted = first_in_doubt(problem->members);
+        const struct actor *doubted = first_in_doubt(look, problem->members);
 
-        if (problem->kind == FINDING_DEADLOCK && doubted && problem->lasted_ns >= min_ns &&
-            problem_touches_target(problem))
+        if (doubted && has_stood_for(look, problem, min_ns) && problem_touches_target(problem))
             add_lead(problem, doubted, leads);
     }
 }

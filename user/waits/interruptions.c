@@ -2,7 +2,8 @@
  * A thread that takes a signal in a wait runs, and so seems to have made progress. But suppose two
  * looks find it waiting for the same lock, and the lock names the same owner both times, a thread
  * that has not run in between. That owner has had the lock all along, since it cannot have taken
- * it again. So whatever woke the waiter, its wait never ended.
+ * it again. So whatever woke the waiter, its wait never ended. If the owner takes signals too,
+ * nothing can be proven, and all that is kept is for how long the looks have been alike.
  */
 #include "waits/interruptions.h"
 
@@ -14,9 +15,8 @@ static bool may_wait_for_lock(const struct thread *thread)
            !futex_wait_looks_idle(thread_argument(thread, 1), thread_argument(thread, 2), false);
 }
 
-/* The one other thread of its process that the lock names, if that is asleep. */
-static const struct thread *find_sleeping_owner(const struct look *look,
-                                                const struct thread *waiter)
+/* The one thread of its process that the lock names, or NULL. */
+static const struct thread *find_owner(const struct look *look, const struct thread *waiter)
 {
     const struct wait *wait = &waiter->actor.wait;
 
@@ -27,9 +27,7 @@ static const struct thread *find_sleeping_owner(const struct look *look,
     const struct thread *owner =
         look_thread(look, g_array_index(wait->holders, struct holder, 0).tid);
 
-    if (!owner || owner == waiter || owner->process != waiter->process)
-        return NULL;
-    return owner->state.run == RUN_STATE_ASLEEP ? owner : NULL;
+    return owner && owner->process == waiter->process ? owner : NULL;
 }
 
 static void follow(struct look *look, struct thread *waiter)
@@ -43,9 +41,10 @@ static void follow(struct look *look, struct thread *waiter)
     if (is_same_call)
         look_explain(look, waiter);
 
-    const struct thread *owner = find_sleeping_owner(look, waiter);
+    const struct thread *owner = find_owner(look, waiter);
+    bool repeats = owner && is_same_call && owner->actor.tid == earlier->owner;
 
-    if (owner && is_same_call && owner->actor.tid == earlier->owner &&
+    if (repeats && owner->state.run == RUN_STATE_ASLEEP &&
         owner->state.switches == earlier->owner_switches) {
         wait->waited_ns = MAX(wait->waited_ns, look->now_ns - earlier->since_ns);
         waiter->actor.progress = earlier->progress;
@@ -53,11 +52,21 @@ static void follow(struct look *look, struct thread *waiter)
     }
     if (owner) {
         now.owner = owner->actor.tid;
+        now.repeats_since_ns = repeats ? earlier->repeats_since_ns : look->now_ns;
         now.owner_switches = owner->state.switches;
         now.since_ns = look->now_ns - wait->waited_ns;
         now.progress = waiter->actor.progress;
     }
     *earlier = now;
+}
+
+uint64_t interruptions_time_repeated(const struct look *look, const struct actor *actor)
+{
+    const struct thread *thread = (const struct thread *)actor;
+
+    if (actor->task || !thread->earlier.owner || !may_wait_for_lock(thread))
+        return 0;
+    return look->now_ns - thread->earlier.repeats_since_ns;
 }
 
 void interruptions_follow(struct look *look)
@@ -67,5 +76,7 @@ void interruptions_follow(struct look *look)
     each_item (struct thread, thread, look->threads) {
         if (may_wait_for_lock(thread))
             follow(look, thread);
+        else if (thread->state.run != RUN_STATE_RUNNING)
+            thread->earlier = (struct earlier_wait){0};
     }
 }

@@ -22,7 +22,8 @@ struct wait_object {
 struct earlier_wait {
     uint64_t word;
     uint64_t sp;
-    int owner; /* 0 if it was not known, and then so is the rest */
+    int owner;                 /* 0 if it was not known, and then so is the rest */
+    uint64_t repeats_since_ns; /* every look since has found this call and owner */
     uint64_t owner_switches;
     uint64_t since_ns;
     uint64_t progress;

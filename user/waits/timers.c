@@ -32,8 +32,6 @@ void timers_bound_wait(struct look *look, struct thread *waiter)
 {
     if (timers_may_interrupt(look, waiter) && !stays_in_process(look, waiter))
         waiter->actor.wait.timed = true;
-    if (waiter->actor.is_suspect && waiter->state.flags & THREAD_TIMERS_UNKNOWN &&
-        !waiter->actor.wait.timed && !stays_in_process(look, waiter) &&
-        alarms_may_be_set(look, waiter))
-        waiter->actor.wait.doubt = "by an alarm or a timer";
+    else if (waiter->actor.is_suspect && !stays_in_process(look, waiter))
+        alarms_doubt_wait(look, waiter);
 }

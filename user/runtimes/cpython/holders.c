@@ -4,6 +4,7 @@
 #include "runtimes/cpython/objects.h"
 #include "runtimes/cpython/waits.h"
 #include "runtimes/cpython/with_blocks.h"
+#include "waits/alarms.h"
 #include "waits/deep.h"
 #include "waits/siblings.h"
 #include "waits/timers.h"
@@ -236,8 +237,10 @@ static void begin_wait(struct inquiry *inquiry, const struct cpython_sleeper *sl
     const struct cpython_wait *found = &inquiry->found;
 
     /* Handlers run in the first thread, and one that raises an exception ends its wait. */
-    wait->timed |= waiter->actor.tid == waiter->actor.pid && found->kind != CPYTHON_STREAM &&
-                   timers_may_interrupt(inquiry->look, waiter);
+    if (waiter->actor.tid == waiter->actor.pid && found->kind != CPYTHON_STREAM) {
+        wait->timed |= timers_may_interrupt(inquiry->look, waiter);
+        alarms_doubt_if_handled(inquiry->look, waiter);
+    }
     waiter->object = (struct wait_object){&kinds[found->kind].kind, found->object, NULL};
     wait->type = &waiter->object.kind->type;
     wait->address = found->object;

@@ -33,6 +33,7 @@ static struct thread_status status_of(UNUSED_SYSTEM, int tid)
         .inner_tid = strtoul(strrchr(ids, '\t') ?: ids, NULL, 10),
         .shares_our_pids = !strchr(ids, '\t'),
         .handles_signals = strtoull(handled, NULL, 16) & ~INTERNAL_SIGNALS,
+        .handles_alarm = strtoull(handled, NULL, 16) & SIGNAL_BIT(SIGALRM),
     };
 }
 
