@@ -13,8 +13,11 @@ import test_glibc_versions
 import test_hangs
 import test_processes
 import test_sockets
-from environments import DEBIAN_PYTHON
-from harness import (LOCKBPF, Lab, child_of, functions, members, needs_root, scratch, wait_until)
+from environments import DEBIAN_PYTHON, python, rarely
+from harness import (LOCKBPF, ROOT, Lab, child_of, functions, members, needs_root, scratch,
+                     wait_until)
+from jdk import DEBIAN_JDK
+from test_kernels import boot
 
 pytestmark = needs_root  # to become that user
 
@@ -71,6 +74,10 @@ def doubts(outcome):
 def stacks(outcome):
     return {thread["name"]: functions(group["stack"])
             for group in outcome.report["snapshot"] for thread in group["threads"]}
+
+
+def all_stacks(outcome):
+    return [group["stack"] for group in outcome.report["snapshot"]]
 
 
 def all_sleep(outcome):
@@ -196,10 +203,49 @@ cross(second, first)
 """
 
 
-def test_python_frames_and_locks(user):
-    outcome = user.run("--exit-on-deadlock", "--", DEBIAN_PYTHON, "-c", PYTHON_LOCKS)
+@pytest.mark.parametrize("version", ["debian", *rarely("3.9", "3.13", "3.14t")])
+def test_python_frames_and_locks(user, version):
+    outcome = user.run("--exit-on-deadlock", "--", python(version), "-c", PYTHON_LOCKS)
     assert (outcome.status, outcome.kinds) == (3, ["deadlock"])
     assert all("cross" in functions(thread["stack"]) for thread in outcome.finding["threads"])
+
+
+JAVA_MONITORS = """
+public class Cross {
+    static final java.util.concurrent.Phaser both = new java.util.concurrent.Phaser(2);
+    static void cross(Object mine, Object other) {
+        synchronized (mine) { both.arriveAndAwaitAdvance(); synchronized (other) { } }
+    }
+    public static void main(String[] arguments) {
+        Object first = new Object(), second = new Object();
+        new Thread(() -> cross(first, second)).start();
+        cross(second, first);
+    }
+}
+"""
+
+
+def test_java_frames_and_locks(user):
+    (user.folder / "Cross.java").write_text(JAVA_MONITORS)
+    outcome = user.run("--exit-on-deadlock", "--safepoint", "1h", "--stall", "1h", "--",
+                       DEBIAN_JDK / "bin" / "java", "-XX:-UsePerfData", "Cross.java")
+    assert (outcome.status, outcome.kinds) == (3, ["deadlock"])
+    assert all("Cross.cross" in functions(thread["stack"]) for thread in outcome.finding["threads"])
+
+
+JULIA_SLEEPER = """
+@noinline doze(x) = (println("READY"); flush(stdout); ccall(:pause, Cint, ()); x)
+@noinline outer(x) = doze(x) + 1
+outer(time())
+"""
+
+
+@pytest.mark.versions
+def test_julia_frames_below_a_call_that_saves_no_frame_pointer(user, julia):
+    target = user.start(julia.folder / "bin" / "julia", "--startup-file=no", "-e", JULIA_SLEEPER,
+                        env={"HOME": str(user.folder)}).wait_for("READY")
+    user.look_until(target.pid, lambda seen: any(
+        stack[1:3] == ["doze", "outer"] for stack in map(functions, all_stacks(seen))))
 
 
 def test_an_alarm_whose_handler_may_end_a_python_wait(user):
@@ -310,3 +356,14 @@ def test_hidepid_is_named(lab, lockbpf):
     hidden = lab.start("unshare", "--mount", "sh", "-c", script, "-", lockbpf, "--once", "-p",
                        os.getpid())
     assert "hidepid" in refusal(hidden.finish())
+
+
+@pytest.mark.versions
+def test_yama_is_named_and_a_command_gets_round_it(build, tmp_path):
+    guest = boot("6.1", tmp_path, "yama.sh", ROOT / "tests" / "guest" / "yama.sh",
+                 build("hangs/mutex_ab_ba.c"), f"{shutil.which('setpriv')}:/opt/setpriv")
+    for case in "pid", "all":
+        assert "ptrace_scope=1" in guest.text(case + ".txt")
+        assert "`lockbpf -- COMMAND`" in guest.text(case + ".txt")
+    assert "post_payment" in guest.text("command.txt") and "status 3" in guest.text("command.txt")
+    assert "ptrace_scope=2" in guest.text("admin.txt") and "status 1" in guest.text("admin.txt")

@@ -139,7 +139,7 @@ struct report {
     uint64_t duration_ns;
     bool profiled;       /* false after --once, which measures no waiting */
     bool is_classed;     /* `locks` are sums of classes, and stay as they are; not saved */
-    name_t source;       /* what measured it: "sched" or "futex"; or NULL */
+    name_t source;       /* what measured it: "sched", "futex" or "procfs"; or NULL */
     bool estimated;      /* its waiting was sampled by looks, for want of BPF */
     uint32_t threads;    /* threads at the last look that saw any */
     uint64_t cpu_ns;     /* lockbpf's own processor time */

@@ -73,8 +73,10 @@ void source_note_limits(const struct session *session, struct report *report)
         return;
     if (session->bpf_obstacle)
         g_string_append_printf(how, ", since %s", session->bpf_obstacle);
-    if (report->estimated)
+    if (report->estimated) {
         g_string_append(how, ", so waiting is an estimate from the waits that looks caught");
+        name_set(&report->source, "procfs");
+    }
     notes_add(report->notes,
               "%s. Without BPF, lockbpf misses %s%sarmed timers and other users' "
               "processes.",

@@ -54,6 +54,15 @@ static bool has_stood_for(const struct look *look, const struct problem *problem
     return true;
 }
 
+static const char *first_hint(const struct problem *cycle)
+{
+    each_item (const struct actor, actor, cycle->members) {
+        if (actor->wait.hint)
+            return actor->wait.hint;
+    }
+    return NULL;
+}
+
 static void add_lead(const struct problem *cycle, const struct actor *doubted, GPtrArray *leads)
 {
     g_autoptr(GString) waits = g_string_new(NULL);
@@ -67,11 +76,13 @@ static void add_lead(const struct problem *cycle, const struct actor *doubted, G
     if (cycle->members->len > MAX_CLAUSES)
         g_string_append_printf(waits, "; and so on through %u threads", cycle->members->len);
 
+    const char *hint = first_hint(cycle);
     struct lead *lead = leads_add(leads, LEAD_POSSIBLE_CYCLE,
                                   "%s. This is a deadlock unless the wait of %d ends %s, "
-                                  "which lockbpf can rule out only with BPF.",
+                                  "which lockbpf can rule out only with BPF.%s%s",
                                   waits->str, doubted->tid,
-                                  doubted->wait.doubt ?: "whenever it wakes, as it keeps doing");
+                                  doubted->wait.doubt ?: "whenever it wakes, as it keeps doing",
+                                  hint ? " If it is one: " : "", hint ?: "");
 
     each_item (const struct actor, actor, cycle->members)
         g_array_append_val(lead->tids, actor->tid);
