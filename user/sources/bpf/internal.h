@@ -24,6 +24,7 @@ struct capture {
     GHashTable *holds_taken;    /* a hold_key, as GBytes, to the hold_stats already handed over */
     GHashTable *relocks;        /* see relocks.c; may be NULL */
     GThreadPool *closer;
+    guint threads_seen; /* at the last look */
     bool has_multi_links;
     bool watches_signals;
     record_handler *handler;

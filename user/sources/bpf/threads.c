@@ -10,6 +10,7 @@
 #include "sources/procfs/system.h"
 
 #define MAX_SEARCH_PASSES 8
+#define RECORDS_PER_BATCH 64
 #define NO_THREAD         (-1)
 
 void threads_configure(struct capture *capture)
@@ -27,33 +28,63 @@ static void count_failure(struct capture *capture)
     __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_THREADS], 1, __ATOMIC_RELAXED);
 }
 
-static bool read_records(int iterator, GArray *records)
+/* Appends what a record says to `results`. False if it is damaged. */
+typedef bool record_taker(GArray *results, const void *record);
+
+static bool take_as_it_is(GArray *results, const void *record)
 {
-    size_t record_bytes = g_array_get_element_size(records);
+    g_array_append_vals(results, record, 1);
+    return true;
+}
+
+/* A few at a time, since ten thousand threads have megabytes of them. Returns an errno, or 0. */
+static int read_records(int iterator, size_t record_bytes, record_taker *take, GArray *results)
+{
+    g_autofree char *batch = g_malloc(RECORDS_PER_BATCH * record_bytes);
     size_t bytes = 0;
     ssize_t got;
 
-    do {
-        g_array_set_size(records, bytes / record_bytes + 64);
-        got = read(iterator, records->data + bytes, records->len * record_bytes - bytes);
-        bytes += MAX(got, 0);
-    } while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
-    g_array_set_size(records, bytes / record_bytes);
-    return got == 0;
+    while ((got = read(iterator, batch + bytes, RECORDS_PER_BATCH * record_bytes - bytes)) != 0) {
+        size_t taken = 0;
+
+        if (got < 0 && errno != EAGAIN && errno != EINTR)
+            return errno;
+        for (bytes += MAX(got, 0); bytes - taken >= record_bytes; taken += record_bytes) {
+            if (!take(results, batch + taken))
+                return EBADMSG;
+        }
+        bytes -= taken;
+        memmove(batch, batch + taken, bytes);
+    }
+    return 0;
 }
 
-/* The records of one whole pass, or NULL: half a pass would make living threads seem gone. */
+/* Gives `results` back after one whole pass, or NULL: half would make living threads seem gone. */
+static GArray *run_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes,
+                            record_taker *take, GArray *results, GError **error)
+{
+    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
+    int failure = iterator < 0 ? errno : read_records(iterator, record_bytes, take, results);
+
+    if (!failure)
+        return results;
+    g_array_unref(results);
+    if (failure == EBADMSG) {
+        __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS], 1,
+                           __ATOMIC_RELAXED);
+        fail(error, "the kernel sent a damaged record of a thread");
+    } else {
+        count_failure(capture);
+        fail(error, "cannot read the target's threads: %s", strerror(failure));
+    }
+    return NULL;
+}
+
 static GArray *read_iterator(struct capture *capture, struct bpf_link *link, size_t record_bytes,
                              GError **error)
 {
-    g_autoptr(GArray) records = g_array_new(false, false, record_bytes);
-    auto_close int iterator = bpf_iter_create(bpf_link__fd(link));
-
-    if (iterator >= 0 && read_records(iterator, records))
-        return g_steal_pointer(&records);
-    fail_errno(error, "cannot read the target's threads");
-    count_failure(capture);
-    return NULL;
+    return run_iterator(capture, link, record_bytes, take_as_it_is,
+                        g_array_new(false, false, record_bytes), error);
 }
 
 static struct bpf_link *scope_to_thread(const struct bpf_program *iterator, int tid)
@@ -67,16 +98,6 @@ static struct bpf_link *scope_to_thread(const struct bpf_program *iterator, int 
     options.link_info = &scope;
     options.link_info_len = sizeof scope;
     return bpf_program__attach_iter(iterator, &options);
-}
-
-static bool are_sound(const GArray *records)
-{
-    each_element (const struct thread_record, record, records) {
-        if (record->state > RUN_STATE_EXITED || record->sleep.key.cause >= SLEEP_CAUSES ||
-            !memchr(record->name, '\0', sizeof record->name))
-            return false;
-    }
-    return true;
 }
 
 static struct thread_state state_of(const struct thread_record *record)
@@ -112,34 +133,30 @@ static struct thread_state state_of(const struct thread_record *record)
     return state;
 }
 
+static bool take_thread(GArray *states, const void *data)
+{
+    const struct thread_record *record = data;
+    struct thread_state state = state_of(record);
+
+    g_array_append_val(states, state);
+    return record->state <= RUN_STATE_EXITED && record->sleep.key.cause < SLEEP_CAUSES &&
+           memchr(record->name, '\0', sizeof record->name);
+}
+
 /* An array of struct thread_state, or NULL. */
 static GArray *read_threads(struct capture *capture, int tid, GError **error)
 {
     /* A pass over the whole host could outlast the sleep of the thread that is asked for. */
     struct bpf_link *single = tid > 0 ? scope_to_thread(capture->bpf->progs.look, tid) : NULL;
+    GArray *states = g_array_sized_new(false, false, sizeof(struct thread_state),
+                                       tid == 0 ? capture->threads_seen : 0);
 
     capture->bpf->bss->only_tid = tid;
-
-    g_autoptr(GArray) records =
-        read_iterator(capture, single ?: capture->look, sizeof(struct thread_record), error);
-
+    states = run_iterator(capture, single ?: capture->look, sizeof(struct thread_record),
+                          take_thread, states, error);
     bpf_link__destroy(single);
-    if (!records)
-        return NULL;
-    if (!are_sound(records)) {
-        __atomic_fetch_add(&capture->bpf->bss->losses[KERNEL_LOSS_DAMAGED_RECORDS], 1,
-                           __ATOMIC_RELAXED);
-        fail(error, "the kernel sent a damaged record of a thread");
-        return NULL;
-    }
-
-    GArray *states = g_array_sized_new(false, false, sizeof(struct thread_state), records->len);
-
-    each_element (const struct thread_record, record, records) {
-        struct thread_state state = state_of(record);
-
-        g_array_append_val(states, state);
-    }
+    if (states && tid == 0)
+        capture->threads_seen = states->len;
     return states;
 }
 
