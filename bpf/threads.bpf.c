@@ -218,11 +218,12 @@ static __always_inline void describe_open_preemption(const struct task_struct *t
 static __always_inline void describe_wait(struct task_struct *task, struct traced_thread *state,
                                           struct thread_record *record)
 {
-    bool is_preempted = record->flags & THREAD_PREEMPTED;
-    bool can_claim = profiling && !frozen && state->phase == PHASE_UNSEEN &&
-                     record->state != RUN_STATE_EXITED &&
-                     (record->state != RUN_STATE_RUNNING || is_preempted);
+    bool can_claim =
+        profiling && !frozen && state->phase == PHASE_UNSEEN && record->state != RUN_STATE_EXITED;
 
+    /* A thread that is about to sleep may not. If it does, the scheduler will tell. */
+    if (uses_scheduler && !is_off_processor(task))
+        can_claim = false;
     if (can_claim && record->state == RUN_STATE_ASLEEP && record->syscall == SYSCALL_FUTEX)
         claim_wait(task, state);
     else if (can_claim && uses_scheduler)
@@ -231,7 +232,7 @@ static __always_inline void describe_wait(struct task_struct *task, struct trace
         record->sleep = state->sleep;
     else if (state->phase == PHASE_FOUND_SLEEPING)
         record->sleep = state->found_sleep;
-    else if (uses_scheduler && state->phase == PHASE_OUTSIDE && is_preempted)
+    else if (uses_scheduler && state->phase == PHASE_OUTSIDE && record->flags & THREAD_PREEMPTED)
         describe_open_preemption(task, state, record);
     /* If the kernel skipped the program at a wait's end, the phase is left over from that. */
     if (record->state != RUN_STATE_RUNNING && record->syscall != SYSCALL_FUTEX)
