@@ -20,7 +20,7 @@
 #define MAX_POLLS         600000
 
 /* A line of /proc/TID/syscall. */
-struct sleep {
+struct sleeper {
     int64_t syscall;
     uint64_t arguments[SYSCALL_ARGUMENTS];
     uint64_t sp;
@@ -35,7 +35,7 @@ struct player {
     sem_t answered;
     void (*function)(void *, void *);
     void *arguments[2];
-    struct sleep recorded;
+    struct sleeper recorded;
     struct registers registers;
 };
 
@@ -93,13 +93,13 @@ void player_call(struct player *player, void *function, void *const arguments[2]
     g_assert_true(player->recorded.syscall == SYS_read);
     player->function = function;
     memcpy(player->arguments, arguments, sizeof player->arguments);
-    player->recorded = (struct sleep){0};
+    player->recorded = (struct sleeper){0};
     eventfd_write(player->requests, 1);
     await_answer(player);
 }
 
 /* It allocates nothing, so the player cannot be found asleep on the allocator's lock. */
-static bool read_sleep(const struct player *player, struct sleep *sleep)
+static bool read_sleep(const struct player *player, struct sleeper *sleep)
 {
     char text[256];
 
@@ -121,9 +121,9 @@ static bool read_sleep(const struct player *player, struct sleep *sleep)
     return sleep->syscall == SYS_futex || sleep->syscall == SYS_read;
 }
 
-static struct sleep await_sleep(const struct player *player)
+static struct sleeper await_sleep(const struct player *player)
 {
-    struct sleep sleep;
+    struct sleeper sleep;
 
     for (int polls = 0; !read_sleep(player, &sleep); polls++) {
         if (polls == MAX_POLLS)
@@ -135,7 +135,7 @@ static struct sleep await_sleep(const struct player *player)
 
 bool player_record(struct player *player, struct thread_state *state)
 {
-    struct sleep sleep = await_sleep(player);
+    struct sleeper sleep = await_sleep(player);
 
     if (memcmp(&sleep, &player->recorded, sizeof sleep) == 0)
         return false;
