@@ -33,7 +33,7 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+        kubernetes.io/arch: amd64  # or arm64, for an image that was built there
       tolerations:
         - operator: Exists
       containers:

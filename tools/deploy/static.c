@@ -25,8 +25,10 @@ __attribute__((constructor)) static void look_up_users_in_files(void)
 }
 
 /* So does its libdebuginfod, which cannot be linked in either. Its cache is still read. */
-void *dlopen(const char *path, int flags)
+void *dlopen(const char *file, int mode)
 {
+    (void)file;
+    (void)mode;
     return NULL;
 }
 
