@@ -11,7 +11,7 @@ import pytest
 
 from debug_server import DebugServer, Stripped
 from fleet import Agent, blamed
-from harness import LOCKBPF, WITHOUT_DEBUG_SYMBOLS, functions, needs_root, wait_until
+from harness import DEADLINE, LOCKBPF, WITHOUT_DEBUG_SYMBOLS, functions, needs_root, wait_until
 from saved import invoke, refusal, render
 
 pytestmark = needs_root
@@ -54,6 +54,11 @@ def symbol_notes(report):
 
 def named_later(saved, *arguments, **options):
     return json.loads(render(saved, "--json", *arguments, **options))
+
+
+def start_agent(lab, server, pid):
+    variables = [f"{name}={value}" for name, value in server.environment.items()]
+    return Agent(lab, "-p", pid, program=["env", "-i", *variables, LOCKBPF])
 
 
 def downloaders(stripped):
@@ -108,7 +113,7 @@ def test_contention_is_named_later_and_keeps_its_sums(lab, build):
     convoy = Stripped(build("workloads/convoy.c"), lab.folder)
     before = lab.run("--", convoy.program, 1).report["locks"][0]
     after = named_later(lab.started[-1].report_path, "--symbols", convoy.debug)["locks"][0]
-    assert "slow_flush" in blamed(after, "holders") - blamed(before, "holders")
+    assert {"slow_flush", "hold"} <= blamed(after, "holders") - blamed(before, "holders")
     for role in "waiters", "holders":
         assert sum(blame["wait_ns"] for blame in after[role]) == before["wait_ns"]
 
@@ -147,8 +152,7 @@ def test_a_late_download_names_old_findings_and_new_ones(lab, stripped, server, 
     server.add(stripped.debug)
     server.answers.clear()
     shell = lab.start("sh", "-c", '"$0" & read line; "$0"', stripped.program)
-    variables = [f"{name}={value}" for name, value in server.environment.items()]
-    agent = Agent(lab, "-p", shell.pid, program=["env", "-i", *variables, LOCKBPF])
+    agent = start_agent(lab, server, shell.pid)
     agent.wait_for_deadlocks(1)
     assert not is_named({"findings": agent.log})
     [downloader] = wait_until(lambda: stripped.build_id in server.asked and downloaders(stripped),
@@ -163,6 +167,18 @@ def test_a_late_download_names_old_findings_and_new_ones(lab, stripped, server, 
     assert {thread["waits_for"]["name"] for thread in agent.log[1]["threads"]} == {
         "journal_lock", "accounts_lock"}
     assert server.asked.count(stripped.build_id) == 1
+
+
+def test_a_late_download_names_a_lock_that_is_ranked_already(lab, build, server):
+    convoy = Stripped(build("workloads/convoy.c"), lab.folder)
+    server.add(convoy.debug)
+    server.answers.clear()
+    agent = start_agent(lab, server, lab.start(convoy.program, DEADLINE).pid)
+    locks = wait_until(lambda: agent.json("/report")["locks"], "the lock is ranked")
+    assert locks[0]["name"] is None
+    server.answers.set()
+    wait_until(lambda: "journal_lock" in [lock["name"] for lock in agent.json("/report")["locks"]],
+               "the lock is named")
 
 
 @pytest.mark.parametrize("fault, words", [("absent", "no server has it"), ("wrong", "another file"),

@@ -35,6 +35,7 @@ struct entry;
 enum certainty {
     CERTAINTY_NONE,
     CERTAINTY_FROM_CALL,  /* from the futex arguments alone */
+    CERTAINTY_UNNAMED,    /* from a waiter's frames, whose symbols are being downloaded */
     CERTAINTY_FROM_STACK, /* from a waiter's frames */
 };
 

@@ -38,6 +38,8 @@ static void identify(const struct run *run, struct entry *entry, uint64_t home,
     bool is_legible = trace && (!trace->truncated || trace->depth >= NAMING_FRAMES);
     enum certainty certainty = is_legible ? CERTAINTY_FROM_STACK : CERTAINTY_FROM_CALL;
 
+    if (is_legible && trace_expects_symbols(trace))
+        certainty = CERTAINTY_UNNAMED;
     if (entry_identity(entry)->certainty >= certainty)
         return;
 

@@ -36,6 +36,15 @@ bool image_awaits_download(struct image *image)
     return image->awaited;
 }
 
+bool image_expects_symbols(struct image *image)
+{
+    const char *failure;
+
+    if (!image->cache->downloads || image->debug_info || !image_awaits_download(image))
+        return false;
+    return downloads_state(image->cache->downloads, image->awaited, &failure) != DOWNLOAD_FAILED;
+}
+
 static void take_download(struct image *image)
 {
     struct downloads *downloads = image->cache->downloads;

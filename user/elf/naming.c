@@ -9,6 +9,7 @@
 #include "elf/image_internal.h"
 #include "elf/lines.h"
 #include "elf/missing_symbols.h"
+#include "elf/symbols.h"
 #include "report/load.h"
 #include "report/stacks.h"
 
@@ -48,6 +49,15 @@ static struct image *image_of(struct namer *namer, const struct frame *frame)
     return image;
 }
 
+/* A tail call whose jump is not known has the offset of its function's start. */
+static bool is_exact(struct image *image, const struct frame *frame)
+{
+    struct symbol function;
+
+    return !(frame->flags & FRAME_TAIL_CALL) ||
+           (image_function_at(image, frame->offset, &function) && function.start != frame->offset);
+}
+
 /* The frames that `frame` stands for, or NULL if nothing more is known. */
 static const struct stack *look_up(struct namer *namer, const struct frame *frame)
 {
@@ -56,8 +66,7 @@ static const struct stack *look_up(struct namer *namer, const struct frame *fram
     if (!image)
         return NULL;
 
-    /* A tail call's offset is the start of its function, and not the place that it left from. */
-    bool with_lines = !(frame->flags & FRAME_TAIL_CALL);
+    bool with_lines = is_exact(image, frame);
     g_autofree char *key =
         g_strdup_printf("%s %" PRIx64 " %d", frame->build_id, frame->offset, with_lines);
     const struct stack *found = g_hash_table_lookup(namer->places, key);

@@ -250,6 +250,15 @@ bool trace_is_signal(const struct trace *trace, size_t index)
     return site && site->rule.is_signal;
 }
 
+bool trace_expects_symbols(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->depth; i++) {
+        if (trace->frames[i].site && image_expects_symbols(trace->frames[i].site->image))
+            return true;
+    }
+    return false;
+}
+
 /* The frames borrow their names. */
 static void append_frames(GArray *frames, const struct trace_frame *from, name_t signal_name)
 {
