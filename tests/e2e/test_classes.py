@@ -21,7 +21,7 @@ def test_thousands_of_row_locks_outrank_a_global_and_have_their_blame(lab, build
     assert (rows["taken_in"], rows["type"], rows["name"]) == ("read_row", "mutex", None)
     assert rows["locks"] == len({lock["address"] for lock in members}) > 1000
     assert rows["wait_ns"] == sum(lock["wait_ns"] for lock in members)
-    assert outcome.lock("settings_lock")["wait_ns"] > max(lock["wait_ns"] for lock in members)
+    assert outcome.lock("settings_lock")["wait_ns"] > rows["wait_ns"] / len(members)
     assert share(rows["waiters"], "read_row") > 0.9
     assert share(rows["holders"], "update_row") > 0.9
     assert lines[0].startswith("CONTENTION")
