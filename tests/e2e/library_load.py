@@ -33,6 +33,16 @@ def check_locks(outcome, lock_type):
         assert share_of(lock["waiters"], "await_work") == 0, outcome.stdout
 
 
+def check_spinning(outcome, waited_ns):
+    """A handful of looks measure it, so this is rough."""
+    lock = outcome.lock("critical sections")
+    assert lock["type"] == "openmp-spin"
+    assert waited_ns / 4 < lock["wait_ns"] < waited_ns * 4
+    assert share_of(lock["waiters"], "settle") > 0
+    assert share_of(lock["holders"], "settle") > 0
+    assert share_of(lock["holders"], "omp_set_lock") == 0
+
+
 def check_total(outcome, waited_ns):
     """For a lock that does not spin for long first."""
     assert outcome.lock("ledger_lock")["wait_ns"] == pytest.approx(waited_ns, rel=0.2)

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness import needs_root
-from library_load import check_locks, check_total, run_load, share_of
+from library_load import check_locks, check_spinning, check_total, run_load, share_of
 
 pytestmark = needs_root
 
@@ -32,6 +32,11 @@ def test_libgomp(lab, build):
     outcome, waited_ns = run_load(lab, build("library_locks.cpp", "-fopenmp"), GOMP_SPINCOUNT=0)
     check_locks(outcome, "openmp")
     check_total(outcome, waited_ns)
+
+
+def test_libgomp_when_it_only_spins(lab, build):
+    program = build("library_locks.cpp", "-fopenmp")
+    check_spinning(*run_load(lab, program, GOMP_SPINCOUNT="infinite"))
 
 
 def test_an_unknown_lock_is_ranked_by_the_option_that_lockbpf_offers(lab, build):

@@ -5,7 +5,7 @@ import pytest
 
 from environments import environment
 from harness import PROGRAMS, needs_root
-from library_load import check_locks, check_total, run_load, share_of
+from library_load import check_locks, check_spinning, check_total, run_load, share_of
 
 pytestmark = needs_root
 
@@ -42,6 +42,10 @@ def test_a_lock_without_an_address_is_named_after_its_caller(lab, build):
 def test_onetbb_rw_mutex(lab, build):
     outcome, _ = run_load(lab, build("library_locks.cpp", "-DONETBB=rw_mutex", "-ltbb"))
     assert outcome.report["locks"][0]["type"] == "tbb-mutex"
+
+
+def test_libomp(lab, build):
+    check_spinning(*run_load(lab, build("library_locks.cpp", "-fopenmp", compiler="clang++")))
 
 
 def test_libomp_when_it_sleeps(lab, build):

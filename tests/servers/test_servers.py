@@ -1,6 +1,7 @@
 """Debian's stripped servers under load: lockbpf's first row against their own statistics."""
 import os
 import re
+import socket
 from collections import Counter
 from pathlib import Path
 
@@ -131,6 +132,19 @@ def test_rocksdb(lab):
     seconds = threads * waits["write_thread_wait_nanos"] / 1e9
     assert check_first(outcome, "write queue", seconds) == pytest.approx(seconds, rel=TOLERANCE)
     assert share_of(blames(outcome, "write queue", "holders"), "WriteImpl") > 0.9
+
+
+def test_apache_children_that_take_turns_to_accept_are_idle(lab):
+    ports = real_servers.free_port(), real_servers.free_port()
+    with real_servers.apache(ports) as server:
+        tracer = lab.watch("-p", server.pid)
+        for _ in range(100):
+            with socket.create_connection(("127.0.0.1", ports[0])) as client:
+                client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                assert client.recv(4) == b"HTTP"
+        outcome = tracer.stop()
+    assert outcome.report["locks"] == []
+    assert sum(wait["waits"] for wait in outcome.report["idle"] if wait["type"] == "idle") > 10
 
 
 @pytest.mark.parametrize("start", [real_servers.redis, real_servers.apache])

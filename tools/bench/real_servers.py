@@ -127,9 +127,9 @@ def redis() -> Iterator[Server]:
 
 
 @contextmanager
-def apache() -> Iterator[Server]:
+def apache(ports: Sequence[int] = ()) -> Iterator[Server]:
     """With prefork and two ports, so that its children take turns to accept."""
-    ports = free_port(), free_port()
+    ports = ports or (free_port(), free_port())
     with own_folder() as folder:
         (folder / "httpd.conf").write_text("\n".join([
             f"LoadModule mpm_prefork_module {APACHE_MODULES}/mod_mpm_prefork.so",

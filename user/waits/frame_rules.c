@@ -28,7 +28,7 @@ static const struct ruled_kind onetbb = {.kind.type = {"tbb-mutex", WAIT_LOCK}};
 static const struct ruled_kind folly = {{{"folly-mutex", WAIT_LOCK}, NULL}, .owns_word = true};
 static const struct ruled_kind folly_queue = {.kind.type = {"folly-mutex", WAIT_LOCK}};
 static const struct ruled_kind parking_lot = {.kind.type = {"parking-lot", WAIT_LOCK}};
-static const struct ruled_kind openmp = {{{"openmp", WAIT_LOCK}, NULL}, .owns_word = true};
+const struct ruled_kind ruled_openmp = {{{"openmp", WAIT_LOCK}, NULL}, .owns_word = true};
 static const struct ruled_kind tcmalloc = {{{"tcmalloc", WAIT_LOCK}, NULL}, .owns_word = true};
 static const struct ruled_kind jemalloc = {
     {{"jemalloc", WAIT_LOCK}, glibc_find_mutex_holder}, .owns_word = true, .wraps_lock = true};
@@ -113,15 +113,15 @@ static const struct frame_rule rules[] = {
     {"*parking_lot::raw_*::wait_for_readers", FRAME_TAKES_ARGUMENT, .of = &parking_lot},
 
     /* OpenMP: GNU's libgomp, and LLVM's libomp */
-    {"GOMP_critical*_start", FRAME_TAKES, .of = &openmp},
-    {"GOMP_atomic_start", FRAME_TAKES, .of = &openmp},
-    {"omp_set*_lock*", FRAME_TAKES, .of = &openmp},
-    {"__kmpc_critical*", FRAME_TAKES, .of = &openmp},
-    {"__kmpc_set*_lock", FRAME_TAKES, .of = &openmp},
-    {"GOMP_critical*_end", FRAME_HELPS, .of = &openmp},
-    {"GOMP_atomic_end", FRAME_HELPS, .of = &openmp},
-    {"omp_unset*_lock*", FRAME_HELPS, .of = &openmp},
-    {"__kmpc_end_critical", FRAME_HELPS, .of = &openmp},
+    {"GOMP_critical*_start", FRAME_TAKES, .of = &ruled_openmp},
+    {"GOMP_atomic_start", FRAME_TAKES, .of = &ruled_openmp},
+    {"omp_set*_lock*", FRAME_TAKES, .of = &ruled_openmp},
+    {"__kmpc_critical*", FRAME_TAKES, .of = &ruled_openmp},
+    {"__kmpc_set*_lock", FRAME_TAKES, .of = &ruled_openmp},
+    {"GOMP_critical*_end", FRAME_HELPS, .of = &ruled_openmp},
+    {"GOMP_atomic_end", FRAME_HELPS, .of = &ruled_openmp},
+    {"omp_unset*_lock*", FRAME_HELPS, .of = &ruled_openmp},
+    {"__kmpc_end_critical", FRAME_HELPS, .of = &ruled_openmp},
 
     /* Allocators */
     {"*malloc_mutex_lock_slow", FRAME_TAKES, .of = &jemalloc},
@@ -148,7 +148,8 @@ static const struct frame_rule rules[] = {
 };
 /* clang-format on */
 
-static bool mentions(const struct process *process, const struct site *site, const char *pattern)
+bool frame_mentions_function(const struct process *process, const struct site *site,
+                             const char *pattern)
 {
     uint64_t end = site->function.start + MIN(site->function.size, MAX_FUNCTION_BYTES);
     struct destination callee;
@@ -173,7 +174,7 @@ static bool matches(const struct frame_rule *rule, const struct process *process
     return g_pattern_match_simple(rule->function, trace_function(trace, index)) &&
            (!rule->callee || g_pattern_match_simple(rule->callee, callee)) &&
            (!rule->file || g_pattern_match_simple(rule->file, image_name(site->image))) &&
-           (!rule->mentions || mentions(process, site, rule->mentions));
+           (!rule->mentions || frame_mentions_function(process, site, rule->mentions));
 }
 
 const struct frame_rule *frame_rule_at(const struct process *process, const struct trace *trace,

@@ -17,6 +17,8 @@ struct ruled_kind {
     name_t (*name_at)(const struct process *process, uint64_t address);
 };
 
+extern const struct ruled_kind ruled_openmp;
+
 enum frame_meaning {
     FRAME_HELPS, /* it is a part of the lock's library, and says no more */
     FRAME_TAKES,
@@ -42,6 +44,9 @@ struct frame_rule {
 /* The first rule that a frame matches, or NULL. */
 const struct frame_rule *frame_rule_at(const struct process *process, const struct trace *trace,
                                        size_t index);
+/* Whether the site's function calls, anywhere, one whose name matches. It reads all its code. */
+bool frame_mentions_function(const struct process *process, const struct site *site,
+                             const char *pattern);
 /* Whether a thread that keeps running in such a frame is only waiting. `rule` may be NULL. */
 bool frame_rule_spins(const struct frame_rule *rule);
 /* Whether the process has a ruled lock that sleeps outside a futex. */

@@ -72,7 +72,8 @@ static struct action action_of(struct walk *walk, const struct destination *call
 {
     bool takes = is_among(callee->name, walk->protocol->acquire);
     bool is_primitive = takes || is_among(callee->name, walk->protocol->release);
-    bool is_other_lock = argument.unknown == NO_UNKNOWN && argument.offset != walk->lock;
+    bool is_other_lock = !walk->protocol->is_any_lock && argument.unknown == NO_UNKNOWN &&
+                         argument.offset != walk->lock;
 
     if (is_primitive && !is_other_lock)
         return (struct action){takes ? REGION_OF_SOME_LOCK : REGION_RELEASED, true, 0};

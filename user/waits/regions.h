@@ -8,6 +8,7 @@
 struct protocol {
     const char *acquire[2];
     const char *release[2];
+    bool is_any_lock; /* whatever their argument is */
 };
 
 /* Weakest first. */
