@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from harness import needs_root
+from environments import DEBIAN_PYTHON
+from harness import PROGRAMS, needs_root
 from library_load import check_locks, check_spinning, check_total, run_load, share_of
 
 pytestmark = needs_root
@@ -70,3 +71,14 @@ def test_waits_under_an_idle_frame_are_neither_ranked_nor_offered(lab, build, fl
     assert outcome.lock("settle", among="idle")["type"] == "idle"
     if flags:
         assert outcome.lock("index_lock")["type"] == "mutex"
+
+
+@pytest.mark.parametrize("option, among, wait_type",
+                         [("--lock-frame", "locks", "lock"), ("--idle-frame", "idle", "idle")])
+def test_a_pattern_matches_a_python_function(lab, option, among, wait_type):
+    target, tracer = lab.start_watched([DEBIAN_PYTHON, PROGRAMS / "cpython/pool.py"], option,
+                                       "get_connection")
+    target.wait_for("DONE")
+    outcome = tracer.stop()
+    assert outcome.lock("get_connection", among)["type"] == wait_type
+    assert "no rule knows" not in outcome.stdout

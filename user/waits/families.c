@@ -78,7 +78,7 @@ bool families_identify_sample(const struct look *look, struct sampled_thread *th
                               struct sampled_wait *wait)
 {
     if (!call)
-        return ruled_identify_sample(look, thread, trace, NULL, wait);
+        return ruled_identify_sample(look, thread, trace, NULL, true, wait);
 
     bool is_runtimes = ask_runtimes(look, thread, call, trace, wait);
     struct sampled_wait ruled;
@@ -90,7 +90,7 @@ bool families_identify_sample(const struct look *look, struct sampled_thread *th
         sleep = (struct wait_object){wait->kind, wait->address, NULL};
     else
         sleep = identify_sleep(look, thread->process, call, trace);
-    if (!ruled_identify_sample(look, thread, trace, &sleep, &ruled))
+    if (!ruled_identify_sample(look, thread, trace, &sleep, is_runtimes, &ruled))
         return is_runtimes;
     if (is_runtimes)
         name_unref(wait->name);

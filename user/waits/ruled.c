@@ -166,12 +166,12 @@ static struct sampled_wait describe(const struct verdict *verdict, struct sample
 
 bool ruled_identify_sample(const struct look *look, struct sampled_thread *thread,
                            const struct trace *trace, const struct wait_object *sleep,
-                           struct sampled_wait *wait)
+                           bool is_sampled, struct sampled_wait *wait)
 {
     struct verdict verdict = judge(look, thread->process, trace);
     const struct wait_type *type = sleep ? &sleep->kind->type : NULL;
 
-    if (!overrules(&verdict, type) || goes_by_word(&verdict, type))
+    if (!overrules(&verdict, type) || (!is_sampled && goes_by_word(&verdict, type)))
         return false;
     *wait = describe(&verdict, thread, trace, sleep ? sleep->address : 0);
     return true;
@@ -230,7 +230,8 @@ void ruled_explain(struct look *look, struct thread *thread)
 
     struct verdict verdict = judge(look, thread->process, thread->trace);
 
-    if (!overrules(&verdict, wait->type) || (is_futex && goes_by_word(&verdict, wait->type)))
+    if (!overrules(&verdict, wait->type) ||
+        (is_futex && !wait->sampled_as && goes_by_word(&verdict, wait->type)))
         return;
     stack_copy_of_sleeper(&sleeper.stack, thread->process, &thread->state.registers);
     ruled = describe(&verdict, &sleeper, thread->trace, is_futex ? wait->address : 0);

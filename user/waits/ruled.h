@@ -11,11 +11,12 @@ void ruled_identify_futex(const struct look *look, struct process *process,
                           const struct trace *trace, struct wait_object *object);
 /*
  * Whether a rule has a sampled sleep stand for something that its word, if any, does not.
- * `sleep` is what a family has made of it, or NULL.
+ * `sleep` is what a family has made of it, or NULL. It `is_sampled` if its word has no totals
+ * anyway.
  */
 bool ruled_identify_sample(const struct look *look, struct sampled_thread *thread,
                            const struct trace *trace, const struct wait_object *sleep,
-                           struct sampled_wait *wait);
+                           bool is_sampled, struct sampled_wait *wait);
 /* The same for a thread that a look has explained: begins or replaces its wait. */
 void ruled_explain(struct look *look, struct thread *thread);
 /* Whether any rule speaks of the stack. */
