@@ -1,6 +1,7 @@
 """Locks that are known by their frames. `make test-servers` has more libraries, and the servers."""
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -82,3 +83,16 @@ def test_a_pattern_matches_a_python_function(lab, option, among, wait_type):
     outcome = tracer.stop()
     assert outcome.lock("get_connection", among)["type"] == wait_type
     assert "no rule knows" not in outcome.stdout
+
+
+@pytest.mark.parametrize("name, stalled", [("redis-server", ["clients"]),
+                                           ("other-server", ["clients", "parking"])])
+def test_only_redis_parks_its_workers_and_only_on_one_mutex(lab, build, name, stalled):
+    def waits(outcome):
+        return [group["waits_for"] for group in outcome.report["snapshot"]
+                if group["waits_for"] and group["blocked_ns"] > 400_000_000]
+    target = lab.start(shutil.copy(build("parked_workers.c"), lab.folder / name))
+    lab.look_until(target.pid, lambda outcome: len(waits(outcome)) == 2)
+    outcome = lab.run("-d", 0.5, "--stall", "200ms", "-p", target.pid)
+    assert outcome.kinds == ["stall"] * len(stalled)
+    assert sorted(lock["name"] for lock in outcome.report["locks"]) == stalled

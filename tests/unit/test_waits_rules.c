@@ -22,16 +22,6 @@ CALLER(join_worker, pthread_join(*(pthread_t *)argument, NULL))
 CALLER(PGSemaphoreLock, sem_wait(argument))
 CALLER(XLogFlush, PGSemaphoreLock(argument))
 
-__attribute__((noinline, used)) static void IOThreadMain(pthread_mutex_t *parking,
-                                                         pthread_mutex_t *clients)
-{
-    if (parking)
-        pthread_mutex_lock(parking);
-    else
-        serve_client(clients);
-    __asm__ volatile("");
-}
-
 static sem_t *new_semaphore(void)
 {
     static sem_t semaphores[8];
@@ -64,19 +54,6 @@ static void set_patterns(struct fake *fake, const char *lock, const char *idle)
 static const struct wait *wait_of(const struct fake_thread *thread)
 {
     return &look_thread(&thread->fake->look, thread->state.tid)->actor.wait;
-}
-
-WAIT_CASE(a_worker_that_is_parked_on_a_mutex_is_idle)
-{
-    fake_call(b, IOThreadMain, held_by(a));
-    expect(fake, "");
-    assert_string_equal(wait_of(b)->text, "work (IOThreadMain)");
-}
-
-WAIT_CASE(but_not_when_its_work_waits_for_one)
-{
-    fake_call(b, IOThreadMain, NULL, held_by(a));
-    expect(fake, "proven stall: b mutex a");
 }
 
 WAIT_CASE(a_lock_without_an_address_is_named_after_its_caller)
@@ -115,6 +92,7 @@ WAIT_CASE(an_idle_frame_ends_a_stall)
     set_patterns(fake, NULL, "serve_client");
     fake_call(b, serve_client, held_by(a));
     expect(fake, "");
+    assert_string_equal(wait_of(b)->text, "work (serve_client)");
 }
 
 WAIT_CASE(an_idle_frame_leaves_a_join_in_its_cycle)

@@ -128,7 +128,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
         return NOT_DUE;
 
     struct thread *runner = runners->pdata[g_random_int_range(0, (gint32)runners->len)];
-    guint fellows = 0;
+    guint fellows = 1;
 
     if (!spinners->began_ns)
         spinners->began_ns = look->now_ns;
@@ -136,7 +136,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
         return NOT_DUE;
     /* Its process was drawn with this many chances, and stands for those that were not. */
     each_item (const struct thread, other, runners)
-        fellows += other->process == runner->process;
+        fellows += other != runner && other->process == runner->process;
     if (sample_process(run, look_threads_of(look, runner->actor.pid),
                        interval_ns * runners->len / fellows))
         spinners->seen_ns = look->now_ns;

@@ -1,7 +1,8 @@
 /*
  * The table of rules. To add a library, take a stack of a thread that waits for its lock, and give
  * a row to the innermost function that is called for nothing else. Rows for its other functions,
- * the releasing ones too, only keep those out of short stacks.
+ * the releasing ones too, only keep those out of short stacks. A name that any program might use
+ * needs its file as well.
  */
 #include "waits/frame_rules.h"
 
@@ -46,7 +47,7 @@ static const struct frame_rule rules[] = {
     {"ProcArrayEndTransaction", FRAME_TAKES, &lwlock, "ProcArrayGroupUpdate", .callee = "PGSemaphoreLock"},
     {"LWLock*", FRAME_HELPS, .of = &lwlock},
     {"PGSemaphoreUnlock", FRAME_HELPS, .of = &lwlock},
-    {"ProcSleep", FRAME_TAKES, .of = &pg_lock},
+    {"ProcSleep", FRAME_TAKES, &pg_lock, .file = "postgres"},
     {"XactLockTableWait", FRAME_HELPS, &pg_lock, .name = "transactionid"},
     {"VirtualXactLock", FRAME_HELPS, &pg_lock, .name = "virtualxid"},
     {"LockTuple", FRAME_HELPS, &pg_lock, .name = "tuple"},
@@ -57,11 +58,11 @@ static const struct frame_rule rules[] = {
     {"Proc*Wakeup", FRAME_HELPS, .of = &pg_lock},
     {"LockRelease*", FRAME_HELPS, .of = &pg_lock},
     {"ProcReleaseLocks", FRAME_HELPS, .of = &pg_lock},
-    {"s_lock", FRAME_TAKES_ARGUMENT, .of = &pg_spinlock},
+    {"s_lock", FRAME_TAKES_ARGUMENT, &pg_spinlock, .file = "postgres"},
 
     /* MariaDB. Distributions strip InnoDB's names, but nothing else in it calls futex() itself. */
     {"*", FRAME_TAKES, &innodb_log, "redo log", "syscall", "mariadbd", "thd_wait_begin"},
-    {"binary_semaphore::wait", FRAME_TAKES, &innodb_log, .name = "redo log"},
+    {"binary_semaphore::wait", FRAME_TAKES, &innodb_log, "redo log", .file = "mariadbd"},
     {"group_commit_lock::*", FRAME_HELPS, .of = &innodb_log},
     {"net_real_write", FRAME_TAKES, &innodb_log, "redo log", .callee = "pthread_cond_wait"},
     {"*", FRAME_TAKES, &maria_latch, .callee = "syscall", .file = "mariadbd"},
@@ -132,7 +133,8 @@ static const struct frame_rule rules[] = {
 
     /* Workers that are parked on a lock: Redis's and Valkey's I/O threads, and Apache's children
      * while another has the turn to accept. */
-    {"IOThreadMain", FRAME_IDLES, &parked, .callee = "pthread_mutex_lock"},
+    {"IOThreadMain", FRAME_IDLES, &parked, .callee = "pthread_mutex_lock", .file = "redis*"},
+    {"IOThreadMain", FRAME_IDLES, &parked, .callee = "pthread_mutex_lock", .file = "valkey*"},
     {"*", FRAME_IDLES, &parked, "accept mutex", "apr_proc_mutex_lock", .file = "mod_mpm_*"},
 
     /* Loops that count their turns while they wait */
