@@ -94,5 +94,7 @@ def test_only_redis_parks_its_workers_and_only_on_one_mutex(lab, build, name, st
     target = lab.start(shutil.copy(build("parked_workers.c"), lab.folder / name))
     lab.look_until(target.pid, lambda outcome: len(waits(outcome)) == 2)
     outcome = lab.run("-d", 0.5, "--stall", "200ms", "-p", target.pid)
-    assert outcome.kinds == ["stall"] * len(stalled)
+    threads = outcome.finding["threads"] + outcome.finding["blocked_behind"]
+    assert sorted(thread["waits_for"]["name"] for thread in threads
+                  if thread["waits_for"]) == stalled
     assert sorted(lock["name"] for lock in outcome.report["locks"]) == stalled
