@@ -249,13 +249,6 @@ def test_a_thread_that_damage_hides_has_not_abandoned_its_lock(cores, start, fie
     assert outcome.has_note("may lack threads") and "unknown-holder" in lead_kinds(outcome)
 
 
-def test_a_core_without_its_list_of_files_says_so(cores, cycle):
-    core = CoreFile(cycle)
-    core.write(next(core.notes(NT_FILE)).offset + 8, struct.pack("<I", 0x7777))
-    outcome = cores.read(cycle)
-    assert outcome.has_note("does not list its mapped files") and outcome.report["threads"] == 3
-
-
 def peak_kibibytes(core):
     run = subprocess.run(["/usr/bin/time", "-q", "-f", "%M", LOCKBPF, "--core", core],
                          capture_output=True, text=True)
@@ -269,11 +262,16 @@ def test_a_core_of_20_gb_takes_no_more_memory(cycle):
     assert peak_kibibytes(cycle) < small + 2048
 
 
-def test_more_segments_than_the_header_can_count(cores, cycle):
-    CoreFile(cycle).add_segments(70000, 4096)
-    outcome = cores.read(cycle)
+@pytest.mark.parametrize("flags", [(), ("-static",), ("-no-pie",)], ids=str)
+def test_more_segments_than_the_header_can_count(cores, build, flags):
+    """The kernel then leaves out the list of files, and puts the count at the very end."""
+    target = cores.start(build("instants.c", *flags), "cycle").wait_for("READY")
+    core = CoreFile(cores.by_kernel(target.pid))
+    core.write(next(core.notes(NT_FILE)).offset + 8, struct.pack("<I", 0x7777))
+    core.add_segments(70000, 4096)
+    outcome = cores.read(core.path)
     check_cycle(outcome)
-    assert len(outcome.report["notes"]) == 2
+    assert outcome.has_note("does not list its mapped files") and not outcome.has_note("missing")
 
 
 def header(elf_class=2, order=1, machine=62):

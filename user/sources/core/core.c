@@ -1,5 +1,6 @@
 #include "sources/core/internal.h"
 
+#include "sources/core/loader_list.h"
 #include "util/notes.h"
 
 static bool read_memory(const struct process *process, uint64_t address, void *buffer, size_t bytes)
@@ -76,6 +77,8 @@ static bool open_parts(struct core *core, const char *path, const char *sysroot,
 
     if (sysroot && !root)
         return fail_errno(error, "cannot open the folder %s, given as --sysroot", sysroot);
+    if (core->dump.mappings->len == 0)
+        loader_list_read(&core->dump, &core->file);
     core->files = mapped_files_create(&core->file, &core->dump, root);
     root_unref(root);
     return true;

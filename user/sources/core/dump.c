@@ -89,6 +89,8 @@ static void take_auxiliary_vector(struct dump *dump, const struct note *note)
     for (size_t i = 0; i + 1 < G_N_ELEMENTS(note->words); i += 2) {
         if (note->words[i] == AT_SYSINFO_EHDR)
             dump->vdso = note->words[i + 1];
+        else if (note->words[i] == AT_PHDR)
+            dump->program_headers = note->words[i + 1];
         else if (note->words[i] == AT_EXECFN)
             dump->program_name = note->words[i + 1];
     }
@@ -102,27 +104,31 @@ static bool take_mappings(struct dump *dump, const struct core_file *file, const
     uint64_t words[3];
     size_t list_at = 2 * sizeof *words;
 
-    if (dump->paths || note->bytes < list_at || note->bytes > MAX_PATHS_BYTES ||
+    if (dump->mappings->len > 0 || note->bytes < list_at || note->bytes > MAX_PATHS_BYTES ||
         count > (note->bytes - list_at) / sizeof words)
         return false;
-    dump->paths = g_malloc0(note->bytes + 1);
-    if (!core_file_read(file, note->offset, dump->paths, note->bytes))
+
+    g_autofree char *contents = g_malloc0(note->bytes + 1);
+
+    if (!core_file_read(file, note->offset, contents, note->bytes))
         return false;
 
     size_t path_at = list_at + count * sizeof words;
 
     for (uint64_t i = 0; i < count && path_at < note->bytes; i++) {
-        memcpy(words, dump->paths + list_at + i * sizeof words, sizeof words);
+        memcpy(words, contents + list_at + i * sizeof words, sizeof words);
 
-        struct dumped_mapping mapping = {words[0], words[1], words[2] * unit,
-                                         dump->paths + path_at};
+        struct dumped_mapping mapping = {
+            words[0], words[1], words[2] * unit,
+            g_string_chunk_insert_const(dump->paths, contents + path_at)};
 
         if (mapping.start < mapping.end)
             g_array_append_val(dump->mappings, mapping);
         path_at += strlen(mapping.path) + 1;
     }
     g_array_sort(dump->mappings, compare_starts);
-    return dump->mappings->len == count;
+    dump->lists_files = count > 0 && dump->mappings->len == count;
+    return dump->lists_files;
 }
 
 /* False if the note is damaged. */
@@ -227,6 +233,7 @@ bool dump_read(struct dump *dump, const struct core_file *file, GError **error)
     *dump = (struct dump){
         .threads = g_array_new(false, false, sizeof(struct dumped_thread)),
         .mappings = g_array_new(false, false, sizeof(struct dumped_mapping)),
+        .paths = g_string_chunk_new(PATH_MAX),
     };
     read_notes(dump, file);
     sort_threads(dump);
@@ -247,5 +254,5 @@ void dump_clear(struct dump *dump)
 {
     g_clear_pointer(&dump->threads, g_array_unref);
     g_clear_pointer(&dump->mappings, g_array_unref);
-    g_clear_pointer(&dump->paths, g_free);
+    g_clear_pointer(&dump->paths, g_string_chunk_free);
 }

@@ -32,8 +32,10 @@ struct dump {
     struct dumped_signal signal;
     GArray *threads;  /* of struct dumped_thread, by tid; never empty */
     GArray *mappings; /* of struct dumped_mapping, by start */
-    char *paths;
-    uint64_t vdso;         /* these two are addresses, or 0 */
+    GStringChunk *paths;
+    bool lists_files; /* all that were mapped */
+    uint64_t vdso;    /* these three are addresses, or 0 */
+    uint64_t program_headers;
     uint64_t program_name; /* which follows the environment on the first stack */
     bool is_damaged;       /* some notes were not read, and may have been of threads */
 };

@@ -303,9 +303,9 @@ bool mapped_files_may_share(const struct mapped_files *files, uint64_t address)
 {
     const struct mapped_file *file = file_at(files, address);
 
-    if (files->dump->mappings->len == 0)
-        return true;
-    return mapping_at(files, address) && !(file && file->is_elf);
+    if (file && file->is_elf)
+        return false;
+    return mapping_at(files, address) || !files->dump->lists_files;
 }
 
 void mapped_files_distrust(struct mapped_files *files, uint64_t address)
@@ -359,7 +359,7 @@ void mapped_files_note(const struct mapped_files *files, GPtrArray *notes)
     note_names(unchecked,
                "The core has no build id for these files, so they were taken to be unchanged",
                notes);
-    if (files->dump->mappings->len == 0)
-        notes_add(notes, "The core does not list its mapped files, so frames have no names. The "
-                         "kernel leaves out a list above kernel.core_file_note_size_limit.");
+    if (!files->dump->lists_files)
+        notes_add(notes, "The core does not list its mapped files, as the kernel's do not from "
+                         "65,536 mappings on. Only those that the loader knew of were sought.");
 }
