@@ -19,22 +19,53 @@
 #define NOTABLE_LOCKS_SHARE 0.1
 #define MINOR_LOCK_SHARE    0.01 /* of that, below which one of them still does not */
 
+/* Once so many processes have come and gone in a window, new ones share their command's rows. */
+#define MAX_DEPARTED 1000
+#define ROW_OWNER    "owner of blocked rows" /* a process's attachment */
+
+/*
+ * Loading a library's source lines takes long enough to miss the files of a short-lived process,
+ * and every program sleeps as it starts. So these wait until the collectors next settle.
+ */
+struct unresolved_sample {
+    struct entry *entry;
+    struct trace *trace;
+    uint64_t weight_ns;
+    uint64_t duration_ns;
+};
+
 struct blocked {
     struct run *run;
     struct profile *profile;
+    GArray *unresolved;
     struct process_id held; /* a COMMAND before its exec, whose sleep is lockbpf's doing */
 };
 
+static void clear_unresolved(void *sample)
+{
+    trace_destroy(((struct unresolved_sample *)sample)->trace);
+}
+
 static void *create(struct run *run)
 {
+    struct blocked blocked = {
+        .run = run,
+        .profile = profile_create(),
+        .unresolved = g_array_new(false, false, sizeof(struct unresolved_sample)),
+    };
+
+    g_array_set_clear_func(blocked.unresolved, clear_unresolved);
     run->look.samples_sleeps = capture_uses_scheduler(run->capture);
-    return g_memdup2(&(struct blocked){run, .profile = profile_create()}, sizeof(struct blocked));
+    return g_memdup2(&blocked, sizeof blocked);
 }
 
 static void destroy(void *self)
 {
-    profile_destroy(((struct blocked *)self)->profile);
-    g_free(self);
+    struct blocked *blocked = self;
+
+    g_array_unref(blocked->unresolved);
+    profile_destroy(blocked->profile);
+    g_free(blocked);
 }
 
 static void prepare_command(void *self, int pid, const char *program G_GNUC_UNUSED)
@@ -47,11 +78,26 @@ static void prepare_command(void *self, int pid, const char *program G_GNUC_UNUS
     }
 }
 
+/* The process itself or, with a pid of 0, its command. It is chosen once. */
+static struct process_id row_owner(const struct run *run, struct process_id id)
+{
+    struct process *process = process_table_find(&run->look.processes, id);
+    const struct process_id *owner =
+        process ? g_datalist_get_data(&process->attachments, ROW_OWNER) : &id;
+
+    if (owner)
+        return *owner;
+    if (process->command && g_hash_table_size(run->departed) >= MAX_DEPARTED)
+        id = (struct process_id){.epoch = g_str_hash(process->command)};
+    g_datalist_set_data_full(&process->attachments, ROW_OWNER, g_memdup2(&id, sizeof id), g_free);
+    return id;
+}
+
 /* NULL if such sleeps are left out, or the profile is full. */
 static struct entry *entry_of(struct blocked *blocked, const struct sleep_key *sleep)
 {
     struct profile_key key = {
-        sleep->process,
+        row_owner(blocked->run, sleep->process),
         .scope = sleep->cause << 8 | sleep->file_type,
         .address = (uint64_t)(uint16_t)sleep->syscall << 32 | sleep->inode,
     };
@@ -83,6 +129,41 @@ static void identify(const struct run *run, struct entry *entry, const struct sl
     name_unref(identity.name);
 }
 
+static void take_sleeper(struct blocked *blocked, struct entry *entry,
+                         const struct sample_record *sample)
+{
+    struct unresolved_sample unresolved = {entry, sample_trace(blocked->run, sample),
+                                           sample->weight_ns, sample->duration_ns};
+
+    if (ruled_sleeps_claim(blocked->run, sample, unresolved.trace)) {
+        entry_settle(entry, &(struct wait_totals){.wait_ns = -sample->weight_ns}, 0);
+        trace_destroy(unresolved.trace);
+    } else {
+        g_array_append_val(blocked->unresolved, unresolved);
+    }
+}
+
+static void resolve_samples(struct blocked *blocked)
+{
+    each_element (const struct unresolved_sample, sample, blocked->unresolved) {
+        const struct stack *stack = trace_resolve(sample->trace);
+
+        profile_add_sample(blocked->profile, sample->entry, BLAME_WAITER, stack, sample->weight_ns,
+                           sample->duration_ns);
+        stack_unref(stack);
+    }
+    g_array_set_size(blocked->unresolved, 0);
+}
+
+static void take_holder(struct blocked *blocked, struct entry *entry,
+                        const struct sample_record *sample)
+{
+    const struct stack *stack = sample_stack(blocked->run, sample);
+
+    profile_add_sample(blocked->profile, entry, BLAME_HOLDER, stack, sample->weight_ns, 0);
+    stack_unref(stack);
+}
+
 static bool take_record(void *self, const struct record_header *record)
 {
     struct blocked *blocked = self;
@@ -90,19 +171,11 @@ static bool take_record(void *self, const struct record_header *record)
     const struct sample_record *sample = sleeper ?: sample_with_role(record, SAMPLE_KERNEL_HOLDER);
     struct entry *entry = sample ? entry_of(blocked, &sample->sleep.key) : NULL;
 
-    if (!entry)
-        return sample || ruled_sleeps_take_signaller(blocked->run, record);
-
-    const struct stack *stack =
-        sleeper ? ruled_sleeps_claim(blocked->run, sleeper) : sample_stack(blocked->run, sample);
-
-    if (stack)
-        profile_add_sample(blocked->profile, entry, sleeper ? BLAME_WAITER : BLAME_HOLDER, stack,
-                           sample->weight_ns, sleeper ? sample->duration_ns : 0);
-    else
-        entry_settle(entry, &(struct wait_totals){.wait_ns = -sample->weight_ns}, 0);
-    stack_unref(stack);
-    return true;
+    if (entry && sleeper)
+        take_sleeper(blocked, entry, sample);
+    else if (entry)
+        take_holder(blocked, entry, sample);
+    return sample || ruled_sleeps_take_signaller(blocked->run, record);
 }
 
 struct sleep_reader {
@@ -147,7 +220,7 @@ static void read_sleep(const struct sleep_key *key, const struct sleep_stats *st
         entry_settle(entry, &stats->totals, unblamed_ns);
     else
         entry_read_totals(entry, &stats->totals, unblamed_ns);
-    if (evicted && process)
+    if (evicted && process && row_owner(run, key->process).pid)
         processes_remember(run, process);
 }
 
@@ -158,6 +231,7 @@ static void settle(void *self, uint64_t ended_before_ns)
     struct sleep_reader reader = {blocked, now_ns(), ended_before_ns,
                                   capture_sleeps_crowded(capture), false};
 
+    resolve_samples(blocked);
     if (ended_before_ns || reader.is_crowded)
         capture_read_sleeps(capture, is_finished, read_sleep, &reader);
 }
@@ -236,6 +310,7 @@ static void add_to_report(void *self, const struct window *window, struct report
     if (!report->profiled)
         return;
     report->source = name_new(capture_uses_scheduler(blocked->run->capture) ? "sched" : "futex");
+    resolve_samples(blocked);
     read_open_sleeps(blocked, window->end_ns);
     own->duration_ns = report->duration_ns;
     profile_report(blocked->profile, window->start_ns, window->resets, own);

@@ -11,17 +11,17 @@ static bool may_have_rule(const struct sleep_key *key)
            key->syscall != SYS_fcntl;
 }
 
-const struct stack *ruled_sleeps_claim(struct run *run, const struct sample_record *sample)
+bool ruled_sleeps_claim(struct run *run, const struct sample_record *sample,
+                        const struct trace *trace)
 {
     struct sampled_thread thread = sample_thread(run, sample);
-    g_autoptr(Trace) trace = sample_trace(run, sample);
-    const struct stack *stack = trace_resolve(trace);
     struct sampled_wait wait;
 
     if (!may_have_rule(&sample->sleep.key) ||
         !families_identify_sample(&run->look, &thread, NULL, trace, &wait))
-        return stack;
+        return false;
 
+    const struct stack *stack = trace_resolve(trace);
     struct entry *entry = borrowed_add_wait(run, thread.process, NULL, sample, &wait);
 
     run->lost[LOSS_STACKS] += !entry;
@@ -30,7 +30,7 @@ const struct stack *ruled_sleeps_claim(struct run *run, const struct sample_reco
                            sample->duration_ns);
     stack_unref(stack);
     name_unref(wait.name);
-    return NULL;
+    return true;
 }
 
 bool ruled_sleeps_claim_open(struct run *run, struct thread *thread, uint64_t at_ns)

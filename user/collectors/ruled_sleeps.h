@@ -6,9 +6,9 @@
 
 #include "collectors/run.h"
 
-/* Counts the sample for its lock and returns NULL, or else returns its stack for the caller to own.
- */
-const struct stack *ruled_sleeps_claim(struct run *run, const struct sample_record *sample);
+/* Counts the sample for its lock, if it has one. */
+bool ruled_sleeps_claim(struct run *run, const struct sample_record *sample,
+                        const struct trace *trace);
 /* Counts a sleep that is still under way for its lock, if it has one. */
 bool ruled_sleeps_claim_open(struct run *run, struct thread *thread, uint64_t at_ns);
 /* Returns whether the record is the sample of a thread that woke another with a signal. */
