@@ -69,7 +69,15 @@ static __always_inline void describe_kernel_lock(const struct task_struct *task,
     }
 }
 
-/* `task_state` is as in the task's __state. */
+/* `task_state` is as in its __state. A parent that waits in vfork() has the flag too. */
+static __always_inline bool is_frozen(const struct task_struct *task, __u32 task_state)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
+    bool has_flag = BPF_CORE_READ_BITFIELD(task, frozen);
+
+    return task_state & TASK_FROZEN || (has_flag && !(task_state & TASK_UNINTERRUPTIBLE));
+}
+
 static inline __noinline void describe_sleep_cause(const struct task_struct *task,
                                                    const struct traced_thread *state,
                                                    __u32 task_state, struct sleep_key *key)
@@ -82,8 +90,7 @@ static inline __noinline void describe_sleep_cause(const struct task_struct *tas
         key->file_type = type_of_descriptor(task, syscall_argument0(regs));
     if (state->kernel_lock)
         describe_kernel_lock(task, state->kernel_lock, key);
-    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-    else if (task_state & (TASK_STOPPED_BITS | TASK_FROZEN) || BPF_CORE_READ_BITFIELD(task, frozen))
+    else if (task_state & TASK_STOPPED_BITS || is_frozen(task, task_state))
         key->cause = SLEEP_STOPPED;
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
     else if (BPF_CORE_READ_BITFIELD(task, in_iowait))

@@ -71,8 +71,7 @@ static __always_inline enum run_state run_state_of(const struct task_struct *tas
         return RUN_STATE_EXITED;
     if (state & TASK_STOPPED_BITS)
         return RUN_STATE_STOPPED;
-    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-    if (state & TASK_FROZEN || BPF_CORE_READ_BITFIELD(task, frozen))
+    if (is_frozen(task, state))
         return RUN_STATE_FROZEN;
     return state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE) ? RUN_STATE_ASLEEP
                                                                : RUN_STATE_RUNNING;

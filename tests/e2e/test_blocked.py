@@ -86,6 +86,14 @@ def test_a_sleep_from_before_counts_for_its_part_of_the_window(lab, build, ends)
 
 
 @needs_scheduler
+def test_a_parent_in_vfork_waits_for_its_child_and_is_not_frozen(lab, build):
+    target = lab.start(build("blocked.c"), "in_vfork").wait_for("READY")
+    outcome = lab.run("-d", "0.3", "--threads", "-p", target.pid)
+    assert [row["name"] for row in rows_of(outcome, "child", "stopped")] == ["vfork"]
+    assert "in vfork" in outcome.stdout and "frozen" not in outcome.stdout
+
+
+@needs_scheduler
 @pytest.mark.parametrize("scenario, name, kind, function", [
     ("one_file", "file journal", "inode-lock", "write_block"),
     ("one_address_space", "address space", "mmap-lock", "map_buffers")])

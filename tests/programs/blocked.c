@@ -148,6 +148,14 @@ NAMED static void await_input(void)
     check(read(0, &(char){0}, 1) == 1, "read");
 }
 
+static void in_vfork(void)
+{
+    if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        await_input();  /* NOLINT(clang-analyzer-unix.Vfork) */
+        _exit(0);
+    }
+}
+
 NAMED static void flush_log(void)
 {
     int file = create_file("log", 0);
@@ -311,6 +319,7 @@ int main(int argc, char **argv)
         SCENARIO(kinds),      SCENARIO(await_input),       SCENARIO(flush_log),
         SCENARIO(one_file),   SCENARIO(one_address_space), SCENARIO(one_processor),
         SCENARIO(one_thread), SCENARIO(starved),           SCENARIO(shared),
+        SCENARIO(in_vfork),
     };
 
     deadline_ns = now_ns() + 1000000000;
