@@ -156,7 +156,7 @@ def agent() -> None:
     def row(source: str) -> list[str]:
         crowd = [str(BUILD / "bench/fleet"), "100", "99"]
         cost = subprocess.run([HERE.parent / "agent-cost", "30", *crowd],
-                              env={**os.environ, "LOCKBPF": BUILD / "lockbpf", "SOURCE": source},
+                              env={**os.environ, "LOCKBPF": f"{BUILD}/lockbpf", "SOURCE": source},
                               check=True, text=True, stdout=subprocess.PIPE)
         return [source, cost.stdout.strip()]
     print_table("The agent", ["Source", "Cost"], map(row, sources()))
