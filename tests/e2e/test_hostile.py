@@ -45,7 +45,8 @@ def test_a_full_ring_is_counted_and_what_it_lost_is_read_again(lab, build, hosti
 
 
 def test_a_million_locks_are_counted_or_counted_as_lost(lab, hostile):
-    tracer = lab.watch("--", hostile, "many_locks", 10**6).wait_for("DONE")
+    """These waits end before they sleep, so the scheduler would not see them."""
+    tracer = lab.watch("--source", "futex", "--", hostile, "many_locks", 10**6).wait_for("DONE")
     peak = mebibytes(tracer.pid, "VmHWM")
     tracer.tell()
     report = tracer.finish().report
