@@ -17,7 +17,8 @@
 
 static void read_call(struct process *process, struct site *site, const struct site *callee)
 {
-    static const struct protocol locking = {{"pthread_mutex_lock"}, {"pthread_mutex_unlock"}};
+    static const struct protocol locking = {.acquire = {"pthread_mutex_lock"},
+                                            .release = {"pthread_mutex_unlock"}};
     struct site *found[MAX_TAIL_CALLS];
     struct rule rule;
 
