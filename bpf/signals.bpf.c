@@ -75,7 +75,7 @@ int signal_deliver(struct bpf_raw_tracepoint_args *context)
 
 /*
  * A handler may itself release what its thread waits for, and then the call returns without another
- * sleep. This sees that happen where the futex tracepoints, which would, are not attached.
+ * sleep. Under --once, this sees that happen. A source of contention has its own way.
  */
 SEC("raw_tp/sys_exit")
 int signal_wait_ends(struct bpf_raw_tracepoint_args *context)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from footprint import BPFTOOL, bpf_objects
-from harness import ROOT, child_of, functions, needs_root
+from harness import ROOT, child_of, functions, needs_root, scratch
 from sources import needs_scheduler, on_both_sources, source  # noqa: F401 (a fixture)
 
 pytestmark = needs_root
@@ -48,6 +48,15 @@ def test_only_the_futex_source_can_slow_system_calls(lab, build, source):  # noq
     assert bool(on_syscalls) == (source == "futex")
     assert source == "futex" or "sys_e" not in links
     assert tracer.stop().report["source"] == source
+
+
+@needs_scheduler
+def test_a_handler_that_unlocks_is_told_from_one_that_does_not(lab, build):
+    healthy, stuck = (lab.start(build("cycles.c"), scenario, **scratch(lab)).wait_for("STANDING")
+                      for scenario in ("handler_unlocks", "ticking_relock"))
+    outcome = lab.look_until(f"{healthy.pid},{stuck.pid}", lambda seen: seen.kinds, "--stall", "1h",
+                             "--source", "sched")
+    assert (outcome.kinds, outcome.finding["pid"]) == (["deadlock"], stuck.pid)
 
 
 @needs_scheduler

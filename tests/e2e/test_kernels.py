@@ -73,6 +73,13 @@ def test_a_deadlock(guest, case):
     check_bank_deadlock(finding)
 
 
+def test_the_scheduler_is_the_source_where_it_can_be(guest):
+    is_new = guest.version() >= (6, 16)
+    assert guest.report("contention")["source"] == ("sched" if is_new else "futex")
+    assert guest.text("sched.status") == ("0\n" if is_new else "1\n")
+    assert is_new or "needs the tracepoint sched_exit_tp" in guest.text("sched.txt")
+
+
 def test_contention_has_stacks(guest):
     lock = guest.report("contention")["locks"][0]
     assert (lock["name"], lock["type"]) == ("journal_lock", "mutex")

@@ -39,6 +39,8 @@ contained() {
 uname -r >release.txt
 lockbpf doctor >doctor.txt
 echo $? >doctor.status
+lockbpf --source sched -- true >sched.txt 2>&1
+echo $? >sched.status
 
 mutex_ab_ba &
 patiently finds_a_hang -p $! -o late.json

@@ -83,6 +83,10 @@ static bool load(struct capture *capture, const struct capture_settings *setting
         if (!tracepoints_configure(capture, settings->source, error))
             return false;
         uprobes_configure(capture);
+    } else if (settings->source == SOURCE_SCHED) {
+        if (!capture_choose_source(&(enum source_choice){SOURCE_SCHED}, error))
+            return false;
+        capture->bpf->rodata->uses_scheduler = true;
     }
     threads_configure(capture);
     deep_configure(capture, settings->deep);

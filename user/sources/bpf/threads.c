@@ -20,7 +20,8 @@ void threads_configure(struct capture *capture)
     bpf_program__set_autoload(bpf->progs.look, true);
     bpf_program__set_autoload(bpf->progs.look_at_descriptor, true);
     bpf_program__set_autoload(bpf->progs.signal_deliver, true);
-    bpf_program__set_autoload(bpf->progs.signal_wait_ends, !bpf->rodata->profiling);
+    bpf_program__set_autoload(bpf->progs.signal_wait_ends,
+                              !bpf->rodata->profiling && !capture_uses_scheduler(capture));
 }
 
 static void count_failure(struct capture *capture)
