@@ -19,6 +19,9 @@
 #define NOTABLE_LOCKS_SHARE 0.1
 #define MINOR_LOCK_SHARE    0.01 /* of that, below which one of them still does not */
 
+/* A thread that has lacked a processor for this long is worth a look of its own. */
+#define STARVED_NS (100 * NS_PER_MS)
+
 /* Once so many processes have come and gone in a window, new ones share their command's rows. */
 #define MAX_DEPARTED 1000
 #define ROW_OWNER    "owner of blocked rows" /* a process's attachment */
@@ -256,6 +259,21 @@ static bool wants_stack(const struct look *look, const struct thread *thread)
     return !look->spares_idle && thread->state.syscall == sleep->key.syscall;
 }
 
+/* NULL if it is not known. */
+static const struct stack *stack_of_open_sleep(struct look *look, struct thread *thread,
+                                               uint64_t duration_ns)
+{
+    if (wants_stack(look, thread))
+        return sample_resolve(look, thread, thread->trace);
+    if (look->spares_idle || !sleep_lacks_processor(&thread->state.sleep.key) ||
+        !(thread->state.flags & THREAD_PREEMPTED) || duration_ns < STARVED_NS)
+        return NULL;
+
+    g_autoptr(Trace) trace = look_fresh_trace(look, thread);
+
+    return sample_resolve(look, thread, trace);
+}
+
 static void read_open_sleeps(struct blocked *blocked, uint64_t at_ns)
 {
     struct look *look = &blocked->run->look;
@@ -273,8 +291,7 @@ static void read_open_sleeps(struct blocked *blocked, uint64_t at_ns)
         if (!entry || ruled_sleeps_claim_open(blocked->run, thread, at_ns))
             continue;
 
-        const struct stack *stack =
-            wants_stack(look, thread) ? sample_resolve(look, thread, thread->trace) : NULL;
+        const struct stack *stack = stack_of_open_sleep(look, thread, at_ns - sleep->start_ns);
 
         identify(blocked->run, entry, &sleep->key, "");
         entry_read_open_wait(entry, at_ns - sleep->start_ns, stack, NULL);
