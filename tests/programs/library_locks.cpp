@@ -100,7 +100,9 @@ struct Lock {
 #endif
 
 #define THREADS 8
-#define ROUNDS  16
+#ifndef ROUNDS
+#define ROUNDS 16
+#endif
 
 Lock ledger_lock, index_lock;
 static std::atomic<long> ledger_wait_ns;
@@ -116,7 +118,7 @@ KEEP void settle()
     std::unique_lock<Lock> guard(ledger_lock);
 
     ledger_wait_ns += clock_ns() - start_ns;
-    usleep(10000);
+    usleep(2000 + rand() % 16000); /* so that no round keeps step with the looks */
     guard.unlock();
     STAY();
 }

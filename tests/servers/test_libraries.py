@@ -45,7 +45,8 @@ def test_onetbb_rw_mutex(lab, build):
 
 
 def test_libomp(lab, build):
-    check_spinning(*run_load(lab, build("library_locks.cpp", "-fopenmp", compiler="clang++")))
+    program = build("library_locks.cpp", "-fopenmp", "-DROUNDS=80", compiler="clang++")
+    check_spinning(*run_load(lab, program))
 
 
 def test_libomp_when_it_sleeps(lab, build):

@@ -2,27 +2,25 @@
  * Time that threads spin for OpenMP's locks. LLVM's library never sleeps on them, and GNU's only
  * after milliseconds, so no probe sees it.
  *
- * A look reads the stack of one running thread of an OpenMP program, and does so less often the
- * longer it finds nothing. While it finds spinning, it reads a sample of the threads of one
- * process. Each that spins stands for the time since the look before, and those that are inside a
- * critical section are blamed. A process has one row, as the stacks do not tell its locks apart.
+ * When an OpenMP program first runs, and for as long as it spins, each look reads the stacks of
+ * some threads of one process. Each that spins stands for the time since the look before, and those
+ * that are inside a critical section are blamed. Otherwise one running thread is read each second.
+ * A process has one row, as the stacks do not tell its locks apart.
  */
 #include "collectors/collector.h"
 #include "collectors/samples.h"
 #include "waits/openmp.h"
 
 #define MAX_SAMPLED_THREADS 8
-#define KEEN_NS             (2 * NS_PER_S) /* after spinning was seen */
-#define FRESH_NS            (3 * NS_PER_S) /* of a search, in which every look takes part */
+#define KEEN_NS             (3 * NS_PER_S)
 #define SEARCH_GAP_NS       NS_PER_S
 
 static const struct wait_type spinning = {"openmp-spin", WAIT_LOCK};
 
 struct spinners {
     struct run *run;
-    uint64_t began_ns; /* when an OpenMP program was first seen running */
     uint64_t searched_ns;
-    uint64_t seen_ns;
+    uint64_t keen_until_ns; /* 0 until an OpenMP program has run */
 };
 
 static void *create(struct run *run)
@@ -88,9 +86,10 @@ static bool sample_process(struct run *run, const GPtrArray *threads, uint64_t w
         struct thread *thread = threads->pdata[(first + i * threads->len / count) % threads->len];
         g_autoptr(Trace) trace = look_fresh_trace(&run->look, thread);
         bool takes = trace && openmp_is_spinning(thread->process, trace);
+        bool spins = takes && !thread->state.futex_word; /* the probes count its sleeps */
 
-        any_spins |= takes && is_running(thread);
-        if (takes && is_running(thread))
+        any_spins |= spins;
+        if (spins)
             add_sample(run, thread, trace, BLAME_WAITER, weight_ns);
         else if (trace && !takes && openmp_is_holding(thread->process, trace))
             add_sample(run, thread, trace, BLAME_HOLDER, weight_ns);
@@ -102,8 +101,7 @@ static bool finds_spinning(struct spinners *spinners, struct thread *runner)
 {
     struct look *look = &spinners->run->look;
 
-    if (look->now_ns - spinners->began_ns > FRESH_NS &&
-        look->now_ns - spinners->searched_ns < SEARCH_GAP_NS)
+    if (look->now_ns - spinners->searched_ns < SEARCH_GAP_NS)
         return false;
     spinners->searched_ns = look->now_ns;
 
@@ -130,16 +128,16 @@ static uint64_t follow_look(void *self, uint64_t interval_ns)
     struct thread *runner = runners->pdata[g_random_int_range(0, (gint32)runners->len)];
     guint fellows = 1;
 
-    if (!spinners->began_ns)
-        spinners->began_ns = look->now_ns;
-    if (look->now_ns - spinners->seen_ns > KEEN_NS && !finds_spinning(spinners, runner))
+    if (!spinners->keen_until_ns)
+        spinners->keen_until_ns = look->now_ns + KEEN_NS;
+    if (look->now_ns > spinners->keen_until_ns && !finds_spinning(spinners, runner))
         return NOT_DUE;
     /* Its process was drawn with this many chances, and stands for those that were not. */
     each_item (const struct thread, other, runners)
         fellows += other != runner && other->process == runner->process;
     if (sample_process(run, look_threads_of(look, runner->actor.pid),
                        interval_ns * runners->len / fellows))
-        spinners->seen_ns = look->now_ns;
+        spinners->keen_until_ns = look->now_ns + KEEN_NS;
     return NOT_DUE;
 }
 
