@@ -62,6 +62,11 @@ static void set_guest(struct source *source, int pid, bool included)
         process->is_guest = included;
 }
 
+/* No signal is ever sent here, so a thread that wakes has made progress. */
+static void watch_signals(struct source *source G_GNUC_UNUSED)
+{
+}
+
 static GArray *read_held_locks(struct source *source)
 {
     const struct fake *fake = (struct fake *)source;
@@ -101,6 +106,7 @@ struct fake *fake_create(void)
         .read_thread = read_thread,
         .set_guest = set_guest,
         .read_file_usage = fake_read_file_usage,
+        .watch_signals = watch_signals,
         .read_held_locks = read_held_locks,
         .is_binary_semaphore = is_binary_semaphore,
     };

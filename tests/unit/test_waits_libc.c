@@ -62,6 +62,22 @@ WAIT_CASE(a_cycle_whose_member_keeps_waking_is_no_deadlock)
     expect(fake, "proven stall: a mutex b, b mutex a");
 }
 
+WAIT_CASE(where_signals_are_unseen_a_sleeping_owner_proves_that_a_wait_went_on)
+{
+    fake->source.watch_signals = NULL;
+    cross(a, b, new_mutex());
+    b->is_restless = true;
+    expect(fake, "proven deadlock: a mutex b, b mutex a");
+}
+
+WAIT_CASE(where_signals_are_unseen_a_cycle_of_waking_threads_is_no_finding)
+{
+    fake->source.watch_signals = NULL;
+    cross(a, b, new_mutex());
+    a->is_restless = b->is_restless = true;
+    expect(fake, "");
+}
+
 WAIT_CASE(a_cycle_with_a_timeout_is_no_deadlock)
 {
     static const struct timespec distant = {.tv_sec = 1L << 33};
