@@ -184,12 +184,26 @@ static Dwarf_CFI *eh_frame_of(struct image *image)
     return image->eh_frame;
 }
 
+/* Opening the DWARF unpacks all of it, which few files repay with a .debug_frame. */
+static bool has_debug_frame(struct image *image)
+{
+    struct elf_file *file = image_dwarf_file(image);
+    auto_loan loan = kept_file_borrow(file->kept);
+    GElf_Shdr header;
+
+    return elf_section_named(file->elf, ".debug_frame", &header) ||
+           elf_section_named(file->elf, ".zdebug_frame", &header);
+}
+
 static Dwarf_CFI *debug_frame_of(struct image *image)
 {
+    if (image->debug_frame_sought || !has_debug_frame(image))
+        return image->debug_frame;
+
     Dwarf *dwarf = image_dwarf(image);
 
-    if (image->debug_frame_sought || !dwarf)
-        return image->debug_frame;
+    if (!dwarf)
+        return NULL;
     image->debug_frame_sought = true;
 
     auto_loan loan = kept_file_borrow(image_dwarf_file(image)->kept);
