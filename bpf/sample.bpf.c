@@ -2,6 +2,7 @@
 #include "sample.h"
 
 #define MAX_THREAD_STACK_BYTES (64ULL << 20)
+#define BACKLOG_PAGES          64 /* what a sample costs on top once the ring is filling */
 #define UNKNOWN_STACK_PAGES    16
 #define MAX_SIGNAL_FRAME_BYTES 16384
 
@@ -113,7 +114,9 @@ __noinline __u32 sample_copy(struct sample_record *sample)
 
     bpf_ringbuf_submit_dynptr(&record,
                               backlog > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    return pages;
+    /* While user space is busy, as with a large file's symbols, sample less rather than lose any.
+     */
+    return backlog > ring_bytes / 4 ? pages + BACKLOG_PAGES : pages;
 }
 
 __noinline __u32 sample_send(struct sample_record *sample)

@@ -61,7 +61,7 @@ static __always_inline __u64 sampler_weigh_or_first(struct sampler *sampler, __u
 int chain_has_recipe(const struct process_id *process);
 int chain_copy(const struct process_id *process, struct frame_chain *chain);
 
-/* Adds the current thread's registers and stack, and returns the number of pages copied. */
+/* Adds the current thread's registers and stack, and returns what that costs, in pages. */
 __u32 sample_send(struct sample_record *sample);
 
 /* Sends `sample`, whose role and particulars the caller has filled in. */
