@@ -45,7 +45,7 @@ def test_a_bpf_source_needs_root(lab):
                                  "true"], text=True, user=NOBODY.pw_uid,
                                 pass_fds=[program.fileno()], capture_output=True)
     assert (result.returncode, result.stderr) == (
-        1, "lockbpf: tracing needs root; run lockbpf with sudo\n")
+        1, "lockbpf: BPF needs root; run lockbpf with sudo\n")
 
 
 def test_no_btf(lab):

@@ -171,6 +171,45 @@ def test_a_process_that_may_not_be_read(user):
     assert "is not dumpable" in refusal(user.run("--once", "-p", child))
 
 
+DISTANT_WRITER = """
+import ctypes, os, signal, sys, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+reading, writing = os.pipe()
+def hide(reader):
+    os.setuid(65534) if sys.argv[1] == "stranger" else ctypes.CDLL(None).prctl(4, 0)
+    print("CHILD", reader, flush=True)
+    time.sleep(1000)
+first, child = os.getpid(), os.fork()
+if sys.argv[1] == "parent":
+    child and hide(child)
+elif child == 0:
+    sys.argv[1] == "daemon" and os.fork() and os._exit(0)
+    hide(first)
+os.read(reading, 1)
+"""
+
+
+@pytest.mark.parametrize("writer", ["parent", "daemon"])
+def test_a_hidden_writer_that_is_no_descendant(user, writer):
+    reader = child_of(user.start(DEBIAN_PYTHON, "-c", DISTANT_WRITER, writer))
+    outcome = user.look_until(reader, lambda seen: seen.kinds or doubts(seen))
+    assert outcome.kinds == [] and "a process that you may not read" in doubts(outcome)[0]
+
+
+def test_root_that_may_not_trace_does_not_see_everything(lab):
+    limited = ["setpriv", "--bounding-set", "-sys_ptrace,-sys_admin,-bpf,-perfmon"]
+    lab.prefix = limited
+    reader = child_of(lab.start(*limited, DEBIAN_PYTHON, "-c", DISTANT_WRITER, "stranger"))
+    outcome = lab.look_until(reader, lambda seen: seen.kinds or doubts(seen))
+    assert outcome.kinds == [] and "a process that you may not read" in doubts(outcome)[0]
+
+
+def test_an_adopted_orphan_is_collected_whatever_its_name(user):
+    script = """pid=$(sh -c '/proc/self/exe -c "sleep 0.3; :" >/dev/null & echo $!')
+                while kill -0 $pid 2>/dev/null; do sleep 0.1; done"""
+    assert user.run("--", "sh", "-c", script).status == 0
+
+
 def test_a_watch_tells_of_a_cycle_that_it_cannot_prove(user, build):
     tracer = user.watch("--exit-on-deadlock", "--stall", "400ms", "--", build("cycles.c"),
                         "alarm_without_handler", **scratch(user))
@@ -339,7 +378,7 @@ def test_one_line_says_what_is_missed(user):
     outcome = user.run("--", "sh", "-c", "exit 7")
     [note] = outcome.report["notes"]
     assert outcome.status == 7
-    assert note.startswith("Read from /proc, since tracing needs root") and note in outcome.stdout
+    assert note.startswith("Read from /proc, since BPF needs root") and note in outcome.stdout
 
 
 def test_refusals_name_their_cause(user, build):

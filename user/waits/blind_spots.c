@@ -55,7 +55,7 @@ static void note_process(const GPtrArray *threads, struct report *report)
     if (first->state.flags & THREAD_WITHHELD)
         notes_add(report->notes,
                   "%s was not read: it is another user's, not dumpable, or shielded by Yama. "
-                  "With sudo it would be.",
+                  "With CAP_SYS_PTRACE, as under sudo, it would be.",
                   process);
     else if (first->state.flags & THREAD_32_BIT)
         notes_add(report->notes, "%s is a 32-bit program, whose waits lockbpf does not read.",

@@ -25,7 +25,7 @@ bool host_check_privileges(GError **error)
     if (geteuid() == 0)
         return fail(error, "root lacks CAP_BPF and CAP_PERFMON here; run lockbpf on the host, or "
                            "in a privileged container");
-    return fail(error, "tracing needs root; run lockbpf with sudo");
+    return fail(error, "BPF needs root; run lockbpf with sudo");
 }
 
 bool host_check_btf(GError **error)

@@ -22,7 +22,7 @@ enum yama_scope {
     YAMA_NOBODY,
 };
 
-static bool may_trace_anybody(void)
+bool access_is_unlimited(void)
 {
     g_autofree char *effective = procfs_status(getpid(), "CapEff");
 
@@ -37,7 +37,7 @@ static bool check_yama(GError **error)
     if (scope >= YAMA_NOBODY)
         return fail(error, "kernel.yama.ptrace_scope=3 lets nobody read another process until the "
                            "next boot; take a core file and use --core");
-    if (scope == YAMA_CLASSIC || may_trace_anybody())
+    if (scope == YAMA_CLASSIC || access_is_unlimited())
         return true;
     if (scope == YAMA_ADMIN_ONLY)
         return fail(error, "kernel.yama.ptrace_scope=2 lets only root read another process; use "
@@ -71,6 +71,9 @@ static bool check_own_proc(GError **error)
 
     if (!self || atoi(self) != getpid())
         return fail(error, "/proc does not show this process; mount its PID namespace's /proc");
+    if (access("/proc/thread-self/children", F_OK) != 0)
+        return fail(error, "this kernel lacks CONFIG_PROC_CHILDREN, so /proc does not list a "
+                           "process's children; take a core file and use --core");
     return access("/proc/self/syscall", F_OK) == 0 ||
            fail(error, "this kernel or sandbox has no /proc/PID/syscall, so it does not show what "
                        "threads wait for; take a core file and use --core");
@@ -146,7 +149,7 @@ bool access_check_process(int pid, GError **error)
         return false;
     if (access_is_granted(pid) || !procfs_living_thread(pid))
         return true;
-    if ((!may_trace_anybody() && !check_owner(pid, error)) || !access_check_host(error))
+    if ((!access_is_unlimited() && !check_owner(pid, error)) || !access_check_host(error))
         return false;
     return fail(error,
                 "the kernel does not let you read process %d: it has capabilities that you lack, "

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "sources/procfs/system_internal.h"
+#include "sources/procfs/task.h"
 #include "util/procfs.h"
 
 #define MAX_RELATIVES 4096
@@ -73,6 +74,55 @@ static bool has_hidden_sibling(struct system *system, int tid)
     return false;
 }
 
+static bool is_ours(int pid)
+{
+    g_autofree char *ids = procfs_status(pid, "Uid");
+
+    return ids && strtoul(ids, NULL, 10) == getuid();
+}
+
+/* As the sshd that root has forked for a new connection. An adopter has a session of its own. */
+static bool is_login(int pid, int parent)
+{
+    return parent != 1 && !is_ours(parent) && getsid(pid) == getsid(parent);
+}
+
+/* Of struct task_stat: our user's hidden processes, but for logins. */
+static void *list_hidden_daemons(void *context G_GNUC_UNUSED)
+{
+    GArray *daemons = g_array_new(false, false, sizeof(struct task_stat));
+    g_autoptr(GArray) pids = procfs_list("/proc");
+    struct task_stat stat;
+
+    each_element (const int, pid, pids) {
+        if (is_ours(*pid) && is_hidden(*pid) && task_read_stat(*pid, *pid, &stat) &&
+            !is_login(*pid, stat.parent))
+            g_array_append_val(daemons, stat);
+    }
+    return daemons;
+}
+
+/* A daemon has left the family, so any that is no older than this process may descend from it. */
+static bool has_hidden_parent_or_daemon(struct system *system, int tid)
+{
+    g_autofree char *pid = procfs_status(tid, "Tgid");
+    struct task_stat own;
+
+    if (!pid || !task_read_stat(atoi(pid), atoi(pid), &own))
+        return true;
+    if (is_ours(own.parent) && is_hidden(own.parent))
+        return true;
+
+    const GArray *daemons = memo_get(memo_of(system), "hidden daemons", list_hidden_daemons, NULL,
+                                     (GDestroyNotify)g_array_unref);
+
+    each_element (const struct task_stat, daemon, daemons) {
+        if (daemon->started >= own.started)
+            return true;
+    }
+    return false;
+}
+
 /* A pipe or a socket belongs to the user who made it. */
 static bool was_made_by_other_user(int tid, int fd)
 {
@@ -88,7 +138,7 @@ bool hidden_may_have_file(struct system *system, int tid, int fd)
     if (system->sees_everything(system))
         return false;
     return is_hidden(tid) || was_made_by_other_user(tid, fd) || has_hidden_descendant(tid) ||
-           has_hidden_sibling(system, tid);
+           has_hidden_sibling(system, tid) || has_hidden_parent_or_daemon(system, tid);
 }
 
 /* Anybody may read a thread's ids. Returns the set of those in other PID namespaces. */

@@ -1,4 +1,5 @@
 #include "sources/procfs/peers.h"
+#include "sources/procfs/access.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -273,7 +274,7 @@ static bool sees_everything(struct system *system)
 {
     /* Under hidepid, /proc does not even list what it withholds. */
     return !((struct live_system *)system)->withheld && procfs_is_host() &&
-           access("/proc/1/fd", R_OK) == 0;
+           access("/proc/1/fd", R_OK) == 0 && access_is_unlimited();
 }
 
 void peers_fill(struct system *system)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "elf/downloader.h"
 #include "sources/procfs/access.h"
 #include "sources/procfs/groups.h"
 #include "sources/procfs/memory.h"
@@ -113,16 +114,16 @@ static void list_targets(const struct procfs_source *procfs, GArray *queue)
     g_array_sort(queue, compare_pids);
 }
 
-/* Collects those that have exited, as init would have. Our own helpers run as /proc/self/exe. */
+/* Collects those that have exited, as init would have. A downloader is ours, and no orphan. */
 static void add_orphans(const struct procfs_source *procfs, GArray *queue)
 {
     g_autoptr(GArray) children = procfs_children(getpid());
     int command = g_array_index(procfs->roots, int, 0);
 
     each_element (const int, child, children) {
-        g_autofree char *name = procfs_read("/proc/%d/comm", *child);
+        g_autofree char *name = procfs_read("/proc/%d/cmdline", *child);
 
-        if (*child != command && g_strcmp0(name, "exe\n") != 0 &&
+        if (*child != command && g_strcmp0(name, DOWNLOADER_NAME) != 0 &&
             waitpid(*child, NULL, WNOHANG) == 0)
             g_array_append_val(queue, *child);
     }
