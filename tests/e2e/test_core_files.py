@@ -97,6 +97,7 @@ def test_the_reports_of_a_jobs_cores_show_the_odd_rank(lab, cores, start, tmp_pa
         report.write_text(json.dumps(cores.read(core).report))
     merged = lab.start(LOCKBPF, "report", *reports).finish()
     assert re.search(r"^Lead: rank 2 .* the other 3 ranks are in await_peers", merged.stdout, re.M)
+    assert merged.stderr == ""
 
 
 def is_in_state(pid, letter):

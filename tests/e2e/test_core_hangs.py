@@ -10,6 +10,7 @@ import test_glibc_versions
 import test_hangs
 import test_hotspot_locks
 import test_julia_gc
+import test_without_root
 from cores import alarms
 from environments import PYTHONS, PYTHONS_WITH_GIL, python, rarely
 from harness import ALARMS, WITHOUT_DEBUG_SYMBOLS, first_right_look, needs_root
@@ -88,6 +89,14 @@ def test_the_gil(lab, cores, version):
     outcome = first_right_look(lambda: cores.read(cores.by_gcore(target.pid)),
                                lambda seen: seen.kinds)
     test_cpython.check_gil_vs_mutex(outcome, version)
+
+
+def test_a_python_wait_that_an_alarm_could_end_gets_a_note(lab, cores):
+    target = cores.start(python("debian"), "-c", test_without_root.PYTHON_LOCKS)
+    lab.look_until(target.pid, lambda seen: seen.kinds)
+    outcome = cores.read(cores.by_kernel(target.pid))
+    assert outcome.kinds == ["deadlock"]
+    assert outcome.has_note(f"would end the wait of thread {target.pid}")
 
 
 def test_javas_locks(lab, cores, build, jdk):  # noqa: F811

@@ -27,10 +27,11 @@ struct wait {
     uint64_t scope;               /* with `address`, tells this resource from all others */
     uint64_t address;
     name_t name;
-    name_t text;        /* what follows "waits for": "mutex journal_lock, held by 43" */
-    bool timed;         /* it will end by itself */
-    const char *doubt;  /* how else it may end, unseen: "by an alarm". Then it is in no deadlock */
-    uint64_t waited_ns; /* a lower bound */
+    name_t text;       /* what follows "waits for": "mutex journal_lock, held by 43" */
+    bool timed;        /* it will end by itself */
+    const char *doubt; /* how else it may end, unseen: "by an alarm". Then it is in no deadlock */
+    bool ends_by_handler;   /* a signal's handler can end it, by raising an exception */
+    uint64_t waited_ns;     /* a lower bound */
     bool measured_by_looks; /* no probe measures it, so the looks add it to the profile */
     bool blamed_by_looks;   /* blame goes to the holder's stack as looks find it, as for the GIL */
     bool joins_retries;     /* its sleeps time out and begin again, and are measured as one wait */

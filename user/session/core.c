@@ -30,7 +30,8 @@ struct report *core_examine(const struct settings *settings, GError **error)
     g_array_append_val(report->processes, entry);
     instant_report(&look, core_is_whole(core), report);
     core_add_notes(core, report->notes);
-    report->host = name_new(g_get_host_name());
+    /* A core does not name its host, and those of different hosts may have one pid. */
+    report->host = name_new(settings->core);
     report->started_unix_ns = core_written_unix_ns(core);
     report->cpu_ns = process_cpu_ns();
     look_deinit(&look);

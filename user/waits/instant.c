@@ -121,6 +121,17 @@ static void note_if_relocked(const struct look *look, const struct problem *prob
                   first->tid);
 }
 
+static void note_if_alarm_would_end(const struct look *look, const struct problem *problem)
+{
+    each_item (const struct actor, member, problem->members) {
+        if (member->wait.ends_by_handler)
+            notes_add(look->notes,
+                      "An alarm whose handler raises an exception would end the wait of thread %d, "
+                      "and a core does not show whether one is set. A second core settles that.",
+                      member->tid);
+    }
+}
+
 static void judge(struct look *look, struct report *report)
 {
     struct problem_search *search = problem_search_create(look->actors);
@@ -134,6 +145,7 @@ static void judge(struct look *look, struct report *report)
     each_item (struct problem, problem, fatal) {
         g_ptr_array_add(report->findings, describe(look, problem, report));
         note_if_relocked(look, problem);
+        note_if_alarm_would_end(look, problem);
         problem_destroy(problem);
     }
     each_item (struct problem, problem, stalls) {

@@ -238,6 +238,7 @@ static void begin_wait(struct inquiry *inquiry, const struct cpython_sleeper *sl
 
     /* Handlers run in the first thread, and one that raises an exception ends its wait. */
     if (waiter->actor.tid == waiter->actor.pid && found->kind != CPYTHON_STREAM) {
+        wait->ends_by_handler = true;
         wait->timed |= timers_may_interrupt(inquiry->look, waiter);
         alarms_doubt_if_handled(inquiry->look, waiter);
     }
