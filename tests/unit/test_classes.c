@@ -314,8 +314,12 @@ UNIT_TEST(blocked_time_has_series_with_the_run_queue_apart)
     sample_waiter(sample_lock(window->blocked, "cpu", NULL), "", 4, NS_PER_S);
     sample_waiter(sample_lock(window->blocked, "memory", NULL), "", 1, NS_PER_MS);
     sample_waiter(sample_lock(window->blocked, "poll", NULL), "", 1, NS_PER_S);
+    sample_waiter(sample_lock(window->blocked, "mmap-lock", NULL), "", 1, NS_PER_S);
+    sample_waiter(sample_lock(window->locks, "inode-lock", "file log"), "", 1, NS_PER_S);
     metrics_add_window(metrics, window, 0);
     metrics_write(out, metrics, (struct unwritten){0});
+    assert_contains(out->str, "{kind=\"kernel-lock\",command=\"bank\"} 2\n");
+    assert_contains(out->str, "lockbpf_lock_wait_seconds_sum{command=\"bank\"} 3\n");
     assert_contains(out->str, "lockbpf_blocked_seconds_total{kind=\"cpu\",command=\"bank\"} 7\n");
     assert_contains(out->str, "{kind=\"disk\",command=\"bank\"} 3\n");
     assert_contains(out->str, "{kind=\"memory\",overflow=\"true\"} 0.001\n");

@@ -224,7 +224,7 @@ static void add_classes(const struct tally *tally, const struct report *window)
 /* Whatever a thread waited for, its time in the run queue afterwards is of the kind "cpu". */
 static uint64_t time_of_kind(const struct report_lock *row, const char *kind)
 {
-    bool is_of_kind = strcmp(row->type, kind) == 0;
+    bool is_of_kind = strcmp(blocked_is_kernel_lock(row) ? "kernel-lock" : row->type, kind) == 0;
 
     if (blocked_lacks_processor(row))
         return is_of_kind ? row->wait_ns : 0;
@@ -269,8 +269,10 @@ void metrics_add_window(struct metrics *metrics, const struct report *window, ui
         metric_expire(&metrics->of_workloads[i], now_ns);
     each_element (struct report_process, process, window->processes)
         g_hash_table_insert(processes, GINT_TO_POINTER(process->pid), process);
-    each_item (const struct report_lock, lock, window->locks)
-        add_lock(&tally, lock);
+    each_item (const struct report_lock, lock, window->locks) {
+        if (!blocked_is_kernel_lock(lock))
+            add_lock(&tally, lock);
+    }
     add_classes(&tally, window);
     for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++)
         add_blocked(&tally, window, troubles[i]);

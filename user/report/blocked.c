@@ -56,6 +56,13 @@ GArray *blocked_kinds(const struct report *report)
     return kinds;
 }
 
+bool blocked_is_kernel_lock(const struct report_lock *row)
+{
+    static const char *const types[] = {"inode-lock", "mmap-lock", "kernel-lock", NULL};
+
+    return g_strv_contains(types, row->type);
+}
+
 bool blocked_lacks_processor(const struct report_lock *row)
 {
     return strcmp(row->type, "cpu") == 0 || strcmp(row->type, "throttled") == 0;

@@ -15,6 +15,8 @@ struct blocked_kind {
 GArray *blocked_kinds(const struct report *report);
 /* Whether all of this row of `blocked` is time that a thread could have run in. */
 bool blocked_lacks_processor(const struct report_lock *row);
+/* Whether this row, of `locks` or of `blocked`, is a lock of the kernel's. */
+bool blocked_is_kernel_lock(const struct report_lock *row);
 
 enum processor_trouble {
     PROCESSOR_ENOUGH,
