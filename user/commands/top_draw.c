@@ -55,7 +55,8 @@ static void draw_header(const struct top_view *view, struct pen *pen, int width)
     pen_print(pen, STYLE_WARNING, "%s", view->paused ? "  PAUSED" : "");
     pen_line(pen, STYLE_PLAIN, "  %s, %u thread%s, traced for %s", target, report->threads,
              plural(report->threads), duration_format(report->duration_ns).text);
-    pen_print(pen, STYLE_PLAIN, "%s lost on %u lock%s; %u finding%s",
+    pen_print(pen, STYLE_PLAIN, "%s%s lost on %u lock%s; %u finding%s",
+              report->estimated ? "an estimated " : "",
               duration_format(total_wait(report->locks)).text, report->locks->len,
               plural(report->locks->len), report->findings->len, plural(report->findings->len));
     pen_line(pen, STYLE_WARNING, "%s", lossy || report->notes->len > 0 ? "; see f for notes" : "");

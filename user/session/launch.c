@@ -40,8 +40,8 @@ bool launch_hold(struct launch *launch, char **command, const sigset_t *signal_m
                     access(command[0], F_OK) == 0 ? "it is not an executable file"
                                                   : "there is no such file");
     if (!path)
-        return fail(error, "cannot run %s: it is not on PATH, which sudo resets; give its path",
-                    command[0]);
+        return fail(error, "cannot run %s: it is not on PATH%s; give its path", command[0],
+                    geteuid() == 0 ? ", which sudo resets" : "");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
         return fail_errno(error, "cannot run %s", command[0]);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, the kernel would discard the status */

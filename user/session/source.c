@@ -77,11 +77,14 @@ void source_note_limits(const struct session *session, struct report *report)
         g_string_append(how, ", so waiting is an estimate from the waits that looks caught");
         name_set(&report->source, "procfs");
     }
-    notes_add(report->notes,
-              "%s. Without BPF, lockbpf misses %s%sarmed timers and other users' "
-              "processes.",
-              how->str, session->source->catch_runner ? "" : "the stacks of running threads, ",
-              report->profiled ? "idle time, the time in CUDA calls, short safepoints, " : "");
+    notes_add(
+        report->notes,
+        "%s. Without BPF, lockbpf misses %s%sarmed timers and other users' "
+        "processes.",
+        how->str, session->source->catch_runner ? "" : "the stacks of running threads, ",
+        report->profiled
+            ? "idle time, the time in CUDA calls, short safepoints, errors that a runtime raises, "
+            : "");
 }
 
 bool source_find_targets(struct session *session, GError **error)
