@@ -116,7 +116,7 @@ __noinline __u32 sample_copy(struct sample_record *sample)
                               backlog > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     /* While user space is busy, as with a large file's symbols, sample less rather than lose any.
      */
-    return backlog > ring_bytes / 4 ? pages + BACKLOG_PAGES : pages;
+    return backlog > ring_bytes / 2 ? pages + BACKLOG_PAGES : pages;
 }
 
 __noinline __u32 sample_send(struct sample_record *sample)
