@@ -12,12 +12,12 @@ import test_ownerless
 from arm64_guest import boot, build, lab  # noqa: F401 (fixtures)
 from cores import alarms
 from harness import ALARMS, members, wait_until
+from test_core_hangs import BEYOND_ONE_CORE
 from test_cuda import shape, stand_in, watched  # noqa: F401 (fixtures)
 
 # flake8: noqa: F811 (a fixture is named again by each test that takes it)
 
 KERNELS = {"bookworm": "6.1", "sid": "current-16k"}
-BEYOND_ONE_CORE = {"flock_cycle", "shared_mutex_dead_owner"}
 
 every_hang = pytest.mark.parametrize("name", test_hangs.CASES)
 
