@@ -239,7 +239,7 @@ static __always_inline void follow_call(struct pt_regs *regs, union deep_cookie 
     if (cookie.action == DEEP_RELEASE || cookie.action == DEEP_CONDITION_WAIT)
         held_release(deep, state, lock.address, lock.mode);
     /* A signal's handler that releases what the thread waits for has ended that wait. */
-    if (cookie.action == DEEP_RELEASE && (state->wait.address & ~WORD_IDLE) == lock.address)
+    if (cookie.action == DEEP_RELEASE && state->wait.address - lock.address < LOCK_WORDS_BYTES)
         state->interrupted_ns = 0;
     if (cookie.action == DEEP_RELEASE || !is_worth_tracking(state, lock.address, lock.mode))
         return;

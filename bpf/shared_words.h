@@ -11,12 +11,6 @@
 /* After this long the mapping is read again, since something else may lie there by now. */
 #define SHARED_WORD_TRUST_NS 1000000000ULL
 
-struct file_place {
-    __u64 inode; /* its address, which a later inode may have too */
-    __u64 number;
-    __u64 offset;
-};
-
 struct known_home {
     struct word_key home;
     __u64 checked_ns;

@@ -4,16 +4,29 @@
  * on that lock since its previous wake.
  *
  * A timer's or a device's interrupt runs it too, in whichever thread it interrupted. So the waker
- * counts only if its own system call is one that could have woken the sleeper.
+ * counts only if its own system call is a wake of that sleeper's word.
  */
 #include "sleeps.h"
 #include "target.h"
 #include "waits.h"
 
-/* A word in shared memory keeps its place in the page, wherever that is mapped. */
-static __always_inline bool may_be_same_word(__u64 address, __u64 other)
+static __always_inline bool has_signal_to_take(const struct task_struct *task)
 {
-    return (address ^ other) % PAGE_BYTES <= WORD_IDLE;
+    __u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+
+    return pending & ~task->blocked.sig[0];
+}
+
+/* Whether the waker's futex call, with these registers, is a wake of the word at `address`. */
+static __always_inline bool wakes_word(const struct task_struct *waker, const struct pt_regs *regs,
+                                       const struct task_struct *sleeper, __u64 address)
+{
+    __u64 woken = syscall_argument0(regs);
+
+    if (syscall_argument1(regs) & FUTEX_PRIVATE_FLAG)
+        return woken == address && waker->mm == sleeper->mm;
+    /* A word in shared memory keeps only its place in the page, which another may have too. */
+    return (woken ^ address) % PAGE_BYTES == 0 && !has_signal_to_take(sleeper);
 }
 
 /* A waker outside the target has its name told, and no stack. */
@@ -78,16 +91,21 @@ static __always_inline void blame_for_wait(struct traced_thread *sleeper,
         sample_waker(sleeper, wait, blame_ns / (queue_waiters(word->queue) ?: 1), weight_ns);
 }
 
-static __always_inline void see_futex_wake(struct task_struct *task, struct traced_thread *sleeper,
-                                           const struct pt_regs *regs)
+static __always_inline void see_futex_wake(struct task_struct *task, const struct pt_regs *regs,
+                                           struct task_struct *woken, struct traced_thread *sleeper)
 {
     __u64 address = syscall_argument0(regs);
     __u32 phase = sleeper->phase;
     const struct futex_wait *wait =
         phase == PHASE_FOUND_WAITING ? &sleeper->found_wait : &sleeper->wait;
     bool is_waiting = phase == PHASE_WAITING || phase == PHASE_FOUND_WAITING;
+    __u64 awaited =
+        is_waiting ? wait->address & ~WORD_IDLE : syscall_argument0(task_registers(woken));
 
-    if (is_waiting && may_be_same_word(wait->address, address))
+    if (!wakes_word(task, regs, woken, awaited))
+        return;
+    sleeper->was_released = true;
+    if (is_waiting)
         blame_for_wait(sleeper, wait);
     if (is_waiting && sleeper->woken_ns - wait->start_ns < MIN_LOST_SLEEP_NS && !sleeper->lost_ns)
         return; /* where sleeps are this short, the lookup below would be felt */
@@ -140,7 +158,8 @@ static __always_inline void blame_for_sleep(struct traced_thread *sleeper, int s
 SEC("tp_btf/sched_waking")
 int waking(__u64 *arguments)
 {
-    struct traced_thread *sleeper = traced_thread_of((struct task_struct *)arguments[0]);
+    struct task_struct *woken = (void *)arguments[0];
+    struct traced_thread *sleeper = traced_thread_of(woken);
 
     if (!sleeper || frozen)
         return 0;
@@ -151,10 +170,10 @@ int waking(__u64 *arguments)
 
     sleeper->woken_ns = bpf_ktime_get_ns();
     sleeper->woken_by = 0;
-    sleeper->was_released = syscall == SYSCALL_FUTEX && futex_op_wakes(syscall_argument1(regs));
+    sleeper->was_released = false;
     if (uses_scheduler && sleeper->phase == PHASE_SLEEPING)
         blame_for_sleep(sleeper, syscall);
-    else if (sleeper->was_released)
-        see_futex_wake(task, sleeper, regs);
+    else if (syscall == SYSCALL_FUTEX && futex_op_wakes(syscall_argument1(regs)))
+        see_futex_wake(task, regs, woken, sleeper);
     return 0;
 }

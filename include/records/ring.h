@@ -39,6 +39,13 @@ struct word_key {
     __u64 address; /* with WORD_IDLE */
 };
 
+/* What tells that words in several processes are one. */
+struct file_place {
+    __u64 inode; /* its address, which a later inode may have too */
+    __u64 number;
+    __u64 offset;
+};
+
 struct word_stats {
     struct word_queue queue;
     struct word_queue blamed_until; /* queue_waited() at the last wake */

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from footprint import BPFTOOL, bpf_objects
-from harness import ROOT, child_of, functions, needs_root, scratch
+from harness import ROOT, child_of, functions, needs_root, scratch, wait_until
 from sources import needs_scheduler, on_both_sources, source  # noqa: F401 (a fixture)
 
 pytestmark = needs_root
@@ -57,6 +57,27 @@ def test_a_handler_that_unlocks_is_told_from_one_that_does_not(lab, build):
     outcome = lab.look_until(f"{healthy.pid},{stuck.pid}", lambda seen: seen.kinds, "--stall", "1h",
                              "--source", "sched")
     assert (outcome.kinds, outcome.finding["pid"]) == (["deadlock"], stuck.pid)
+
+
+@needs_scheduler
+@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["plain", "deep"])
+def test_a_rwlock_that_a_handler_releases_is_no_finding(lab, build, options):
+    outcome = run(lab, build, "handler_stops_reading", "--stall", "1s", *options)
+    assert outcome.kinds == [] and outcome.lock("table_lock")["wait_ns"] > 1e9
+
+
+@needs_scheduler
+def test_a_rwlock_that_a_handler_leaves_alone_is_a_deadlock(lab, build):
+    outcome = lab.run("--deep", "--exit-on-deadlock", "--stall", "1h", "--", build("blocked.c"),
+                      "handler_goes_on_reading")
+    assert outcome.kinds == ["deadlock"]
+
+
+@needs_scheduler
+def test_an_interrupt_in_another_threads_wake_releases_nothing(lab, build):
+    report = lab.run("-d", "1", "--", build("blocked.c"), "ticking_beside_wakes").report
+    released_by = [event["released_by"] for event in report["events"]]
+    assert len(released_by) >= 5 and not any(released_by)
 
 
 @needs_scheduler
@@ -188,3 +209,19 @@ def test_a_holder_outside_the_target_is_named(lab, build):
     target.tell()
     [lock] = tracer.finish().report["locks"]
     assert functions(lock["holders"][0]["stack"]) == ["[blocked, outside the target]"]
+
+
+def test_a_shared_mutex_does_not_stay_with_a_process_that_has_ended(lab, build):
+    tracer = lab.watch("--", "sh", "-c", '"$0" shared; sleep 1000', build("blocked.c"))
+
+    def homes():
+        for kind, number in bpf_objects(tracer.pid):
+            ask = [BPFTOOL, "-j", kind]
+            if kind == "map" and b"homes_by_place" in subprocess.check_output(
+                    [*ask, "show", "id", number]):
+                return len(json.loads(subprocess.check_output([*ask, "dump", "id", number])))
+
+    tracer.wait_for("READY")
+    assert homes() == 1
+    tracer.tell()
+    wait_until(lambda: homes() == 0, "the next waiter would be the mutex's home")

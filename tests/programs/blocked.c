@@ -5,12 +5,14 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -253,6 +255,75 @@ static void starved(void)
     pthread_join(thread, NULL);
 }
 
+/* ---- Waits that a timer's signal interrupts ---- */
+
+pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
+
+static void tick(void (*handler)(int), long period_us)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, period_us}, {0, period_us}}, NULL);
+}
+
+static void ignore(int number)
+{
+    (void)number;
+}
+
+static void stop_reading(int number)
+{
+    (void)number;
+    pthread_rwlock_unlock(&table_lock); /* NOLINT(bugprone-signal-handler) */
+}
+
+/* The timer is set for each round, so that the handler never finds the lock free. */
+static void upgrade_in_rounds(void (*handler)(int))
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+    for (int round = 0; round < 40; round++) {
+        pthread_rwlock_rdlock(&table_lock);
+        ualarm(40000, handler == ignore ? 40000 : 0);
+        pthread_rwlock_wrlock(&table_lock);
+        pthread_rwlock_unlock(&table_lock);
+    }
+}
+
+static void handler_stops_reading(void)
+{
+    upgrade_in_rounds(stop_reading);
+}
+
+static void handler_goes_on_reading(void)
+{
+    upgrade_in_rounds(ignore);
+}
+
+static void *wake_nobody(void *unused)
+{
+    for (int word = 0;;)
+        syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+    return unused;
+}
+
+/* The timer's interrupt, which wakes the deadlocked thread, mostly lands in another's wake. */
+static void ticking_beside_wakes(void)
+{
+    cpu_set_t one;
+    sigset_t alarm;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    spawn(wake_nobody, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    tick(ignore, 20000);
+    pthread_mutex_lock(&busy_lock);
+    pthread_mutex_lock(&busy_lock);
+}
+
 /* ---- One mutex in several processes ---- */
 
 static pthread_mutex_t *map_mutex(int file)
@@ -316,10 +387,19 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        SCENARIO(kinds),      SCENARIO(await_input),       SCENARIO(flush_log),
-        SCENARIO(one_file),   SCENARIO(one_address_space), SCENARIO(one_processor),
-        SCENARIO(one_thread), SCENARIO(starved),           SCENARIO(shared),
+        SCENARIO(kinds),
+        SCENARIO(await_input),
+        SCENARIO(flush_log),
+        SCENARIO(one_file),
+        SCENARIO(one_address_space),
+        SCENARIO(one_processor),
+        SCENARIO(one_thread),
+        SCENARIO(starved),
+        SCENARIO(shared),
         SCENARIO(in_vfork),
+        SCENARIO(handler_stops_reading),
+        SCENARIO(handler_goes_on_reading),
+        SCENARIO(ticking_beside_wakes),
     };
 
     deadline_ns = now_ns() + 1000000000;

@@ -263,6 +263,13 @@ static void read_word(const struct word_key *key, const struct word_stats *stats
         processes_remember(run, process);
 }
 
+static bool has_ended(struct process_id id, void *run)
+{
+    const struct process *process = process_table_find(&((struct run *)run)->look.processes, id);
+
+    return !process || process->ended_ns;
+}
+
 /* Moves the totals of ended processes out of the kernel, and of others if room is short. */
 static void settle(void *self, uint64_t ended_before_ns)
 {
@@ -270,6 +277,8 @@ static void settle(void *self, uint64_t ended_before_ns)
     struct word_reader reader = {run, now_ns(), ended_before_ns,
                                  capture_words_crowded(run->capture), false};
 
+    if (ended_before_ns)
+        capture_forget_homes(run->capture, has_ended, run);
     if (ended_before_ns || reader.is_crowded)
         capture_read_words(run->capture, is_finished, read_word, &reader);
 }

@@ -10,8 +10,7 @@
 
 #include "arch/arch.h"
 
-#define RING_BYTES       (8 << 20)
-#define MAX_SHARED_WORDS 8192
+#define RING_BYTES (8 << 20)
 
 /* libbpf's messages run to pages, so they are shown only on request. */
 G_GNUC_PRINTF(2, 0)

@@ -58,6 +58,11 @@ typedef void word_visitor(const struct word_key *key, const struct word_stats *s
 /* Visits every futex word. Those that `evict` chooses are removed, and start again from zero. */
 void capture_read_words(struct capture *capture, word_filter *evict, word_visitor *visit,
                         void *context);
+/* Returns whether the process has ended. */
+typedef bool process_filter(struct process_id process, void *context);
+
+/* The shared words that such processes were the home of get a new one at their next wait. */
+void capture_forget_homes(struct capture *capture, process_filter *has_ended, void *context);
 /* Whether the table of words is filling up. */
 bool capture_words_crowded(const struct capture *capture);
 

@@ -10,8 +10,9 @@
 /* After the types that its globals have. */
 #include "lockbpf.skel.h"
 
-#define MAX_WORDS  65536
-#define MAX_SLEEPS 65536
+#define MAX_WORDS        65536
+#define MAX_SHARED_WORDS 8192
+#define MAX_SLEEPS       65536
 
 struct capture {
     struct source source; /* first, so that one converts to the other */

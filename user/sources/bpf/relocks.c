@@ -1,12 +1,13 @@
 /*
- * A thread waits for a mutex that it holds itself, and a timer's signal keeps interrupting it. That
- * is a deadlock, unless the handler unlocks the mutex: then the restarted call returns at once, and
- * the thread may loop round to the same wait. The futex source sees that call return. The scheduler
- * sees the same sleeps either way, so there a debug register counts the thread's writes to the
- * mutex's owner, and the wait is only as old as the last of them.
+ * A signal keeps interrupting a thread's wait for a lock. That is one long wait, unless the handler
+ * releases the lock: then the restarted call returns at once, and the thread may loop round to the
+ * same wait. The futex source sees that call return. The scheduler sees the same sleeps either way,
+ * so there a debug register watches for the thread's writes to the lock, and the wait is only as
+ * old as the last of them. It switches itself off at a write, and so traps once a look at most.
  */
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -14,12 +15,12 @@
 #include "glibc_layout.h"
 #include "sources/bpf/internal.h"
 
-#define MAX_RELOCKS 64
+#define MAX_COUNTERS 64
 
 struct relock {
-    uint64_t mutex;
-    int counter; /* negative if the processor or the kernel refused one */
-    uint64_t writes;
+    uint64_t address;
+    int counter; /* negative if there are too many, or the processor or the kernel refused */
+    uint64_t switches;
     uint64_t quiet_since_ns;
 };
 
@@ -29,55 +30,96 @@ static void destroy_relock(void *relock)
     g_free(relock);
 }
 
-static bool is_interrupted_relock(const struct thread_state *state)
+static uint64_t argument_of(const struct thread_state *state, int index)
+{
+    return state->registers.value[syscall_argument_register(index)];
+}
+
+/* Only signals end a wait that has no timeout and is then made again. */
+static bool is_interrupted(const struct thread_state *state)
+{
+    bool is_retried = state->retrying_since_ns && state->retrying_since_ns < state->wait.start_ns;
+
+    return state->futex_word &&
+           (state->interrupted_since_ns || (is_retried && argument_of(state, 3) == 0));
+}
+
+static bool holds_mutex(const struct thread_state *state)
 {
     uint32_t owner;
     struct iovec here = {&owner, sizeof owner};
     struct iovec there = {(void *)(state->futex_word + MUTEX_OWNER), sizeof owner};
 
-    return state->interrupted_since_ns && state->futex_word &&
-           process_vm_readv(state->tid, &here, 1, &there, 1, 0) == sizeof owner &&
+    return process_vm_readv(state->tid, &here, 1, &there, 1, 0) == sizeof owner &&
            owner == state->inner_tid;
 }
 
-static struct relock *create_relock(const struct thread_state *state)
+/* What the thread writes only if its wait has ended, or 0 if it needs no watching. */
+static uint64_t telltale_address(const struct thread_state *state)
+{
+    uint32_t op = argument_of(state, 1);
+    uint32_t value = argument_of(state, 2);
+
+    if (!is_interrupted(state) || futex_wait_looks_idle(op, value, argument_of(state, 3) != 0))
+        return 0;
+
+    bool is_mutex = futex_op_locks(op) || (!(op & FUTEX_CLOCK_REALTIME) &&
+                                           (value == MUTEX_CONTENDED || value & FUTEX_WAITERS));
+
+    if (!is_mutex)
+        return state->futex_word;
+    /* A mutex's word is written after any signal. Another holder would have to run to retake it. */
+    return holds_mutex(state) ? state->futex_word + MUTEX_OWNER : 0;
+}
+
+static int open_counter(int tid, uint64_t address)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_BREAKPOINT,
         .size = sizeof attributes,
-        .bp_type = HW_BREAKPOINT_W,
-        .bp_addr = state->futex_word + MUTEX_OWNER,
-        .bp_len = HW_BREAKPOINT_LEN_4,
+        .sample_period = 1,
+        .disabled = true,
         .exclude_kernel = true,
+        .bp_type = HW_BREAKPOINT_W,
+        .bp_addr = address,
+        .bp_len = HW_BREAKPOINT_LEN_4,
     };
+    int counter = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    if (counter >= 0 && ioctl(counter, PERF_EVENT_IOC_REFRESH, 1) != 0)
+        close_fd(&counter);
+    return counter;
+}
+
+static struct relock *create_relock(const struct thread_state *state, uint64_t address,
+                                    bool has_room)
+{
     struct relock relock = {
-        .mutex = state->futex_word,
-        .counter =
-            syscall(SYS_perf_event_open, &attributes, state->tid, -1, -1, PERF_FLAG_FD_CLOEXEC),
+        .address = address,
+        .counter = has_room ? open_counter(state->tid, address) : -1,
+        .switches = state->switches,
         .quiet_since_ns = now_ns(),
     };
 
     return g_memdup2(&relock, sizeof relock);
 }
 
-/* Without a count, every signal has to pass for progress. `relock` may be NULL. */
-static uint64_t quiet_since(struct relock *relock)
+/* Without a counter, any running has to pass for progress. */
+static bool may_have_gone_on(const struct relock *relock, const struct thread_state *state)
 {
     uint64_t writes;
 
-    if (!relock || read(relock->counter, &writes, sizeof writes) != sizeof writes)
-        return now_ns();
-    if (writes != relock->writes)
-        relock->quiet_since_ns = now_ns();
-    relock->writes = writes;
-    return relock->quiet_since_ns;
+    if (read(relock->counter, &writes, sizeof writes) != sizeof writes)
+        return state->switches != relock->switches;
+    return writes > 0;
 }
 
-/* It is kept while the thread runs its handler, or the count would seldom last. */
-static bool is_still_wanted(const struct relock *relock, const struct thread_state *state)
+/* It is also kept while the thread runs its handler, or it would seldom last. */
+static bool still_stands(const struct relock *relock, const struct thread_state *state,
+                         uint64_t address)
 {
-    return state->futex_word == relock->mutex ||
-           (state->run == RUN_STATE_RUNNING && relock->writes == 0);
+    return (address == relock->address || (!address && state->run == RUN_STATE_RUNNING)) &&
+           !may_have_gone_on(relock, state);
 }
 
 void relocks_check(struct capture *capture, GArray *states)
@@ -88,20 +130,17 @@ void relocks_check(struct capture *capture, GArray *states)
     each_element (struct thread_state, state, states) {
         void *tid = GINT_TO_POINTER(state->tid);
         struct relock *relock = before ? g_hash_table_lookup(before, tid) : NULL;
+        uint64_t address = telltale_address(state);
 
-        if (relock && is_still_wanted(relock, state))
+        if (relock && still_stands(relock, state, address))
             g_hash_table_steal(before, tid);
-        else if (is_interrupted_relock(state))
+        else if (address)
             relock =
-                g_hash_table_size(capture->relocks) < MAX_RELOCKS ? create_relock(state) : NULL;
+                create_relock(state, address, g_hash_table_size(capture->relocks) < MAX_COUNTERS);
         else
             continue;
-        if (relock)
-            g_hash_table_insert(capture->relocks, tid, relock);
-
-        uint64_t since_ns = quiet_since(relock);
-
-        if (state->interrupted_since_ns)
-            state->retrying_since_ns = MAX(state->retrying_since_ns, since_ns);
+        g_hash_table_insert(capture->relocks, tid, relock);
+        if (address)
+            state->retrying_since_ns = MAX(state->retrying_since_ns, relock->quiet_since_ns);
     }
 }

@@ -70,6 +70,24 @@ void capture_read_words(struct capture *capture, word_filter *evict, word_visito
     }
 }
 
+void capture_forget_homes(struct capture *capture, process_filter *has_ended, void *context)
+{
+    int map = bpf_map__fd(capture->bpf->maps.homes_by_place);
+    g_autoptr(GArray) ended = g_array_new(false, false, sizeof(struct file_place));
+    struct file_place place;
+    struct word_key home;
+    const void *after = NULL;
+
+    /* Deleting meanwhile would start the walk again, as the kernel's own evictions may. */
+    for (int i = 0; i < MAX_SHARED_WORDS && bpf_map_get_next_key(map, after, &place) == 0; i++) {
+        if (bpf_map_lookup_elem(map, &place, &home) == 0 && has_ended(home.process, context))
+            g_array_append_val(ended, place);
+        after = &place;
+    }
+    each_element (const struct file_place, each, ended)
+        bpf_map_delete_elem(map, each);
+}
+
 void words_join_retries(struct source *source, struct process_id process,
                         struct address_range words)
 {
