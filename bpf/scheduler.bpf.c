@@ -162,6 +162,9 @@ static __always_inline bool see_run_delay(const struct task_struct *task,
     __u64 delay_ns = task->sched_info.run_delay - state->run_delay_ns;
 
     state->run_delay_ns += delay_ns;
+    /* A thread that could not run has not been slow to retry its wait. */
+    if (state->interrupted_ns)
+        state->interrupted_ns += delay_ns;
     if (phase != PHASE_OUTSIDE)
         return false;
     state->preempted_ns += delay_ns;

@@ -72,7 +72,7 @@ static __always_inline void begin_wait(struct task_struct *task, struct traced_t
     __u64 now = bpf_ktime_get_ns();
 
     /* A condition variable moves its waiters between two neighbouring words. */
-    if (now - state->interrupted_ns > RETRY_GAP_NS || state->wait.address / 8 != address / 8)
+    if (now > state->interrupted_ns + RETRY_GAP_NS || state->wait.address / 8 != address / 8)
         state->retrying_since_ns = now;
     if (state->wait.address != address ||
         task->se.sum_exec_runtime - state->lost_at_cpu_ns > MAX_LOSING_CPU_NS)
