@@ -90,12 +90,12 @@ def test_the_static_binary_needs_no_other_file(static, lab, bank, cgroup, tmp_pa
     check_bank_deadlock(agent.json("/findings")["active"][0])
 
 
-def test_the_static_binary_serves_an_ordinary_user_on_linux_5_10(static, bank, build, tmp_path):
+def test_the_static_binary_serves_an_ordinary_user_on_linux_5_10(static, bank, tmp_path):
     (tmp_path / "script").write_text("user.sh")
     subprocess.run([ROOT / "tools" / "as-owner", "mkdir", "-p", ROOT / "build" / "kernels"])
     subprocess.run([ROOT / "tools" / "guest", "-o", tmp_path, "linux-image-cloud-amd64@bullseye",
                     tmp_path / "script", ROOT / "tests" / "guest" / "user.sh", static, bank,
-                    build("workloads/convoy.c"), f"{shutil.which('setpriv')}:/opt/setpriv"],
+                    f"{shutil.which('setpriv')}:/opt/setpriv"],
                    check=True)
     text = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert text["release.txt"].startswith("5.10.") and text["command.status"] == "3\n"
@@ -103,7 +103,8 @@ def test_the_static_binary_serves_an_ordinary_user_on_linux_5_10(static, bank, b
         [finding] = json.loads(text[case + ".json"])["findings"]
         check_bank_deadlock(finding)
     assert "since Linux 5.10" in text["root.json"]
-    assert json.loads(text["contention.json"])["locks"][0]["name"] == "journal_lock"
+    assert {lock["name"] for lock in json.loads(text["contention.json"])["locks"]} == {
+        "journal_lock", "accounts_lock"}
     assert "Source: procfs" in text["doctor.txt"] and "Source: procfs" in text["root-doctor.txt"]
 
 

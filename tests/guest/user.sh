@@ -16,6 +16,6 @@ until [ "$(cat /proc/$!/comm)" = main ]; do sleep 0.1; done
 # Only "no finding yet" is waited out.
 while $as_user lockbpf --once --stall 1h -p $! -o once.json >/dev/null; do :; done
 lockbpf --once -p $! -o root.json >/dev/null
+# These waits last, so a look catches them however slow the guest is.
+$as_user lockbpf -d 2 -p $! -o contention.json >/dev/null
 kill $!
-
-$as_user lockbpf -o contention.json -- convoy 3 >/dev/null
