@@ -142,7 +142,7 @@ static __always_inline void end_sleep(struct task_struct *task, struct traced_th
     if (!sleep_lacks_processor(&sleep->key))
         __sync_fetch_and_add(&stats->totals.run_queue_ns,
                              time_in_run_queue(state, sleep->start_ns, duration));
-    if (!has_user_stack(task))
+    if (!has_user_stack(task) || (sleep->key.cause == SLEEP_PREEMPTED && !samples_preemptions))
         return;
 
     __u64 weight = sampler_weigh_or_first(sampler_for_sleep(sleep), duration, sleep->start_ns,

@@ -24,6 +24,7 @@ const volatile __u64 page_bytes;
 const volatile __u64 code_address_mask;
 const volatile bool profiling;
 const volatile bool uses_scheduler;
+const volatile bool samples_preemptions;
 const volatile bool tracking_holds;
 const volatile __u8 syscall_traits[MAX_SYSCALLS];
 

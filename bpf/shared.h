@@ -98,6 +98,7 @@ extern const volatile __u64 page_bytes;
 extern const volatile __u64 code_address_mask;
 extern const volatile bool profiling;
 extern const volatile bool uses_scheduler;
+extern const volatile bool samples_preemptions;
 extern const volatile bool tracking_holds;
 
 extern __u64 target_cgroup;

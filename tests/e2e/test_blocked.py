@@ -137,7 +137,7 @@ def test_a_kernel_lock_is_ranked_with_the_stacks_that_met_it(lab, build, scenari
 
 @needs_scheduler
 def test_a_lack_of_processors(lab, build):
-    outcome = run(lab, build, "one_processor")
+    outcome = run(lab, build, "one_processor", "--view", "all")
     rows = rows_of(outcome, "cpu")
     assert time_under("compute", rows) > 2e9
     assert all(row["run_queue_ns"] == row["wait_ns"] for row in rows)

@@ -111,6 +111,7 @@ static int run_watch(void *arguments, const struct operands *operands, GError **
         return examine(watch, error);
     watch->settings.ends_with_snapshot =
         watch->settings.once || watch->settings.timeout_ns || watch->outputs.options.threads;
+    watch->settings.samples_preemptions = watch->outputs.options.view == VIEW_ALL;
     commentary_init(&watch->commentary, &watch->outputs.options);
 
     int status = trace(watch, error);

@@ -30,8 +30,9 @@ struct settings {
     bool exit_on_deadlock;
     bool ends_with_snapshot;
     bool spares_idle; /* threads parked on condition variables and semaphores are only sampled */
-    uint64_t duration_ns; /* 0 for no limit */
-    uint64_t timeout_ns;  /* likewise; a run that reaches it has failed */
+    bool samples_preemptions; /* they land in any code, whose symbols must then be loaded */
+    uint64_t duration_ns;     /* 0 for no limit */
+    uint64_t timeout_ns;      /* likewise; a run that reaches it has failed */
     uint64_t stall_ns;
     uint64_t safepoint_ns;
     uint64_t max_debug_bytes; /* held for source lines; 0 for no limit */

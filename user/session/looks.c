@@ -7,7 +7,7 @@
 #define LOOK_PERIOD_NS       (200 * NS_PER_MS)
 #define FAST_LOOK_PERIOD_NS  (40 * NS_PER_MS) /* while looks are measuring a wait */
 #define MAX_LOOK_PERIOD_NS   (5 * NS_PER_S)
-#define LOOK_COST_FACTOR     150 /* looks take this fraction of a processor, up to that period */
+#define LOOK_COST_FACTOR     250 /* looks take this fraction of a processor, up to that period */
 #define MIN_LOOK_GAP_NS      (2 * NS_PER_MS)
 #define GIVE_UP_NS           (10 * NS_PER_S)  /* when every look fails */
 #define SAMPLING_PERIOD_NS   (10 * NS_PER_MS) /* while they are all that measures contention */

@@ -16,6 +16,7 @@ static struct source *open_capture(struct session *session, GError **error)
         .cgroup_id = session->cgroup_id,
         .profiling = !settings->once,
         .spares_idle = settings->spares_idle,
+        .samples_preemptions = settings->samples_preemptions,
         .deep = settings->deep,
         .source = settings->source,
     };

@@ -12,6 +12,7 @@ struct capture_settings {
     uint64_t cgroup_id;
     bool profiling;   /* otherwise only looks are possible, and nothing is attached */
     bool spares_idle; /* few idle waits are sampled */
+    bool samples_preemptions;
     bool deep;
     enum source_choice source;
 };
