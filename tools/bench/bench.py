@@ -1,8 +1,8 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro servers agent once python training growth, and deep, which boots a guest and
-runs only when it is named. TURNS, 9 by default, sets how long most of them take.
+The parts are: micro servers shares agent once python training growth, and deep, which boots a guest
+and runs only when it is named. TURNS, 9 by default, sets how long most of them take.
 """
 import os
 import subprocess
@@ -18,14 +18,15 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from running import (BPFTRACE, OFFCPUTIME, UNTRACED, Process, Tracer, Usage, ask, attached,
-                     cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, resident_mib, sources,
-                     started, usage_of)
+                     cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, probe_seconds,
+                     resident_mib, sources, started, timed_programs, usage_of)
 from servers import Load, loads
 
 TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
 TRAINING_ROUNDS = 4
 SERVER_ROUNDS = 5
+SHARE_SECONDS = 6
 SETTLING_SECONDS = 2  # so that no wait is too young to judge
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HERE = Path(__file__).parent
@@ -152,6 +153,21 @@ def servers() -> None:
                 (row(name, starting) for name, starting in loads(BUILD).items()))
 
 
+def shares() -> None:
+    """The noise in servers() is more than lockbpf costs, so this adds up the cost itself."""
+    def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
+        with starting as load, attached(lockbpf(BUILD), load.pid) as pid, timed_programs():
+            load.run_for(SHARE_SECONDS)  # lets sampling settle, and symbols load
+            before = load.cpu_seconds(), cpu_seconds(pid), probe_seconds(pid)
+            load.run_for(SHARE_SECONDS)
+            after = load.cpu_seconds(), cpu_seconds(pid), probe_seconds(pid)
+        server, own, probes = (end - start for start, end in zip(before, after))
+        return [name, *(f"{part / server:.1%}" for part in (own, probes, own + probes))]
+    print_table("lockbpf's processor time, as a share of the server's",
+                ["Work", "Its process", "Its BPF programs", "Both"],
+                (row(name, starting) for name, starting in loads(BUILD).items()))
+
+
 def agent() -> None:
     def row(source: str) -> list[str]:
         crowd = [str(BUILD / "bench/fleet"), "100", "99"]
@@ -267,7 +283,7 @@ def growth() -> None:
 
 def main() -> None:
     parts = {part.__name__: part
-             for part in (micro, deep, servers, agent, once, python, training, growth)}
+             for part in (micro, deep, servers, shares, agent, once, python, training, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
     for name in sys.argv[2:] or [name for name in parts if name != "deep"]:

@@ -32,13 +32,16 @@ class Load:
         time.sleep(seconds)
         os.killpg(self.group, signal.SIGSTOP)
 
+    def cpu_seconds(self) -> float:
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        return sum(map(cpu_seconds, [self.pid, *map(int, children)]))
+
     def cost(self, tracer_pid: int) -> float:
         """Runs one round. Gives the server's and its tracer's processor time for a unit of work."""
-        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
-        pids = [self.pid, *map(int, children), tracer_pid]
-        work, seconds = self.work_done(), sum(map(cpu_seconds, pids))
+        work, before = self.work_done(), self.cpu_seconds() + cpu_seconds(tracer_pid)
         self.run_for(ROUND_SECONDS)
-        return (sum(map(cpu_seconds, pids)) - seconds) / max(self.work_done() - work, 1)
+        used = self.cpu_seconds() + cpu_seconds(tracer_pid) - before
+        return used / max(self.work_done() - work, 1)
 
 
 @contextmanager
