@@ -131,7 +131,7 @@ static void step(struct agent *agent)
 static int timeout_ms(const struct agent *agent)
 {
     uint64_t due_ns = next_due_ns(agent);
-    uint64_t left_ms = (due_ns - MIN(now_ns(), due_ns) + NS_PER_MS - 1) / NS_PER_MS;
+    uint64_t left_ms = (time_until(due_ns) + NS_PER_MS - 1) / NS_PER_MS;
     uint64_t server_ms = server_timeout_ms(agent->server);
 
     return (int)MIN(left_ms, server_ms);

@@ -463,7 +463,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
         return UINT64_MAX;
     each_value (const struct safepoint_target, target, safepoints->targets)
         due_ns = MIN(due_ns, next_milestone(run, target));
-    return due_ns <= now_ns() + FATAL_AFTER_NS ? due_ns - MIN(now_ns(), due_ns) : UINT64_MAX;
+    return due_ns <= now_ns() + FATAL_AFTER_NS ? time_until(due_ns) : UINT64_MAX;
 }
 
 static uint64_t tick(void *self)

@@ -103,7 +103,7 @@ static void send_signal(const struct handle *handle, int number)
 static void await_exit(struct handle *handle, uint64_t deadline_ns)
 {
     struct pollfd exited = {.fd = handle->fd, .events = POLLIN};
-    uint64_t left_ns = deadline_ns - MIN(now_ns(), deadline_ns);
+    uint64_t left_ns = time_until(deadline_ns);
 
     if (handle->fd >= 0)
         poll(&exited, 1, (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));

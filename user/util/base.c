@@ -51,6 +51,13 @@ uint64_t now_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t time_until(uint64_t deadline_ns)
+{
+    uint64_t now = now_ns();
+
+    return deadline_ns - MIN(now, deadline_ns);
+}
+
 uint64_t process_cpu_ns(void)
 {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);

@@ -73,6 +73,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* CLOCK_MONOTONIC, which is also the clock of the BPF programs. */
 uint64_t now_ns(void);
+/* By that clock, and 0 once it has passed. */
+uint64_t time_until(uint64_t deadline_ns);
 /* The processor time that lockbpf has used, and its calling thread. */
 uint64_t process_cpu_ns(void);
 uint64_t thread_cpu_ns(void);

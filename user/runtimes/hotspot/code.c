@@ -35,7 +35,8 @@ static uint64_t find_blob_in_heap(const struct hotspot *jvm, uint64_t heap, uint
         return 0;
 
     uint64_t hops = hotspot_word(jvm, heap + jvm->fields[HOTSPOT_HEAP_SEGMENTS], HOTSPOT_SPACE_LOW);
-    uint64_t shift = MIN(hotspot_number(jvm, heap, HOTSPOT_HEAP_SHIFT, 4), MAX_SEGMENT_SHIFT);
+    uint64_t stated_shift = hotspot_number(jvm, heap, HOTSPOT_HEAP_SHIFT, 4);
+    uint64_t shift = MIN(stated_shift, MAX_SEGMENT_SHIFT);
     uint64_t segment = (address - low) >> shift;
 
     for (int i = 0; i < MAX_SEGMENT_HOPS; i++) {
