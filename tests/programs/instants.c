@@ -143,8 +143,8 @@ static void vfork_child(void)
 {
     spawn("holder", hold_against_child);
     meet(2);
-    if (vfork() == 0) {
-        child = syscall(SYS_gettid);
+    if (vfork() == 0) {              /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        child = syscall(SYS_gettid); /* NOLINT(clang-analyzer-unix.Vfork) */
         keep_first_lock();
         _exit(0);
     }
@@ -183,7 +183,7 @@ static KEEP void await_peers(void)
 static void rank(void)
 {
     spawn("announcer", announce_and_rest);
-    if (strcmp(getenv("RANK"), "2") == 0)
+    if (strcmp(getenv("RANK") ?: "", "2") == 0)
         run_in_thread("loader", rest);
     else
         await_peers();

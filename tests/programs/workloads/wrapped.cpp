@@ -43,6 +43,7 @@ int main()
     std::vector<db::Mutex> rows(3);
     std::vector<std::thread> threads;
 
+    threads.reserve(6);
     for (int i = 0; i < 6; i++)
         threads.emplace_back(work, &rows);
     for (std::thread &thread : threads)
