@@ -8,6 +8,7 @@
 
 #include "elf/image_internal.h"
 #include "elf/line_table.h"
+#include "elf/lines.h"
 #include "elf/symbols.h"
 #include "util/notes.h"
 
@@ -35,14 +36,19 @@ static struct image *compile(const char *source, const char *flags)
 }
 
 /* Returns how many addresses have a line. */
-static int compare_with_libdw(Dwarf *dwarf, Dwarf_Die *unit)
+static int compare_with_libdw(const char *source, const char *flags)
 {
+    struct image *image = compile(source, flags);
+    Dwarf *dwarf = image_dwarf(image);
     struct line_table *table = line_table_read(dwarf_getelf(dwarf), 0, "/unused");
+    Dwarf_Die unit;
+    Dwarf_CU *next;
     int found = 0;
 
     assert_non_null(table);
+    assert_int_equal(dwarf_get_units(dwarf, NULL, &next, NULL, NULL, &unit, NULL), 0);
     for (uint64_t address = 0; address < 0x4000; address++) {
-        Dwarf_Line *expected = dwarf_getsrc_die(unit, address);
+        Dwarf_Line *expected = dwarf_getsrc_die(&unit, address);
         uint64_t file;
         uint64_t line;
         int expected_line;
@@ -59,6 +65,7 @@ static int compare_with_libdw(Dwarf *dwarf, Dwarf_Die *unit)
         found++;
     }
     line_table_destroy(table);
+    image_unref(image);
     return found;
 }
 
@@ -76,16 +83,39 @@ UNIT_TEST(lines_agree_with_libdw_in_every_format)
                                           "-gdwarf-5 -gdwarf64 -gno-as-loc-support -gz",
                                           "-gdwarf-5 -ffunction-sections"};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        struct image *image = compile(source, formats[i]);
-        Dwarf *dwarf = image_dwarf(image);
-        Dwarf_Die unit;
-        Dwarf_CU *next;
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        assert_true(compare_with_libdw(source, formats[i]) > 40);
+}
 
-        assert_int_equal(dwarf_get_units(dwarf, NULL, &next, NULL, NULL, &unit, NULL), 0);
-        assert_true(compare_with_libdw(dwarf, &unit) > 40);
-        image_unref(image);
-    }
+UNIT_TEST(lines_agree_with_libdw_through_a_long_function)
+{
+    g_autoptr(GString) source = g_string_new("void fill(volatile int *slot) {\n");
+
+    for (int i = 0; i < 1000; i++)
+        g_string_append_printf(source, "    *slot = %d;\n", i);
+    g_string_append(source, "}\n");
+    assert_true(compare_with_libdw(source->str, "-g") > 4000);
+}
+
+UNIT_TEST(a_function_inside_another_has_its_inlined_calls)
+{
+    static const char source[] = "static void mark(volatile int *slot) { *slot = 1; }\n"
+                                 "void *outer(void) {\n"
+                                 "    void inner(int *slot) { mark(slot); }\n"
+                                 "    return inner;\n"
+                                 "}\n";
+    struct image *image = compile(source, "-g -fcf-protection=none");
+    struct symbol inner;
+
+    assert_true(image_symbol_named(image, "inner.0", &inner));
+
+    const struct stack *stack = image_source_frames(image, inner.start, true, NULL);
+
+    assert_int_equal(stack->depth, 2);
+    assert_string_equal(stack->frames[0].function, "mark");
+    assert_int_equal(stack->frames[1].line, 3);
+    stack_unref(stack);
+    image_unref(image);
 }
 
 static void assert_public_alias_is_shown(int filler_names, const char *flags)
@@ -141,6 +171,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_agree_with_libdw_in_every_format),
+        cmocka_unit_test(lines_agree_with_libdw_through_a_long_function),
+        cmocka_unit_test(a_function_inside_another_has_its_inlined_calls),
         cmocka_unit_test(names_are_found_in_a_small_table_and_in_one_too_large_to_keep),
         cmocka_unit_test(an_export_is_the_version_that_the_loader_would_choose),
     };

@@ -4,7 +4,8 @@
  * rows whose addresses rise. Section 6.2 of the DWARF 5 standard has the details.
  *
  * libdw reads these too, but takes some 200 bytes for a row and sorts them all. Link-time
- * optimisation puts most of a program in one table, so one frame in CPython cost it 80 MiB.
+ * optimisation puts most of a program in one table, so one frame in CPython cost it 80 MiB. We keep
+ * no rows, only the machine's state at intervals, and run it again from there.
  */
 #include "elf/line_table.h"
 
@@ -14,30 +15,25 @@
 #include "elf/reader.h"
 
 #define LENGTH_OF_64_BITS 0xffffffff
+#define STRETCH_BYTES     512
 
 struct source_file {
     const char *name;
     uint64_t folder;
 };
 
-struct row {
+struct machine {
+    struct reader program;
     uint64_t address;
     uint32_t file;
     uint32_t line;
 };
 
-struct sequence {
+/* Some rows of one sequence. */
+struct stretch {
     uint64_t start;
     uint64_t end;
-    guint first_row;
-    guint end_row;
-};
-
-struct line_table {
-    GArray *folders; /* of struct source_file, as the files are */
-    GArray *files;
-    GArray *rows;
-    GArray *sequences; /* by start */
+    struct machine machine; /* at the first row, with a program that ends at the last */
 };
 
 struct header {
@@ -50,6 +46,13 @@ struct header {
     uint8_t line_range;
     uint8_t first_special_opcode;
     const uint8_t *operand_counts; /* of the standard opcodes, from 1 */
+};
+
+struct line_table {
+    struct header header;
+    GArray *folders; /* of struct source_file, as the files are */
+    GArray *files;
+    GArray *stretches; /* by start */
 };
 
 static struct reader read_section(Elf *elf, const char *name)
@@ -142,9 +145,10 @@ static bool read_list(const struct header *header, struct reader *reader, GArray
 }
 
 /* Leaves `unit` at the program. */
-static bool read_header(struct line_table *table, struct header *header, struct reader *unit,
-                        const char *unit_folder)
+static bool read_header(struct line_table *table, struct reader *unit, const char *unit_folder)
 {
+    struct header *header = &table->header;
+
     header->version = take_fixed(unit, 2);
     if (header->version < 2 || header->version > 5)
         return false;
@@ -169,58 +173,15 @@ static bool read_header(struct line_table *table, struct header *header, struct 
     return !reader.overran && header->line_range > 0;
 }
 
-struct machine {
-    struct line_table *table;
-    struct row row;
-    guint first_row; /* of the sequence in progress */
-};
-
-static void start_sequence(struct machine *machine)
+/* Returns whether the sequence goes on. */
+static bool run_extended(struct machine *machine)
 {
-    machine->row = (struct row){.file = 1, .line = 1};
-    machine->first_row = machine->table->rows->len;
-}
-
-/* Of several rows for one address, the last counts. */
-static void emit_row(struct machine *machine)
-{
-    GArray *rows = machine->table->rows;
-
-    if (rows->len > machine->first_row) {
-        struct row *last = &g_array_index(rows, struct row, rows->len - 1);
-
-        if (last->address == machine->row.address) {
-            *last = machine->row;
-            return;
-        }
-        if (last->file == machine->row.file && last->line == machine->row.line)
-            return;
-    }
-    g_array_append_val(rows, machine->row);
-}
-
-static void end_sequence(struct machine *machine)
-{
-    GArray *rows = machine->table->rows;
-    struct sequence sequence = {0, machine->row.address, machine->first_row, rows->len};
-
-    if (rows->len > machine->first_row)
-        sequence.start = g_array_index(rows, struct row, machine->first_row).address;
-    /* A start of 0 is the linker's mark on discarded code. */
-    if (sequence.start != 0 && sequence.start < sequence.end)
-        g_array_append_val(machine->table->sequences, sequence);
-    start_sequence(machine);
-}
-
-static void run_extended(struct machine *machine, struct reader *program)
-{
-    struct reader operands = take_part(program, take_number(program));
+    struct reader operands = take_part(&machine->program, take_number(&machine->program));
     uint8_t opcode = take_byte(&operands);
 
-    if (opcode == DW_LNE_end_sequence)
-        end_sequence(machine);
-    else if (opcode == DW_LNE_set_address)
-        machine->row.address = take_fixed(&operands, sizeof(uint64_t));
+    if (opcode == DW_LNE_set_address)
+        machine->address = take_fixed(&operands, sizeof(uint64_t));
+    return opcode != DW_LNE_end_sequence;
 }
 
 /* One byte gives a step of both the address and the line. */
@@ -231,27 +192,25 @@ static uint64_t address_step(const struct header *header, uint8_t special_opcode
     return instructions * header->instruction_bytes;
 }
 
-static void run_standard(struct machine *machine, const struct header *header, uint8_t opcode,
-                         struct reader *program)
+static void run_standard(struct machine *machine, const struct header *header, uint8_t opcode)
 {
+    struct reader *program = &machine->program;
+
     switch (opcode) {
-    case DW_LNS_copy:
-        emit_row(machine);
-        break;
     case DW_LNS_advance_pc:
-        machine->row.address += take_number(program) * header->instruction_bytes;
+        machine->address += take_number(program) * header->instruction_bytes;
         break;
     case DW_LNS_advance_line:
-        machine->row.line += take_leb128(program, true);
+        machine->line += take_leb128(program, true);
         break;
     case DW_LNS_set_file:
-        machine->row.file = take_number(program);
+        machine->file = take_number(program);
         break;
     case DW_LNS_const_add_pc:
-        machine->row.address += address_step(header, UINT8_MAX);
+        machine->address += address_step(header, UINT8_MAX);
         break;
     case DW_LNS_fixed_advance_pc:
-        machine->row.address += take_fixed(program, 2);
+        machine->address += take_fixed(program, 2);
         break;
     default:
         for (int i = 0; i < header->operand_counts[opcode - 1]; i++)
@@ -259,53 +218,74 @@ static void run_standard(struct machine *machine, const struct header *header, u
     }
 }
 
-static void run_program(struct line_table *table, const struct header *header,
-                        struct reader *program)
+/* Returns false at the end of a sequence. */
+static bool run_to_row(struct machine *machine, const struct header *header)
 {
-    struct machine machine = {.table = table};
-
-    start_sequence(&machine);
-    while (reader_has_more(program)) {
-        uint8_t opcode = take_byte(program);
+    while (reader_has_more(&machine->program)) {
+        uint8_t opcode = take_byte(&machine->program);
 
         if (opcode >= header->first_special_opcode) {
-            machine.row.address += address_step(header, opcode);
-            machine.row.line +=
+            machine->address += address_step(header, opcode);
+            machine->line +=
                 header->line_base + (opcode - header->first_special_opcode) % header->line_range;
-            emit_row(&machine);
-        } else if (opcode == 0) {
-            run_extended(&machine, program);
-        } else {
-            run_standard(&machine, header, opcode, program);
+            return true;
         }
+        if (opcode == DW_LNS_copy)
+            return true;
+        if (opcode != 0)
+            run_standard(machine, header, opcode);
+        else if (!run_extended(machine))
+            break;
     }
-    g_array_sort(table->sequences, compare_starts);
+    return false;
+}
+
+static void index_sequence(struct line_table *table, struct reader *program)
+{
+    struct machine machine = {*program, .file = 1, .line = 1};
+    bool has_row = run_to_row(&machine, &table->header);
+    bool is_discarded = machine.address == 0; /* the linker's mark */
+
+    while (has_row) {
+        struct stretch stretch = {.start = machine.address, .machine = machine};
+
+        do {
+            stretch.machine.program.end = machine.program.at;
+            has_row = run_to_row(&machine, &table->header);
+        } while (has_row && machine.program.at - stretch.machine.program.at < STRETCH_BYTES);
+        stretch.end = machine.address;
+        if (!is_discarded && stretch.start < stretch.end)
+            g_array_append_val(table->stretches, stretch);
+    }
+    *program = machine.program;
 }
 
 struct line_table *line_table_read(Elf *elf, uint64_t offset, const char *unit_folder)
 {
     struct line_table *table = g_new(struct line_table, 1);
     struct reader section = read_section(elf, "line");
-    struct header header = {read_section(elf, "str"), read_section(elf, "line_str"),
-                            .offset_bytes = 4};
 
+    *table = (struct line_table){
+        .header = {read_section(elf, "str"), read_section(elf, "line_str"), .offset_bytes = 4},
+        .folders = g_array_new(false, true, sizeof(struct source_file)),
+        .files = g_array_new(false, true, sizeof(struct source_file)),
+        .stretches = g_array_new(false, false, sizeof(struct stretch)),
+    };
     take_part(&section, offset);
 
-    uint64_t length = take_fixed(&section, header.offset_bytes);
+    uint64_t length = take_fixed(&section, table->header.offset_bytes);
 
     if (length == LENGTH_OF_64_BITS) {
-        header.offset_bytes = 8;
-        length = take_fixed(&section, header.offset_bytes);
+        table->header.offset_bytes = 8;
+        length = take_fixed(&section, table->header.offset_bytes);
     }
 
     struct reader unit = take_part(&section, length);
 
-    table->folders = g_array_new(false, true, sizeof(struct source_file));
-    table->files = g_array_new(false, true, sizeof(struct source_file));
-    table->rows = g_array_new(false, false, sizeof(struct row));
-    table->sequences = g_array_new(false, false, sizeof(struct sequence));
-    if (!section.overran && read_header(table, &header, &unit, unit_folder)) {
-        run_program(table, &header, &unit);
+    if (!section.overran && read_header(table, &unit, unit_folder)) {
+        while (reader_has_more(&unit))
+            index_sequence(table, &unit);
+        g_array_sort(table->stretches, compare_starts);
         if (!unit.overran)
             return table;
     }
@@ -317,34 +297,27 @@ void line_table_destroy(struct line_table *table)
 {
     g_array_unref(table->folders);
     g_array_unref(table->files);
-    g_array_unref(table->rows);
-    g_array_unref(table->sequences);
+    g_array_unref(table->stretches);
     g_free(table);
 }
 
+/* Of several rows for one address, the last counts. */
 bool line_table_find(const struct line_table *table, uint64_t address, uint64_t *file,
                      uint64_t *line)
 {
-    ssize_t index = find_by_start(table->sequences, address);
+    ssize_t index = find_by_start(table->stretches, address);
 
     if (index < 0)
         return false;
 
-    const struct sequence *sequence = &g_array_index(table->sequences, struct sequence, index);
-    const struct row *rows = (const struct row *)table->rows->data;
-    guint low = sequence->first_row;
+    const struct stretch *stretch = &g_array_index(table->stretches, struct stretch, index);
+    struct machine machine = stretch->machine;
 
-    for (guint high = sequence->end_row; high - low > 1;) {
-        guint middle = low + (high - low) / 2;
-
-        if (rows[middle].address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    *file = rows[low].file;
-    *line = rows[low].line;
-    return address < sequence->end;
+    do {
+        *file = machine.file;
+        *line = machine.line;
+    } while (run_to_row(&machine, &table->header) && machine.address <= address);
+    return address < stretch->end;
 }
 
 static struct source_file entry_at(const GArray *list, uint64_t index)

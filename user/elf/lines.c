@@ -25,7 +25,9 @@ struct range {
 
 /* What is read of a unit when an address first falls in it. */
 struct unit {
+    Dwarf_Die die;
     GArray *functions;        /* of struct range */
+    bool has_inner_functions; /* whether those inside other functions have been looked for */
     struct line_table *lines; /* may be NULL */
 };
 
@@ -159,6 +161,7 @@ struct walk {
     GArray *ranges;
     int64_t ranges_left;
     Dwarf_Off reached;
+    bool enters_functions;
     bool met_damage;
 };
 
@@ -247,10 +250,31 @@ static void add_functions(struct walk *walk, Dwarf_Die *parent, int depth)
         walk->reached = dwarf_dieoffset(&child);
         if (tag == DW_TAG_subprogram)
             add_ranges(walk, &child);
-        if (tag != DW_TAG_inlined_subroutine)
+        if (tag == DW_TAG_subprogram ? walk->enters_functions : tag != DW_TAG_inlined_subroutine)
             add_functions(walk, &child, depth + 1);
     }
     walk->met_damage |= status < 0;
+}
+
+static void list_functions(struct debug_info *info, struct unit *unit)
+{
+    struct walk walk = {unit->functions, MAX_RANGES, .enters_functions = unit->has_inner_functions};
+
+    g_array_set_size(unit->functions, 0);
+    add_functions(&walk, &unit->die, 0);
+    info->is_damaged |= walk.met_damage;
+    g_array_sort(unit->functions, compare_starts);
+}
+
+/* Most of a unit is inside its functions, so that part is searched only when the rest has failed.
+ */
+static Dwarf_Die *find_function(struct debug_info *info, struct unit *unit, uint64_t address)
+{
+    if (!unit->has_inner_functions && !find_range(unit->functions, address)) {
+        unit->has_inner_functions = true;
+        list_functions(info, unit);
+    }
+    return find_range(unit->functions, address);
 }
 
 static struct line_table *read_lines(struct debug_info *info, Dwarf_Die *unit)
@@ -268,7 +292,7 @@ static struct line_table *read_lines(struct debug_info *info, Dwarf_Die *unit)
     return lines;
 }
 
-static const struct unit *unit_at(struct debug_info *info, uint64_t address)
+static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
     Dwarf_Die die;
 
@@ -279,15 +303,11 @@ static const struct unit *unit_at(struct debug_info *info, uint64_t address)
     struct unit *unit = g_hash_table_lookup(info->read_units, key);
 
     if (!unit) {
-        unit = g_new(struct unit, 1);
+        unit = g_new0(struct unit, 1);
+        unit->die = die;
         unit->functions = g_array_new(false, false, sizeof(struct range));
         unit->lines = read_lines(info, &die);
-
-        struct walk walk = {unit->functions, .ranges_left = MAX_RANGES};
-
-        add_functions(&walk, &die, 0);
-        info->is_damaged |= walk.met_damage;
-        g_array_sort(unit->functions, compare_starts);
+        list_functions(info, unit);
         g_hash_table_insert(info->read_units, key, unit);
     }
     return unit;
@@ -349,8 +369,8 @@ static void set_call_position(struct frame *caller, const struct unit *unit, Dwa
 /* `inner` is the function's frame, with room before it for the inlined ones. Returns the first. */
 static struct frame *add_source(struct debug_info *info, uint64_t address, struct frame *inner)
 {
-    const struct unit *unit = unit_at(info, address);
-    Dwarf_Die *function = unit ? find_range(unit->functions, address) : NULL;
+    struct unit *unit = unit_at(info, address);
+    Dwarf_Die *function = unit ? find_function(info, unit, address) : NULL;
     Dwarf_Die scope = function ? *function : (Dwarf_Die){0};
     uint64_t file;
     uint64_t line;
