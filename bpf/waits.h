@@ -96,14 +96,20 @@ static inline __noinline void sample_waiter(const struct traced_thread *state, _
     sample_stack(&sample, state, sampler_for(state->wait.address));
 }
 
+static __always_inline bool is_retried_by_runtime(const struct traced_thread *state)
+{
+    const struct address_range *retried = bpf_map_lookup_elem(&retried_words, &state->process);
+
+    return retried && state->wait.address - retried->start < retried->bytes;
+}
+
 /* The length of the wait that this sleep ends, or 0 if its runtime will go on with it. */
 static __always_inline __u64 counted_wait(const struct traced_thread *state, long result, __u64 now)
 {
-    const struct address_range *retried = NULL;
+    bool is_one_of_several =
+        result == -ETIMEDOUT || state->retrying_since_ns != state->wait.start_ns;
 
-    if (result == -ETIMEDOUT || state->retrying_since_ns != state->wait.start_ns)
-        retried = bpf_map_lookup_elem(&retried_words, &state->process);
-    if (!retried || state->wait.address - retried->start >= retried->bytes)
+    if (!is_one_of_several || !is_retried_by_runtime(state))
         return now - state->wait.start_ns;
     return result == -ETIMEDOUT ? 0 : now - state->retrying_since_ns;
 }

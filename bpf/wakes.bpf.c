@@ -117,6 +117,9 @@ static __always_inline void see_futex_wake(struct task_struct *task, const struc
     sleeper->woken_by = waker->tid;
     if (waker->wait.address == address)
         waker->lost_ns = 0; /* it releases the lock, so it had won it */
+    /* After its timeout it has backed off or done work, so its next wait is no retry. */
+    if (waker->interrupted_ns && waker->wait.is_timed && !is_retried_by_runtime(waker))
+        waker->interrupted_ns = 0;
 }
 
 static __noinline void sample_ender(struct traced_thread *sleeper, enum sample_role role,

@@ -85,6 +85,7 @@ static __always_inline void word_join(struct task_struct *task, const struct tra
         .start_ns = now,
         .op = op,
         .value = value,
+        .is_timed = syscall_argument3(regs) != 0,
         .word = {state->process, address},
     };
     if (!(op & FUTEX_PRIVATE_FLAG) && !(address & WORD_IDLE))

@@ -70,7 +70,7 @@ struct futex_wait {
     __u32 op;
     __u32 value;
     __u32 born; /* of the entry whose queue it joined; 0 if the map was full */
-    __u32 unused;
+    __u32 is_timed;
     struct word_key word; /* of its totals: another process's, if that waited on it first */
 };
 

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness import DEADLINE, needs_root
+from sources import on_both_sources, source  # noqa: F401 (a fixture)
 
 pytestmark = needs_root
 
@@ -39,3 +40,17 @@ def test_without_their_deadlines_the_same_cycles_are_deadlocks(lab, build):
     outcome = lab.look_until(target.pid, lambda seen: len(seen.kinds) >= len(WAYS), "--stall", "1h")
     assert outcome.kinds == ["deadlock"] * len(WAYS)
     assert not any(awaited["timed"] for awaited in waits_by_way(outcome).values())
+
+
+@on_both_sources
+def test_timeouts_with_a_back_off_between_them_are_no_stall(lab, build):
+    outcome = lab.run("--stall", "2s", "--", build("timed_retries.c"), "backs_off")
+    assert (outcome.status, outcome.kinds) == (0, [])
+    assert outcome.lock("wanted")["wait_ns"] > 3.9e9
+
+
+@on_both_sources
+def test_timeouts_with_nothing_between_them_are_a_stall(lab, build):
+    tracer = lab.watch("--stall", "500ms", "--", build("timed_retries.c"), "never_has_it")
+    outcome = tracer.wait_for("STALL").stop()
+    assert outcome.thread("trying")["waits_for"]["name"] == "wanted"
