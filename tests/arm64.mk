@@ -1,5 +1,6 @@
 # arm64 under QEMU. `make test` has the core of this, in tests/e2e/test_arm64.py.
-# ARM64_ONLY picks tests by name, as pytest's -k does.
+# ARM64_ONLY picks tests by name, as pytest's -k does. ARM64_KERNEL is another kernel to boot, in
+# any form that tools/guest takes.
 
 ARM64_UNIT_TESTS := $(addprefix $(BUILD)/arm64/plain/,test_arch test_probe_points)
 

@@ -24,8 +24,8 @@ def boot(kernel, *packages, release="arm64", files=()):
     subprocess.run([AS_OWNER, "mkdir", "-p", ROOT / "build" / "kernels"], check=True)
     root = subprocess.check_output([AS_OWNER, ROOT / "tools" / "sysroot", release, "busybox-static",
                                     "libstdc++6", *packages], text=True).strip()
-    return closing(Shell(KERNELS[kernel], BUILD / "static-arm64" / "lockbpf", root, files,
-                         seconds=7200))
+    image = os.environ.get("ARM64_KERNEL") or KERNELS[kernel]
+    return closing(Shell(image, BUILD / "static-arm64" / "lockbpf", root, files, seconds=7200))
 
 
 @pytest.fixture
