@@ -4,11 +4,14 @@ import signal
 import pytest
 
 import test_arm64
+import test_blocked
 import test_contention
 import test_cuda
 import test_cycles
 import test_hangs
+import test_leads
 import test_ownerless
+import test_sockets
 from arm64_guest import boot, build, lab  # noqa: F401 (fixtures)
 from cores import alarms
 from harness import ALARMS, members, wait_until
@@ -20,6 +23,7 @@ from test_cuda import shape, stand_in, watched  # noqa: F401 (fixtures)
 KERNELS = {"bookworm": "6.1", "sid": "current-16k"}
 
 every_hang = pytest.mark.parametrize("name", test_hangs.CASES)
+with_scheduler = pytest.mark.parametrize("shell", ["sid"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=KERNELS)
@@ -112,3 +116,32 @@ def test_look_alikes(lab, build, scenario):
 @test_cuda.in_both_shapes
 def test_the_cuda_stand_in(watched):
     test_cuda.test_blocked_time_is_in_the_profile_once(watched, "asleep")
+
+
+@pytest.mark.parametrize("scenario", test_leads.LEADS)
+def test_lead(lab, build, scenario):
+    test_leads.test_lead(lab, build, scenario)
+
+
+@pytest.mark.parametrize("scenario", ["both_read unix", "both_write tcp", "removed_fifo"])
+def test_cycle_between_processes(lab, build, scenario):
+    test_sockets.test_deadlock(lab, build, scenario)
+
+
+@with_scheduler
+def test_kinds_of_sleep(lab, build):
+    test_blocked.test_each_kind_of_sleep_agrees_with_the_programs_own_clock(lab, build)
+
+
+@with_scheduler
+def test_kernel_lock(lab, build):
+    test_blocked.test_a_kernel_lock_is_ranked_with_the_stacks_that_met_it(
+        lab, build, "one_address_space", "address space", "mmap-lock", "map_buffers")
+
+
+@with_scheduler
+def test_throttled(lab, build):
+    group = "/sys/fs/cgroup/limited"
+    lab.shell.run(f"mkdir {group} && echo +cpu >{group}/../cgroup.subtree_control && "
+                  f"echo 5000 >{group}/cpu.max")
+    test_blocked.test_a_throttled_cgroup(group, lab, build)
