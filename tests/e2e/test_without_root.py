@@ -406,3 +406,15 @@ def test_yama_is_named_and_a_command_gets_round_it(build, tmp_path):
         assert "`lockbpf -- COMMAND`" in guest.text(case + ".txt")
     assert "post_payment" in guest.text("command.txt") and "status 3" in guest.text("command.txt")
     assert "ptrace_scope=2" in guest.text("admin.txt") and "status 1" in guest.text("admin.txt")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two processors")
+def test_a_wait_whose_start_cannot_be_read_is_watched_until_it_is_long(user, build):
+    theirs, ours = sorted(os.sched_getaffinity(0))[:2]
+    target = user.start("taskset", "-c", theirs, build("stuck.c"), "unowned_lock")
+    target.wait_for("STANDING")
+    assert not user.run("--once", "-p", target.pid).has_note("only from when lockbpf came")
+    user.prefix = ["taskset", "-c", ours]
+    outcome = user.look_until(target.pid, lambda seen: seen.report["leads"])
+    assert outcome.report["leads"][0]["kind"] == "unknown-holder"
+    assert outcome.has_note("only from when lockbpf came")

@@ -3,9 +3,6 @@
 
 #include "report/report.h"
 
-/* A wait of this long is worth a lead, whatever --stall is. */
-#define LONG_WAIT_NS NS_PER_S
-
 static inline bool may_have_waited_long(const struct snapshot_thread *thread)
 {
     return thread->blocked_ns >= LONG_WAIT_NS || thread->is_age_unknown;

@@ -3,6 +3,9 @@
 
 #include "model/finding.h"
 
+/* A wait or a spin that has lasted this long may earn a lead, whatever --stall is. */
+#define LONG_WAIT_NS NS_PER_S
+
 struct snapshot_thread {
     name_t host; /* NULL unless the report merges several hosts */
     int pid;

@@ -1,5 +1,6 @@
 /* Takes the looks, and decides when the next one is due. */
 #include "collectors/processes.h"
+#include "model/snapshot.h"
 #include "session/internal.h"
 #include "util/notes.h"
 #include "waits/detail.h"
@@ -14,6 +15,7 @@
 #define SAMPLING_COST_FACTOR 20
 #define ONCE_MIN_LOOKS       6
 #define ONCE_LIMIT_NS        (2 * FATAL_AFTER_NS)
+#define ONCE_AGEING_NS       (LONG_WAIT_NS + FATAL_AFTER_NS)
 
 /* Returns NULL if the look fails. What the last good look showed then stands. */
 static GArray *read_threads(struct session *session)
@@ -96,6 +98,9 @@ static void plan_once(struct session *session, uint64_t again_in_ns)
 
     /* A wait that a timer keeps interrupting shows its age only to one who stays. */
     if (session->run.look.has_ticking_timers && elapsed_ns < ONCE_LIMIT_NS)
+        ripe_in_ns = FAST_LOOK_PERIOD_NS;
+    /* So does one whose start cannot be read, and only a long wait earns a lead. */
+    if (session->source->misses_ages && elapsed_ns < ONCE_AGEING_NS)
         ripe_in_ns = FAST_LOOK_PERIOD_NS;
     session->looks.count++;
     if (again_in_ns == NOT_DUE) {

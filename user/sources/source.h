@@ -28,7 +28,8 @@ struct file_usage {
 struct source {
     const struct memory_reader *memory;
     struct system *system;
-    bool is_instant; /* all of it is from one moment, and no wait has a known age */
+    bool is_instant;  /* all of it is from one moment, and no wait has a known age */
+    bool misses_ages; /* some sleep that began before we came counts only from then */
 
     /* An array of struct thread_state with every thread of the target and its guests, or NULL. */
     GArray *(*read_threads)(struct source *source, GError **error);

@@ -5,10 +5,8 @@
  */
 #pragma once
 
+#include "model/snapshot.h"
 #include "waits/look.h"
-
-/* A wait or a spin that has lasted this long may earn a lead. */
-#define LONG_WAIT_NS NS_PER_S
 
 /*
  * Samples the running threads of the target. That takes LONG_WAIT_NS if any seems to spin, and a

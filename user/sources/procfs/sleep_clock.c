@@ -18,6 +18,7 @@ struct reading {
 
 struct sleep_clock {
     struct reading readings[CPU_SETSIZE];
+    bool has_failed;
 };
 
 struct sleep_clock *sleep_clock_create(void)
@@ -65,7 +66,7 @@ uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid)
     uint64_t ran_ns = last_ran_ns(text);
     struct task_stat stat;
 
-    if (!ran_ns || !task_read_stat(pid, tid, &stat) || (unsigned)stat.processor >= CPU_SETSIZE)
+    if (!task_read_stat(pid, tid, &stat) || (unsigned)stat.processor >= CPU_SETSIZE)
         return now_ns();
 
     struct reading *reading = &clock->readings[stat.processor];
@@ -74,7 +75,13 @@ uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid)
         reading->clock_ns = read_clock_of(stat.processor);
         reading->taken_ns = now_ns();
     }
-    if (reading->clock_ns <= ran_ns)
+    clock->has_failed |= !reading->clock_ns;
+    if (!ran_ns || reading->clock_ns <= ran_ns)
         return now_ns();
     return reading->taken_ns - MIN(reading->clock_ns - ran_ns, reading->taken_ns);
+}
+
+bool sleep_clock_has_failed(const struct sleep_clock *clock)
+{
+    return clock->has_failed;
 }

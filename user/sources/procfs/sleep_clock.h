@@ -10,3 +10,5 @@ void sleep_clock_destroy(struct sleep_clock *clock);
 /* A time, as of now_ns(), since which the thread has not run. It is the present if none is known.
  */
 uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid);
+/* Whether the kernel has no such file, or some thread's processor was not one of ours. */
+bool sleep_clock_has_failed(const struct sleep_clock *clock);
