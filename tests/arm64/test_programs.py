@@ -11,7 +11,7 @@ import test_cycles
 import test_hangs
 import test_leads
 import test_ownerless
-import test_sockets
+import test_processes
 from arm64_guest import boot, build, lab  # noqa: F401 (fixtures)
 from cores import alarms
 from harness import ALARMS, members, wait_until
@@ -123,9 +123,9 @@ def test_lead(lab, build, scenario):
     test_leads.test_lead(lab, build, scenario)
 
 
-@pytest.mark.parametrize("scenario", ["both_read unix", "both_write tcp", "removed_fifo"])
+@pytest.mark.parametrize("scenario", test_processes.DEADLOCKS)
 def test_cycle_between_processes(lab, build, scenario):
-    test_sockets.test_deadlock(lab, build, scenario)
+    test_processes.test_deadlock(lab, build, scenario)
 
 
 @with_scheduler

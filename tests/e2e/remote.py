@@ -67,14 +67,15 @@ class Shell:
 class RemoteProcess:
     """As much of subprocess.Popen as Running uses."""
 
-    def __init__(self, shell, argv, files, env=None):
+    def __init__(self, shell, argv, files, env=None, cwd="."):
         self.shell = shell
         self.files = files
         self.returncode = None
         added = [f"{name}={value}" for name, value in (env or {}).items()
                  if os.environ.get(name) != value]
         command = shlex.join(["env", *added, *map(str, argv)])
-        shell.write(files.with_suffix(".sh"), f"echo $$ >{files}.pid; exec {command}".encode())
+        script = f"echo $$ >{files}.pid; cd {cwd} && exec {command}"
+        shell.write(files.with_suffix(".sh"), script.encode())
         self.pid = int(shell.run(f"start {files}"))
         self.stdin = SimpleNamespace(write=self.feed, flush=lambda: None)
 

@@ -1,5 +1,6 @@
 """Sockets and FIFOs as edges of the graph, and what the snapshot says that a thread is doing."""
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,10 @@ def test_an_uninterruptible_thread_has_its_wait_channel(lab, build):
     doing = activities(lab.look_until(target.pid, has_settled))
     channel = Path(f"/proc/{target.pid}/wchan").read_text()
     assert doing["main"] == f"in clone, at {channel} in the kernel"
+
+
+def test_a_socket_that_the_kernel_does_not_list_says_so(lab):
+    target = lab.start(sys.executable, "-c", "from socket import *; "
+                       "socket(AF_NETLINK, SOCK_RAW, NETLINK_USERSOCK).recv(1)")
+    outcome = lab.look_until(target.pid, lambda seen: "in recv on" in seen.stdout)
+    assert "sock_diag does not list it" in outcome.report["snapshot"][0]["doing"]

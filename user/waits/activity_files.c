@@ -37,6 +37,8 @@ static void append_socket(GString *text, struct system *system, int tid, uint64_
 
     if (!system->find_socket || !system->find_socket(system, tid, inode, &facts)) {
         g_string_append_printf(text, "socket %" PRIu64, inode);
+        if (system->find_socket && with_peer)
+            g_string_append(text, " (sock_diag does not list it, so its peer is unknown)");
         return;
     }
 
