@@ -14,7 +14,7 @@ from library_load import share_of
 pytestmark = needs_root
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
-SECONDS = 8
+SECONDS = 40  # some totals come from samples, and those of a shorter run can be a tenth off
 TOLERANCE = 0.1
 
 # PostgreSQL keeps no times, so this samples what its backends say that they wait for.
