@@ -1,12 +1,9 @@
 /* `lockbpf agent TARGET`: watches for as long as it runs, and serves what it sees. */
-#include <malloc.h>
-
 #include "agent/agent.h"
 #include "commands/command.h"
 #include "commands/tracing.h"
 
-#define MAX_WORKLOADS     100000
-#define LARGE_BLOCK_BYTES (1 << 20)
+#define MAX_WORKLOADS 100000
 
 #define SETTING(member) offsetof(struct agent_arguments, agent.member)
 
@@ -45,8 +42,6 @@ static int run_agent(void *data, const struct operands *operands, GError **error
     /* A host has thousands of idle threads, and only --deep can find a deadlock among them. */
     arguments->tracing.spares_idle = !arguments->tracing.deep;
     arguments->tracing.needs_bpf = true;
-    /* Left to itself, malloc() comes to keep the memory of the largest look or report for good. */
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     return agent_run(&arguments->agent, &arguments->tracing, error);
 }
 

@@ -1,8 +1,11 @@
+#include <malloc.h>
 #include <signal.h>
 
 #include "commands/command.h"
 #include "elf/downloader.h"
 #include "util/say.h"
+
+#define LARGE_BLOCK_BYTES (1 << 20)
 
 static const struct command *const commands[] = {
     &watch_command, &top_command, &agent_command, &report_command, &doctor_command, NULL,
@@ -66,6 +69,8 @@ int main(int argc, char **argv)
 
     survive(SIGPIPE);
     survive(SIGXFSZ);
+    /* Left to itself, malloc() comes to keep the memory of the largest look or table for good. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 
     int status = run(command, argc - skipped, argv + skipped, &error);
 

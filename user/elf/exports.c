@@ -190,22 +190,32 @@ bool image_export(struct image *image, const char *name, struct symbol *symbol)
     return answer;
 }
 
-void image_each_export(struct image *image,
-                       void (*visit)(const struct symbol *export, void *context), void *context)
+GArray *image_exports_matching(struct image *image, bool (*is_wanted)(const char *name))
 {
+    GArray *found = g_array_new(false, false, sizeof(struct symbol));
     struct exports *exports = exports_of(image);
     auto_loan loan = kept_file_borrow(image->file.kept);
+    struct string_table all_names;
     struct table_cursor cursor;
     Elf64_Sym entry;
 
     if (exports->symbols.sh_size == 0)
-        return;
-    string_table_load(names_of(exports));
+        return found;
+    /* A table of its own, since only the wanted names are worth keeping. */
+    string_table_init(&all_names, exports->file, &exports->symbols);
+    string_table_load(&all_names);
     table_cursor_init(&cursor, exports->file, &exports->symbols);
     while (table_cursor_next(&cursor, &entry, sizeof entry)) {
+        const char *name = string_table_at(&all_names, entry.st_name);
+
+        if (!name || entry.st_shndx == SHN_UNDEF || !is_wanted(name))
+            continue;
+
         struct symbol export = symbol_of(exports, &entry);
 
-        if (export.name && entry.st_shndx != SHN_UNDEF)
-            visit(&export, context);
+        if (export.name)
+            g_array_append_val(found, export);
     }
+    string_table_deinit(&all_names);
+    return found;
 }

@@ -11,13 +11,15 @@
 
 #define MAX_INDEXED_FUNCTIONS (4 << 20)
 #define MAX_ALIASES           1024 /* linkers fold identical functions into one */
+#define NAME_BITS             30
 
+/* It is small, since one of PyTorch's libraries has over 400,000. */
 struct entry {
     uint64_t start;
-    uint64_t size;
-    uint32_t name; /* its offset among the strings */
-    bool is_dynamic;
-    bool is_local;
+    uint32_t size;
+    uint32_t name : NAME_BITS; /* its offset among the strings */
+    bool is_dynamic : 1;
+    bool is_local : 1;
 };
 
 struct unwound_function {
@@ -46,10 +48,11 @@ static void add_symbols(struct symbol_table *table, struct elf_file *file, GElf_
     table_cursor_init(&cursor, file, &header);
     while (table_cursor_next(&cursor, &symbol, sizeof symbol)) {
         int type = GELF_ST_TYPE(symbol.st_info);
-        struct entry entry = {symbol.st_value, symbol.st_size, symbol.st_name, is_dynamic,
-                              GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
+        struct entry entry = {symbol.st_value, MIN(symbol.st_size, UINT32_MAX), symbol.st_name,
+                              is_dynamic, GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
 
-        if (symbol.st_name == 0 || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
+        if (symbol.st_name == 0 || symbol.st_name >> NAME_BITS || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_size == 0)
             continue;
         if (type == STT_FUNC || type == STT_GNU_IFUNC)
             g_array_append_val(table->functions, entry);

@@ -17,9 +17,8 @@ bool image_symbol_named(struct image *image, const char *name, struct symbol *sy
 
 /* The default version of what the image exports by this name. Quick, and needs no debug file. */
 bool image_export(struct image *image, const char *name, struct symbol *symbol);
-/* Visits every version of each. It reads all their names, and keeps them. */
-void image_each_export(struct image *image,
-                       void (*visit)(const struct symbol *export, void *context), void *context);
+/* A new array of struct symbol, with every version of each. It reads the names of all exports. */
+GArray *image_exports_matching(struct image *image, bool (*is_wanted)(const char *name));
 
 /* What the loader puts in a slot of the global offset table. */
 struct import {

@@ -20,14 +20,6 @@ bool cuda_is_api_name(const char *name)
            g_str_has_prefix(name, "cufft");
 }
 
-static void add_if_api(const struct symbol *export, void *dispatches)
-{
-    struct dispatch dispatch = {.stub = *export};
-
-    if (export->size > 0 && cuda_is_api_name(export->name))
-        g_array_append_val(dispatches, dispatch);
-}
-
 static int compare_functions(const void *left, const void *right)
 {
     return COMPARE(((const struct entry_point *)left)->function,
@@ -38,8 +30,14 @@ static GArray *find_entry_points(struct image *image)
 {
     GArray *points = g_array_new(false, false, sizeof(struct entry_point));
     g_autoptr(GArray) dispatches = g_array_new(false, false, sizeof(struct dispatch));
+    g_autoptr(GArray) exports = image_exports_matching(image, cuda_is_api_name);
 
-    image_each_export(image, add_if_api, dispatches);
+    each_element (const struct symbol, export, exports) {
+        struct dispatch dispatch = {.stub = *export};
+
+        if (export->size > 0)
+            g_array_append_val(dispatches, dispatch);
+    }
     dispatch_find_bodies(image, dispatches);
     each_element (const struct dispatch, dispatch, dispatches) {
         struct entry_point point = {cuda_function_named(dispatch->stub.name), *dispatch};
