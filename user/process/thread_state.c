@@ -82,3 +82,10 @@ void thread_state_complete(struct thread_state *state, struct process *process)
         state->futex_word = 0;
     }
 }
+
+bool thread_slept_through(const struct thread_state *before, const struct thread_state *after)
+{
+    return before->run != RUN_STATE_RUNNING && before->run == after->run &&
+           before->switches == after->switches &&
+           process_key(before->process) == process_key(after->process);
+}

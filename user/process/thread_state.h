@@ -1,4 +1,4 @@
-/* What a thread's registers mean only together with the code of its process. */
+/* What a thread's state means only beside its process's code, or beside an earlier state. */
 #pragma once
 
 #include "model/thread.h"
@@ -9,3 +9,6 @@ uint64_t thread_pointer_to_pthread(struct process *process, uint64_t thread_poin
 
 /* Derives `pthread` where the source gave none, and checks the system call of a frozen thread. */
 void thread_state_complete(struct thread_state *state, struct process *process);
+
+/* Whether the thread has not run between two readings of it. */
+bool thread_slept_through(const struct thread_state *before, const struct thread_state *after);
