@@ -33,7 +33,7 @@ static GPtrArray *list_reports(const struct spool *spool)
     g_autoptr(GDir) folder = g_dir_open(spool->folder, 0, NULL);
 
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        if (g_pattern_match_simple(NAME_PATTERN, name))
+        if (pattern_matches(NAME_PATTERN, name))
             g_ptr_array_add(paths, g_build_filename(spool->folder, name, NULL));
     }
     g_ptr_array_sort(paths, compare_newest_first);

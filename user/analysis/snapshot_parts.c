@@ -1,7 +1,5 @@
 #include "analysis/snapshot_parts.h"
 
-#include <fnmatch.h>
-
 void partition_init(struct partition *partition)
 {
     partition->parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
@@ -41,7 +39,7 @@ void key_add_frame(GString *key, const struct frame *frame, bool with_position)
 
 static bool matches(const char *pattern, const char *text)
 {
-    return !pattern || (text && fnmatch(pattern, text, 0) == 0);
+    return !pattern || (text && pattern_matches(pattern, text));
 }
 
 const struct frame *find_frame(const struct stack *stack, const struct frame_pattern *patterns)

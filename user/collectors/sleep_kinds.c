@@ -46,7 +46,7 @@ static bool matches_any(const char *patterns, const char *call)
     g_auto(GStrv) each = g_strsplit(patterns, " ", -1);
 
     for (char **pattern = each; *pattern; pattern++) {
-        if (g_pattern_match_simple(*pattern, call))
+        if (pattern_matches(*pattern, call))
             return true;
     }
     return false;

@@ -148,8 +148,7 @@ static void terminate_strings(Elf *elf)
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name = name_of(elf, section, &header);
-        bool has_strings =
-            g_pattern_match_simple("*debug_*str*", name) && !strstr(name, "str_offsets");
+        bool has_strings = pattern_matches("*debug_*str*", name) && !strstr(name, "str_offsets");
         Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
 
         if (data && data->d_buf && data->d_size > 0)

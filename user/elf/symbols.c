@@ -24,7 +24,8 @@ struct entry {
 
 struct unwound_function {
     uint64_t start;
-    uint64_t description; /* the address of its entry in .eh_frame */
+    int32_t description; /* where its entry in .eh_frame is, from .eh_frame_hdr */
+    uint32_t size;       /* 0 until that entry is read */
 };
 
 struct symbol_table {
@@ -149,11 +150,27 @@ static GArray *read_unwound_functions(struct image *image)
             sizeof pair)
             break;
 
-        struct unwound_function function = {base + pair[0], base + pair[1]};
+        struct unwound_function function = {base + pair[0], .description = pair[1]};
 
         g_array_append_val(functions, function);
     }
     return functions;
+}
+
+/* 0 if its entry cannot be read, or is another function's. */
+static uint32_t read_unwound_size(struct image *image, const struct unwound_function *function)
+{
+    uint64_t address = image->frame_index.p_vaddr + function->description;
+    struct {
+        uint32_t length, common_entry;
+        int32_t start; /* from this field */
+        uint32_t size;
+    } entry;
+
+    if (image_read(image, address, &entry, sizeof entry) != sizeof entry ||
+        address + offsetof(typeof(entry), start) + entry.start != function->start)
+        return 0;
+    return entry.size;
 }
 
 bool image_unwound_function_at(struct image *image, uint64_t address, struct symbol *function)
@@ -164,19 +181,17 @@ bool image_unwound_function_at(struct image *image, uint64_t address, struct sym
         table->unwound = read_unwound_functions(image);
 
     ssize_t index = find_by_start(table->unwound, address);
-    const struct unwound_function *found =
-        index >= 0 ? &g_array_index(table->unwound, struct unwound_function, index) : NULL;
-    struct {
-        uint32_t length, common_entry;
-        int32_t start; /* from this field */
-        uint32_t size;
-    } entry;
 
-    if (!found || image_read(image, found->description, &entry, sizeof entry) != sizeof entry ||
-        found->description + offsetof(typeof(entry), start) + entry.start != found->start ||
-        address - found->start >= entry.size)
+    if (index < 0)
         return false;
-    *function = (struct symbol){found->start, entry.size, NULL};
+
+    struct unwound_function *found = &g_array_index(table->unwound, struct unwound_function, index);
+
+    if (!found->size)
+        found->size = read_unwound_size(image, found);
+    if (address - found->start >= found->size)
+        return false;
+    *function = (struct symbol){found->start, found->size, NULL};
     return true;
 }
 

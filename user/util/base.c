@@ -1,6 +1,7 @@
 #include "util/base.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
@@ -36,6 +37,11 @@ bool write_all(int fd, const GString *data)
             return false;
     }
     return true;
+}
+
+bool pattern_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, 0) == 0;
 }
 
 static uint64_t read_clock(clockid_t clock)

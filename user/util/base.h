@@ -69,6 +69,9 @@ int steal_fd(int *fd);
 /* Blocks until everything is written. Returns false with errno set. */
 bool write_all(int fd, const GString *data);
 
+/* A shell pattern, in which * stands for any text. Unlike GLib's, it allocates nothing. */
+bool pattern_matches(const char *pattern, const char *text);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* CLOCK_MONOTONIC, which is also the clock of the BPF programs. */

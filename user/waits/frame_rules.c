@@ -161,7 +161,7 @@ bool frame_mentions_function(const struct process *process, const struct site *s
          at = step.next) {
         if (step.flow == FLOW_CALL &&
             find_destination(process, site->image, &step, NULL, &callee) && callee.name &&
-            g_pattern_match_simple(pattern, callee.name))
+            pattern_matches(pattern, callee.name))
             return true;
     }
     return false;
@@ -173,9 +173,9 @@ static bool matches(const struct frame_rule *rule, const struct process *process
     const struct site *site = trace->frames[index].site;
     const char *callee = index > 0 ? libc_function(trace, index - 1) : "";
 
-    return g_pattern_match_simple(rule->function, trace_function(trace, index)) &&
-           (!rule->callee || g_pattern_match_simple(rule->callee, callee)) &&
-           (!rule->file || g_pattern_match_simple(rule->file, image_name(site->image))) &&
+    return pattern_matches(rule->function, trace_function(trace, index)) &&
+           (!rule->callee || pattern_matches(rule->callee, callee)) &&
+           (!rule->file || pattern_matches(rule->file, image_name(site->image))) &&
            (!rule->mentions || frame_mentions_function(process, site, rule->mentions));
 }
 

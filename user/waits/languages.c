@@ -33,7 +33,7 @@ static void admit_no_owner(struct look *look G_GNUC_UNUSED, struct thread *waite
 static bool runs_routine(const struct trace *trace, size_t index,
                          const struct trace *waiting G_GNUC_UNUSED)
 {
-    return index > 0 && g_pattern_match_simple(RUST_ONCE_CALL, trace_function(trace, index)) &&
+    return index > 0 && pattern_matches(RUST_ONCE_CALL, trace_function(trace, index)) &&
            strcmp(trace_function(trace, index - 1), "syscall") != 0 &&
            !trace_is_signal(trace, index - 1);
 }
@@ -79,7 +79,7 @@ static bool identify_futex(struct process *process G_GNUC_UNUSED, const struct f
         size_t frames = waiting_functions[row].kind == &rust_once ? 2 : MAX_RUNTIME_FRAMES;
 
         for (size_t i = 0; i < frames; i++) {
-            if (g_pattern_match_simple(waiting_functions[row].pattern, trace_function(trace, i)))
+            if (pattern_matches(waiting_functions[row].pattern, trace_function(trace, i)))
                 return identify_as(object, waiting_functions[row].kind,
                                    call->word - waiting_functions[row].writer_word * sizeof(int));
         }

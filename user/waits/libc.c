@@ -64,7 +64,7 @@ static const char *const stdio_functions[] = {
 
 static bool matches_any(const char *function, const char *const *patterns)
 {
-    while (*patterns && !g_pattern_match_simple(*patterns, function))
+    while (*patterns && !pattern_matches(*patterns, function))
         patterns++;
     return *patterns;
 }
@@ -124,7 +124,7 @@ static const struct wait_kind *kind_by_name(const struct trace *trace)
         const char *function = libc_function(trace, i);
 
         for (size_t j = 0; !is_glibc_internal && j < G_N_ELEMENTS(waiting_functions); j++) {
-            if (g_pattern_match_simple(waiting_functions[j].pattern, function))
+            if (pattern_matches(waiting_functions[j].pattern, function))
                 return waiting_functions[j].kind;
         }
         if (!is_glibc_internal && flavour_at(trace, 0) == LIBC_GLIBC)
@@ -177,7 +177,7 @@ static const struct wait_kind *kind_by_arguments(const struct futex_call *call)
 static ssize_t find_condition_wait(const struct trace *trace)
 {
     for (size_t i = 0; i < libc_count_frames(trace); i++) {
-        if (g_pattern_match_simple("pthread_cond_*wait", libc_function(trace, i)))
+        if (pattern_matches("pthread_cond_*wait", libc_function(trace, i)))
             return (ssize_t)i;
     }
     return -1;

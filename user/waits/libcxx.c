@@ -52,7 +52,7 @@ static const struct protocol writing = {
 
 static bool is_function(const struct trace *trace, size_t index, const char *pattern)
 {
-    return g_pattern_match_simple(pattern, trace_function(trace, index));
+    return pattern_matches(pattern, trace_function(trace, index));
 }
 
 /* Makes the wait one for the first argument of the innermost frame of this function. */

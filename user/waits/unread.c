@@ -74,7 +74,7 @@ static void note(guint found, struct report *report)
 
 static bool matches(const char *pattern, const char *text)
 {
-    return pattern && text && g_pattern_match_simple(pattern, text);
+    return pattern && text && pattern_matches(pattern, text);
 }
 
 void unread_note_processes(const struct look *look, struct report *report)

@@ -127,7 +127,7 @@ static bool is_library(const struct cpython *python, const struct image *image)
 static bool is_among(const struct site *site, const char *const *patterns)
 {
     for (const char *const *pattern = patterns; site->name && *pattern; pattern++) {
-        if (g_pattern_match_simple(*pattern, site->name))
+        if (pattern_matches(*pattern, site->name))
             return true;
     }
     return false;

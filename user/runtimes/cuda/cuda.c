@@ -288,7 +288,7 @@ static void survey(struct look *look, const GPtrArray *threads)
 
 static bool is_in_library(const struct frame *frame)
 {
-    return frame->module && (g_pattern_match_simple("libcuda.so*", frame->module) ||
+    return frame->module && (pattern_matches("libcuda.so*", frame->module) ||
                              g_str_has_prefix(frame->module, "libcufft"));
 }
 

@@ -166,7 +166,7 @@ static bool is_library(const char *class)
     static const char *const patterns[] = {"java.*", "javax.*", "jdk.*", "sun.*", "*$$Lambda*"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
-        if (g_pattern_match_simple(patterns[i], class))
+        if (pattern_matches(patterns[i], class))
             return true;
     }
     return false;
