@@ -1,7 +1,7 @@
 """usage: bench.py BUILD [PART...]
 
 Measures lockbpf beside its peers, and prints Markdown tables. docs/cost.md has the method.
-The parts are: micro servers shares agent once python training growth, and deep, which boots a guest
+The parts are: micro servers agent once python training growth, and deep, which boots a guest
 and runs only when it is named. TURNS, 9 by default, sets how long most of them take.
 """
 import os
@@ -12,20 +12,20 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
 from running import (BPFTRACE, OFFCPUTIME, UNTRACED, Process, Tracer, Usage, ask, attached,
-                     cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, probe_seconds,
-                     resident_mib, sources, started, timed_programs, usage_of)
+                     cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, resident_mib,
+                     sources, started, usage_of)
 from servers import Load, loads
+from switching import NO_PROBES, added_by, empty_probes, lockbpf_probes
 
 TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
 TRAINING_ROUNDS = 4
-SERVER_ROUNDS = 5
+SERVER_ROUNDS = 25
 SHARE_SECONDS = 6
 SETTLING_SECONDS = 2  # so that no wait is too young to judge
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
@@ -138,33 +138,24 @@ def deep() -> None:
 
 
 def servers() -> None:
-    tracers = [AGAIN, *(lockbpf_on(BUILD, source) for source in sources())]
-
-    def turn(load: Load, yardstick: Process, tracer: Tracer) -> list[Round]:
-        with attached(tracer, load.pid) as pid:
-            load.run_for(0.6)  # lets sampling settle, and symbols load
-            return [measure(yardstick, lambda: load.cost(pid)) for _ in range(SERVER_ROUNDS)]
+    def own_share(load: Load) -> float:
+        with attached(lockbpf(BUILD), load.pid) as pid:
+            time.sleep(SHARE_SECONDS)  # lets sampling settle, and symbols load
+            server, own = load.cpu_seconds(), cpu_seconds(pid)
+            time.sleep(SHARE_SECONDS)
+            return (cpu_seconds(pid) - own) / (load.cpu_seconds() - server)
 
     def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
-        with starting as load, started(HANDOFF, "uncontended") as yardstick:
-            return ratio_row(name, take_turns(tracers, partial(turn, load, yardstick)), tracers)
-    print_table("Processor time of a server and its tracer for the same work, against untraced",
-                ["Work", *(tracer.name for tracer in tracers)],
-                (row(name, starting) for name, starting in loads(BUILD).items()))
-
-
-def shares() -> None:
-    """The noise in servers() is more than lockbpf costs, so this adds up the cost itself."""
-    def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
-        with starting as load, attached(lockbpf(BUILD), load.pid) as pid, timed_programs():
-            load.run_for(SHARE_SECONDS)  # lets sampling settle, and symbols load
-            before = load.cpu_seconds(), cpu_seconds(pid), probe_seconds(pid)
-            load.run_for(SHARE_SECONDS)
-            after = load.cpu_seconds(), cpu_seconds(pid), probe_seconds(pid)
-        server, own, probes = (end - start for start, end in zip(before, after))
-        return [name, *(f"{part / server:.1%}" for part in (own, probes, own + probes))]
-    print_table("lockbpf's processor time, as a share of the server's",
-                ["Work", "Its process", "Its BPF programs", "Both"],
+        with starting as load:
+            own = own_share(load)
+            with empty_probes() as floor, lockbpf_probes(BUILD, load.pid) as ours:
+                added = added_by([NO_PROBES, floor, ours], load, TURNS * SERVER_ROUNDS)
+        return [name, *map(str, added), f"{own:.1%}", f"{added[-1].share + own:.1%}"]
+    if "sched" not in sources():
+        print("\nThe servers are left out, since this kernel has no scheduler source.")
+        return
+    print_table("What is added to a server's processor time for the same work",
+                ["Work", "Again", "Floor", "lockbpf's probes", "Its process", "Both"],
                 (row(name, starting) for name, starting in loads(BUILD).items()))
 
 
@@ -283,7 +274,7 @@ def growth() -> None:
 
 def main() -> None:
     parts = {part.__name__: part
-             for part in (micro, deep, servers, shares, agent, once, python, training, growth)}
+             for part in (micro, deep, servers, agent, once, python, training, growth)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         raise SystemExit(__doc__)
     for name in sys.argv[2:] or [name for name in parts if name != "deep"]:

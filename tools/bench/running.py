@@ -1,14 +1,12 @@
 """Starts programs and tracers, and reads what they have used."""
-import ctypes
 import os
-import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -112,27 +110,6 @@ def cpu_seconds(pid: int) -> float:
     """Of all its threads, also after it has exited and before it is reaped."""
     process_clock = (~pid << 3) | 2
     return time.clock_gettime(process_clock) if pid else 0.0
-
-
-@contextmanager
-def timed_programs() -> Iterator[None]:
-    """Meanwhile the kernel times each run of a BPF program, which adds to that time."""
-    fd = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0)
-    if fd < 0:
-        raise SystemExit(f"the kernel will not time BPF programs: {os.strerror(-fd)}")
-    try:
-        yield
-    finally:
-        os.close(fd)
-
-
-def probe_seconds(pid: int) -> float:
-    """The time in this process's BPF programs, whichever thread ran them."""
-    total_ns = 0
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with suppress(OSError):  # closed since the listing
-            total_ns += sum(map(int, re.findall(r"run_time_ns:\s+(\d+)", info.read_text())))
-    return total_ns / 1e9
 
 
 class Usage(NamedTuple):

@@ -1,7 +1,6 @@
 """Real servers under a steady load, for measuring what a tracer adds to each unit of their work.
 
-The load runs only during a round, and is stopped in between so that it cannot disturb the
-yardstick. Connections and threads last throughout, as they do in production.
+Connections and threads last throughout, as they do in production.
 """
 import os
 import signal
@@ -16,7 +15,6 @@ from pathlib import Path
 import real_servers
 from running import cpu_seconds, started
 
-ROUND_SECONDS = 0.2
 WARMING_SECONDS = 2
 FOREVER = 100_000  # seconds
 
@@ -24,29 +22,16 @@ FOREVER = 100_000  # seconds
 @dataclass(frozen=True)
 class Load:
     pid: int  # of the server
-    group: int  # the processes that make the load
     work_done: Callable[[], int]
-
-    def run_for(self, seconds: float) -> None:
-        os.killpg(self.group, signal.SIGCONT)
-        time.sleep(seconds)
-        os.killpg(self.group, signal.SIGSTOP)
 
     def cpu_seconds(self) -> float:
         children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
         return sum(map(cpu_seconds, [self.pid, *map(int, children)]))
 
-    def cost(self, tracer_pid: int) -> float:
-        """Runs one round. Gives the server's and its tracer's processor time for a unit of work."""
-        work, before = self.work_done(), self.cpu_seconds() + cpu_seconds(tracer_pid)
-        self.run_for(ROUND_SECONDS)
-        used = self.cpu_seconds() + cpu_seconds(tracer_pid) - before
-        return used / max(self.work_done() - work, 1)
-
 
 @contextmanager
 def loading(*argv: object) -> Iterator[int]:
-    """Gives the process group."""
+    """Gives its pid."""
     with subprocess.Popen([str(word) for word in argv], start_new_session=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL) as process:
@@ -75,8 +60,8 @@ def counter(statement: str, *client: str) -> Iterator[Callable[[], int]]:
 def pgbench(build: Path) -> Iterator[Load]:
     with real_servers.postgresql(build, "--autovacuum=off") as server, \
             counter("SELECT txid_current()", *server.client) as transactions, \
-            loading(*server.load, "-N", "-c", 48, "-T", FOREVER) as group:
-        yield Load(server.pid, group, transactions)
+            loading(*server.load, "-N", "-c", 48, "-T", FOREVER):
+        yield Load(server.pid, transactions)
 
 
 @contextmanager
@@ -84,8 +69,8 @@ def sysbench() -> Iterator[Load]:
     with real_servers.mariadb() as server, \
             counter("SHOW GLOBAL STATUS LIKE 'Questions'", *server.client) as statements, \
             loading(*server.load, "--threads=16", f"--time={FOREVER}", "oltp_read_write",
-                    "run") as group:
-        yield Load(server.pid, group, statements)
+                    "run"):
+        yield Load(server.pid, statements)
 
 
 @contextmanager
@@ -95,12 +80,12 @@ def memcached() -> Iterator[Load]:
             socket.create_connection(("127.0.0.1", port)) as connection, \
             connection.makefile() as answers, \
             loading("sh", "-c", 'while "$@"; do :; done', "-", *server.load, "--concurrency=8",
-                    "--execute-number=20000", "--test=set") as group:
+                    "--execute-number=20000", "--test=set"):
         def stores() -> int:
             connection.sendall(b"stats\r\n")
             statistics = dict(line.split()[1:3] for line in iter(answers.readline, "END\n"))
             return int(statistics["cmd_set"])
-        yield Load(server.pid, group, stores)
+        yield Load(server.pid, stores)
 
 
 @contextmanager
@@ -112,7 +97,7 @@ def db_bench() -> Iterator[Load]:
         def bytes_written() -> int:
             lines = Path(f"/proc/{pid}/io").read_text().splitlines()
             return int(dict(line.split(": ") for line in lines)["wchar"])
-        yield Load(pid, pid, bytes_written)
+        yield Load(pid, bytes_written)
 
 
 def loads(build: Path) -> dict[str, AbstractContextManager[Load]]:
