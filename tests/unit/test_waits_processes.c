@@ -1,10 +1,12 @@
 /* Waits between processes, through the fake source: file locks, pipes and children. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "../fake/cases.h"
+#include "waits/snapshot.h"
 
 #define PIPE_CYCLE "proven deadlock: child pipe parent, parent waitpid child"
 
@@ -201,4 +203,59 @@ WAIT_CASE(a_reader_with_the_only_write_end_waits_for_itself_unless_it_handles_si
     expect(fake, "");
     reader->handles_signals = false;
     expect(fake, "proven deadlock: reader pipe reader");
+}
+
+/* ---- What the snapshot says of a call ---- */
+
+static struct pollfd polled;
+static struct fake_thread *poller;
+
+static void start_polling(struct fake *fake, struct fake_thread *thread)
+{
+    fake_open(thread, 3, (struct fake_file){.inode = 33, .reads_pipe = true});
+    fake_open(thread, 4, (struct fake_file){.inode = 44, .reads_pipe = true});
+    polled.fd = 3;
+    poller = thread;
+    fake_syscall(thread, SYS_ppoll, (uint64_t)&polled, 1);
+    fake_watch(fake, NS_PER_S);
+}
+
+static void expect_doing(struct fake *fake, const char *words)
+{
+    g_autoptr(Report) report = fake_report(fake);
+
+    snapshot_take(&fake->look, report);
+    assert_string_equal(((struct snapshot_group *)report->snapshot->pdata[0])->doing, words);
+}
+
+static void wake_poller(uint64_t address, void *buffer G_GNUC_UNUSED, size_t bytes G_GNUC_UNUSED)
+{
+    if (address == (uint64_t)&polled)
+        poller->state.switches++;
+}
+
+WAIT_CASE(a_list_that_is_used_again_after_its_poll_is_not_read)
+{
+    start_polling(fake, a);
+    expect_doing(fake, "in poll on pipe 33");
+    polled.fd = 0x65646f63;
+    fake_syscall(a, SYS_read, 4);
+    expect_doing(fake, "in poll");
+}
+
+WAIT_CASE(a_thread_that_polls_again_has_its_new_list)
+{
+    static struct pollfd next = {.fd = 4};
+
+    start_polling(fake, a);
+    polled.fd = 0x65646f63;
+    fake_syscall(a, SYS_ppoll, (uint64_t)&next, 1);
+    expect_doing(fake, "in poll on pipe 44");
+}
+
+WAIT_CASE(a_list_is_left_out_if_its_thread_runs_during_every_reading)
+{
+    start_polling(fake, a);
+    fake->filter_read = wake_poller;
+    expect_doing(fake, "in poll");
 }

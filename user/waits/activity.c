@@ -9,11 +9,13 @@
 #include <sys/syscall.h>
 
 #include "process/peek.h"
+#include "process/thread_state.h"
 #include "util/syscall_names.h"
 #include "waits/activity_files.h"
 #include "waits/children.h"
 
-#define MAX_POLLED 65536
+#define MAX_POLLED  65536
+#define FRESH_TRIES 3
 
 struct activity {
     struct look *look;
@@ -255,9 +257,8 @@ static const struct call *find_call(int syscall)
     return NULL;
 }
 
-static void describe_call(GString *text, struct look *look, const struct thread *thread)
+static void name_call(GString *text, int syscall)
 {
-    int syscall = thread->state.syscall;
     const struct call *call = find_call(syscall);
 
     if (call && call->words)
@@ -266,6 +267,13 @@ static void describe_call(GString *text, struct look *look, const struct thread 
         g_string_append_printf(text, "in %s", syscall_name(syscall));
     else
         g_string_append_printf(text, "in system call %d", syscall);
+}
+
+static void describe_call(GString *text, struct look *look, const struct thread *thread)
+{
+    const struct call *call = find_call(thread->state.syscall);
+
+    name_call(text, thread->state.syscall);
     if (call && call->add_object)
         call->add_object(
             &(struct activity){look, thread, thread_argument(thread, call->argument), text});
@@ -302,6 +310,41 @@ name_t activity_describe(struct look *look, struct thread *thread)
         channel = system->wait_channel(system, thread->actor.tid);
     if (channel)
         g_string_append_printf(text, ", at %s in the kernel", channel);
+    return name_new(text->str);
+}
+
+/* Such memory is used for other things as soon as the call has returned. */
+static bool has_object_in_memory(const struct call *call)
+{
+    return call->add_object == of_path || call->add_object == on_poll_list ||
+           call->add_object == on_select_sets;
+}
+
+name_t activity_describe_restless(struct look *look, struct thread *thread)
+{
+    const struct call *call = find_call(thread->state.syscall);
+    struct source *source = look->source;
+    struct thread present = *thread;
+    struct thread_state after;
+
+    if (thread->state.run == RUN_STATE_RUNNING || !call || !has_object_in_memory(call))
+        return activity_describe(look, thread);
+    for (int i = 0; i < FRESH_TRIES; i++) {
+        if (!source->read_thread(source, thread->actor.tid, &present.state) ||
+            present.state.syscall != thread->state.syscall)
+            continue;
+
+        name_t words = activity_describe(look, &present);
+
+        if (source->read_thread(source, thread->actor.tid, &after) &&
+            thread_slept_through(&present.state, &after))
+            return words;
+        name_unref(words);
+    }
+
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    name_call(text, thread->state.syscall);
     return name_new(text->str);
 }
 

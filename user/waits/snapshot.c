@@ -8,20 +8,29 @@
 #include "waits/spinning.h"
 #include "waits/unread.h"
 
-/* Most sleepers' stacks are read at once, and one more look shows which of them stood still. */
-static void read_traces(struct look *look)
+/*
+ * Most sleepers' stacks and calls are read at once, and one more look shows which of them stood
+ * still. Returns each thread's activity, as a name.
+ */
+static GHashTable *read_sleepers(struct look *look)
 {
+    GHashTable *activities = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)name_unref);
+
     each_item (struct thread, thread, look->threads) {
         if (!thread->actor.is_target)
             continue;
         look_explain(look, thread);
         look_trace(thread);
+        g_hash_table_insert(activities, thread, (void *)activity_describe(look, thread));
     }
     look_verify_traces(look);
     each_item (struct thread, thread, look->threads) {
-        if (thread->actor.is_target && !thread->trace && !(thread->state.flags & THREAD_32_BIT))
-            thread->trace = look_fresh_trace(look, thread);
+        if (!thread->actor.is_target || thread->trace || thread->state.flags & THREAD_32_BIT)
+            continue;
+        g_hash_table_insert(activities, thread, (void *)activity_describe_restless(look, thread));
+        thread->trace = look_fresh_trace(look, thread);
     }
+    return activities;
 }
 
 static const char *state_of(const struct thread *thread, bool is_spinning)
@@ -37,28 +46,23 @@ static const char *state_of(const struct thread *thread, bool is_spinning)
     return state->flags & THREAD_UNINTERRUPTIBLE ? "uninterruptible" : "sleeping";
 }
 
-static name_t describe(struct look *look, struct thread *thread)
+static name_t describe(const struct wait *wait, name_t activity)
 {
-    const struct wait *wait = &thread->actor.wait;
-    bool is_running = thread->state.run == RUN_STATE_RUNNING;
-    name_t activity = is_running ? NULL : activity_describe(look, thread);
-
     if (!wait->type || (activity && wait->type->class == WAIT_DEPENDENCY))
-        return activity;
-    name_unref(activity);
+        return name_ref(activity);
     return name_printf("waiting for %s", wait->text);
 }
 
 /* Returns the thread's group. `spun_ns` is 0 unless it spins. */
-static struct snapshot_group *add_thread(struct look *look, struct thread *thread, uint64_t spun_ns,
-                                         struct report *report)
+static struct snapshot_group *add_thread(struct look *look, struct thread *thread, name_t activity,
+                                         uint64_t spun_ns, struct report *report)
 {
     struct snapshot_group *group = snapshot_add_group(report->snapshot);
     const struct actor *actor = &thread->actor;
     const struct wait *wait = &actor->wait;
 
     group->state = name_new(state_of(thread, spun_ns > 0));
-    group->doing = describe(look, thread);
+    group->doing = describe(wait, activity);
     group->blocked_ns = spun_ns;
     if (wait->type) {
         wait_summarise(wait, &group->waits_for);
@@ -132,18 +136,16 @@ static void add_rank(struct look *look, struct report_process *process)
 void snapshot_take(struct look *look, struct report *report)
 {
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
-
-    read_traces(look);
-
+    g_autoptr(GHashTable) activities = read_sleepers(look);
     g_autoptr(GHashTable) spinning = spinning_find(look);
 
     each_item (struct thread, thread, look->threads) {
         void *tid = GINT_TO_POINTER(thread->actor.tid);
+        name_t activity = g_hash_table_lookup(activities, thread);
+        uint64_t spun_ns = (uint64_t)g_hash_table_lookup(spinning, tid);
 
         if (thread->actor.is_target)
-            g_hash_table_insert(
-                groups, tid,
-                add_thread(look, thread, (uint64_t)g_hash_table_lookup(spinning, tid), report));
+            g_hash_table_insert(groups, tid, add_thread(look, thread, activity, spun_ns, report));
     }
     each_element (const struct thread_state, state, look->exited) {
         if (!look_threads_of(look, state->tid))
