@@ -13,6 +13,8 @@ BOTH = [("child", "socket"), ("main", "socket")]
 DEADLOCKS = {
     "both_read unix": BOTH,
     "both_read tcp": BOTH,
+    "both_read tcp6": BOTH,
+    "both_read tcp46": BOTH,
     "both_write unix": BOTH,
     "both_write tcp": BOTH,
     "own_network unix": BOTH,
@@ -27,6 +29,7 @@ DEADLOCKS = {
 LOOK_ALIKES = {
     "read_timeout unix": ("main", "in read of a Unix socket whose other end is in pid"),
     "read_timeout tcp": ("main", "in read of TCP to 127.0.0.1:"),
+    "read_timeout tcp6": ("main", "in read of TCP to [::1]:"),
     "write_timeout unix": ("main", "in write to a Unix socket"),
     "user_timeout tcp": ("main", "in write to TCP"),
     "data_in_flight tcp": ("main", "in read of TCP"),
@@ -52,7 +55,14 @@ def has_settled(outcome):
     return all(group["blocked_ns"] >= SETTLED_NS for group in outcome.report["snapshot"])
 
 
+def has_ipv6_loopback():
+    addresses = Path("/proc/net/if_inet6")
+    return addresses.exists() and f"{1:032}" in addresses.read_text()
+
+
 def start(lab, build, scenario):
+    if scenario.endswith("6") and not has_ipv6_loopback():
+        pytest.skip("this host has no IPv6 loopback")
     return lab.start(build("sockets.c"), *scenario.split(), **scratch(lab))
 
 

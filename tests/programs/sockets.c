@@ -1,6 +1,7 @@
 /*
  * Hangs on sockets and FIFOs, and for each rule a healthy program that only that rule tells from a
- * hang. The second argument is "unix" or "tcp". FIFOs go in $SCRATCH.
+ * hang. The second argument is "unix", "tcp", "tcp6", or "tcp46" for an IPv4 client of an IPv6
+ * listener. FIFOs go in $SCRATCH.
  */
 #include "scenario.h"
 
@@ -11,11 +12,12 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-static int uses_tcp;
+static const char *transport = "unix";
 static int ends[2]; /* the parent's and the child's */
 static char plenty[1 << 25];
 static const struct timeval long_time = {.tv_sec = 1000};
@@ -32,20 +34,28 @@ static int must(int result)
 /* Returns a listener that has yet to accept the connection. */
 static int connect_by_tcp(int *client)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    int listener = must(socket(AF_INET, SOCK_STREAM, 0));
+    struct sockaddr_in four = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {.sin6_family = AF_INET6};
+    bool client_has_six = strcmp(transport, "tcp6") == 0;
+    struct sockaddr *server = strchr(transport, '6') ? (void *)&six : (void *)&four;
+    struct sockaddr *called = client_has_six ? (void *)&six : (void *)&four;
+    socklen_t bytes = server == (void *)&six ? sizeof six : sizeof four;
+    int listener = must(socket(server->sa_family, SOCK_STREAM, 0));
 
-    must(bind(listener, (struct sockaddr *)&address, sizeof address));
+    inet_pton(AF_INET6, client_has_six ? "::1" : "::ffff:127.0.0.1", &six.sin6_addr);
+    must(bind(listener, server, bytes));
     must(listen(listener, 1));
-    must(getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}));
-    *client = must(socket(AF_INET, SOCK_STREAM, 0));
-    must(connect(*client, (struct sockaddr *)&address, sizeof address));
+    must(getsockname(listener, server, &bytes));
+    if (called != server)
+        four.sin_port = six.sin6_port;
+    *client = must(socket(called->sa_family, SOCK_STREAM, 0));
+    must(connect(*client, called, client_has_six ? sizeof six : sizeof four));
     return listener;
 }
 
 static void connect_ends(void)
 {
-    if (uses_tcp)
+    if (strcmp(transport, "unix") != 0)
         ends[0] = must(accept(connect_by_tcp(&ends[1]), NULL, NULL));
     else
         must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
@@ -322,6 +332,7 @@ int main(int argc, char **argv)
         {0},
     };
 
-    uses_tcp = argc > 2 && strcmp(argv[2], "tcp") == 0;
+    if (argc > 2)
+        transport = argv[2];
     return run_scenario(scenarios, argc, argv);
 }
