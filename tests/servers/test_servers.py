@@ -90,6 +90,30 @@ def test_postgresql_waits_for_rows(lab):
         assert share_of(blames(outcome, event, "holders"), "LockRelease") > 0.6
 
 
+def take_spin_lock(pid, pointer):
+    """Sets the lock that an exported pointer of the server leads to, and returns its address."""
+    symbols = real_servers.run("nm", "--dynamic", f"/proc/{pid}/exe")
+    offset = int(re.search(rf"^(\w+) B {pointer}\b", symbols, re.MULTILINE)[1], 16)
+    start = int(Path(f"/proc/{pid}/maps").read_text().split("-")[0], 16)
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        address = int.from_bytes(os.pread(memory.fileno(), 8, start + offset), "little")
+        os.pwrite(memory.fileno(), b"\1", address)
+    return address
+
+
+def test_postgresql_waits_for_a_spin_lock(lab):
+    """So many advisory locks make their table grow, which takes ShmemLock."""
+    with real_servers.postgresql(BUILD) as server:
+        address = take_spin_lock(server.pid, "ShmemLock")
+        lab.start(*server.client, "-c", "SELECT pg_advisory_lock(generate_series(1, 9000))")
+        lab.look_until(server.pid, lambda seen: "pg-spinlock" in seen.stdout)
+        outcome = lab.run("-d", 10, "-p", server.pid)
+    print(outcome.stdout)
+    lock = outcome.report["locks"][0]
+    assert (lock["type"], int(lock["address"], 16)) == ("pg-spinlock", address)
+    assert lock["wait_ns"] == pytest.approx(outcome.report["duration_ns"], rel=2 * TOLERANCE)
+
+
 def test_mariadb(lab):
     with real_servers.mariadb("--performance-schema",
                               "--performance-schema-instrument=wait/synch/%=ON") as server:
