@@ -9,6 +9,11 @@ static struct frame parse_frame(const char *word)
     bool system = *word == '~';
     g_auto(GStrv) parts = g_strsplit(word + system, ":", 2);
 
+    if (parts[1] && g_str_has_suffix(parts[1], ".py"))
+        return (struct frame){.function = name_new(parts[0]),
+                              .file = name_new(parts[1]),
+                              .line = 1,
+                              .flags = system ? FRAME_SYSTEM : 0};
     if (strcmp(word, "!") == 0)
         return (struct frame){.function = name_new("<signal handler>"),
                               .flags = FRAME_SIGNAL | FRAME_SYSTEM};

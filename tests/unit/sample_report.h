@@ -6,6 +6,7 @@
 /*
  * A stack from words such as "~pthread_mutex_lock pay:17 worker ~start_thread", innermost first.
  * `~` marks a frame of the C library, ":17" a line of bank.c, and "!" is a signal frame.
+ * ":pool.py" makes it a frame of that Python file.
  */
 const struct stack *sample_stack(const char *words);
 

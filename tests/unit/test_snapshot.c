@@ -380,6 +380,77 @@ UNIT_TEST(a_pool_is_starved_only_if_no_worker_is_free)
     assert_no_lead(report);
 }
 
+#define WAITS_FOR_POOL "~Event.wait:threading.py ~ApplyResult.wait:pool.py main:job.py"
+#define IDLE_IN_POOL   "~sem_wait ~SimpleQueue.get:queues.py ~worker:pool.py"
+
+UNIT_TEST(a_task_is_lost_only_if_no_worker_could_have_it)
+{
+    static const struct {
+        const char *stack;
+        const char *state;
+        uint64_t blocked_ns;
+        bool is_lost;
+    } last_workers[] = {
+        {IDLE_IN_POOL, "sleeping", LONG, true},
+        {IDLE_IN_POOL, "sleeping", NS_PER_MS, false},
+        {IDLE_IN_POOL, "stopped", LONG, false},
+        {"~Queue.get:queue.py task:job.py ~worker:pool.py", "sleeping", LONG, false},
+        {"~memcpy", "running", 0, false},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(last_workers); i++) {
+        g_autoptr(Report) report = create_report("n0");
+
+        add_main(report, 7, 1, -1, WAITS_FOR_POOL, LONG);
+        add_main(report, 8, 7, -1, "~epoll_wait ~main:forkserver.py", LONG);
+        add_main(report, 9, 8, -1, IDLE_IN_POOL, LONG);
+        add_process(report, 10, 8, -1);
+        name_set(
+            &add_thread(report, 10, 10, last_workers[i].stack, last_workers[i].blocked_ns)->state,
+            last_workers[i].state);
+        snapshot_conclude(report);
+
+        g_autofree char *text = concluded_text(report);
+
+        assert_int_equal(report->leads->len, last_workers[i].is_lost);
+        if (last_workers[i].is_lost)
+            assert_contains(text, "Lead: job (pid 7) waits for a result of its pool in main, but");
+    }
+}
+
+UNIT_TEST(a_loader_worker_is_odd_if_the_others_have_run_out_of_work)
+{
+    const char *waiting = "~poll ~Queue.get:queues.py ~_Iter._get_data:dataloader.py main:job.py";
+    const char *idle = "~poll ~Queue.get:queues.py ~_worker_loop:worker.py main:job.py";
+    const char *busy = "~read load:job.py ~_worker_loop:worker.py main:job.py";
+    const struct {
+        const char *caller;
+        const char *other;
+        uint64_t busy_ns;
+        bool is_odd;
+    } loaders[] = {
+        {waiting, idle, LONG, true},
+        {waiting, idle, NS_PER_MS, false},
+        {waiting, busy, LONG, false},
+        {"train_step:job.py main:job.py", idle, LONG, false},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(loaders); i++) {
+        g_autoptr(Report) report = create_report("n0");
+
+        add_main(report, 7, 1, -1, loaders[i].caller, NS_PER_MS);
+        add_main(report, 8, 7, -1, loaders[i].other, LONG);
+        add_main(report, 9, 7, -1, busy, loaders[i].busy_ns);
+
+        g_autofree char *text = concluded_text(report);
+
+        assert_int_equal(report->leads->len, loaders[i].is_odd);
+        if (loaders[i].is_odd)
+            assert_contains(text, "Lead: job (pid 9) is blocked in load, while job (pid 7) waits "
+                                  "for a batch, and its loader has 1 of 2 workers idle.");
+    }
+}
+
 UNIT_TEST(a_deadlock_hides_the_snapshot_and_leads_that_repeat_it)
 {
     g_autoptr(Report) report = sample_report();
@@ -427,6 +498,8 @@ int main(void)
         cmocka_unit_test(a_server_with_a_master_and_a_slow_request_gets_no_lead),
         cmocka_unit_test(a_thread_is_odd_only_if_the_rest_have_come_to_wait_for_it),
         cmocka_unit_test(a_pool_is_starved_only_if_no_worker_is_free),
+        cmocka_unit_test(a_task_is_lost_only_if_no_worker_could_have_it),
+        cmocka_unit_test(a_loader_worker_is_odd_if_the_others_have_run_out_of_work),
         cmocka_unit_test(a_deadlock_hides_the_snapshot_and_leads_that_repeat_it),
         cmocka_unit_test(a_picture_of_a_snapshot_counts_threads),
     };

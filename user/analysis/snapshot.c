@@ -31,7 +31,8 @@ static void remove_comparing_leads(GPtrArray *leads)
     for (guint i = leads->len; i-- > 0;) {
         const struct lead *lead = leads->pdata[i];
 
-        if (lead->kind == LEAD_ODD_ONE_OUT || lead->kind == LEAD_STARVED_POOL)
+        if (lead->kind == LEAD_ODD_ONE_OUT || lead->kind == LEAD_STARVED_POOL ||
+            lead->kind == LEAD_LOST_TASK)
             g_ptr_array_remove_index(leads, i);
     }
 }
@@ -191,6 +192,7 @@ void snapshot_conclude(struct report *report)
     remove_comparing_leads(report->leads);
     add_odd_ones_out(report);
     add_starved_pools(report);
+    add_awaited_workers(report);
     remove_superseded_leads(report);
     g_ptr_array_sort(report->leads, compare_leads);
     order_groups(report);

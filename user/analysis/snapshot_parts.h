@@ -51,3 +51,4 @@ char *contrast_place(const struct snapshot_group *group, const struct snapshot_g
 GPtrArray *group_like_threads(const GPtrArray *snapshot);
 void add_odd_ones_out(struct report *report);
 void add_starved_pools(struct report *report);
+void add_awaited_workers(struct report *report);

@@ -9,6 +9,7 @@ const char *const lead_kind_names[LEAD_KINDS] = {
     [LEAD_POSSIBLE_CYCLE] = "possible-cycle",
     [LEAD_SPINNING] = "spinning",
     [LEAD_STARVED_POOL] = "starved-pool",
+    [LEAD_LOST_TASK] = "lost-task",
     [LEAD_HELD_LOCK] = "held-lock",
     [LEAD_UNKNOWN_HOLDER] = "unknown-holder",
     [LEAD_ALL_WAITING] = "all-waiting",

@@ -33,6 +33,7 @@ static const struct {
     [CPYTHON_LOCK] = {{{"lock", WAIT_LOCK}, explain}, "threading.Lock"},
     [CPYTHON_SIGNAL] = {{{"lock", WAIT_IDLE}, explain}, "threading.Lock"},
     [CPYTHON_RLOCK] = {{{"rlock", WAIT_LOCK}, explain}, "threading.RLock"},
+    [CPYTHON_PROCESS_LOCK] = {{{"process-lock", WAIT_LOCK}, explain}, "multiprocessing.Lock"},
     [CPYTHON_IMPORT] = {{{"import-lock", WAIT_LOCK}, explain}, "import"},
     [CPYTHON_STREAM] = {{{"stream-lock", WAIT_LOCK}, explain}, "io.BufferedIOBase"},
     [CPYTHON_MUTEX] = {{{"pymutex", WAIT_LOCK}, explain}, "PyMutex"},
@@ -201,6 +202,9 @@ static void find_holder(const struct inquiry *inquiry)
         find_joined(inquiry);
     else if (found->kind == CPYTHON_MUTEX)
         find_mutex_holder(inquiry);
+    else if (found->kind == CPYTHON_PROCESS_LOCK)
+        wait_set_reason(inquiry->wait, "a lock of multiprocessing records no owner, and stays "
+                                       "locked if the process that holds it dies");
 }
 
 /* acquire() waits for a mutex if its caller releases too, and another thread is in a `with`. */

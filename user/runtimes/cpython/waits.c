@@ -175,6 +175,18 @@ static bool takes_as_mutex(const struct cpython *python, const struct cpython_fr
            cpython_code_is(frame->code, "threading.py", "_acquire_restore");
 }
 
+/* multiprocessing's own queues take such locks too, and an idle worker waits for one. */
+static bool enters_process_lock(const struct cpython *python, const GArray *frames)
+{
+    const struct cpython_frame *method = cpython_frame_at(frames, 0);
+    const struct cpython_frame *caller = cpython_frame_at(frames, 1);
+
+    return caller && caller->code->origin != ORIGIN_STANDARD &&
+           cpython_code_is(method->code, "synchronize.py", "__enter__") &&
+           (cpython_has_type(python, method->self, "Lock") ||
+            cpython_has_type(python, method->self, "RLock"));
+}
+
 struct cpython_wait cpython_find_wait(const struct cpython *python,
                                       const struct cpython_sleeper *sleeper)
 {
@@ -184,6 +196,8 @@ struct cpython_wait cpython_find_wait(const struct cpython *python,
     /* The Lock that a Condition made for a sampled wait is gone, and its memory used again. */
     if (is_in_condition && !sleeper->is_live)
         return find_wrapper(sleeper->frames);
+    if (frame && enters_process_lock(python, sleeper->frames))
+        return (struct cpython_wait){.kind = CPYTHON_PROCESS_LOCK, .object = frame->self};
 
     struct cpython_wait wait = find_object(python, sleeper);
 

@@ -8,6 +8,7 @@ enum cpython_wait_kind {
     CPYTHON_LOCK,
     CPYTHON_SIGNAL, /* a Lock that may be there for another thread to release */
     CPYTHON_RLOCK,
+    CPYTHON_PROCESS_LOCK, /* a Lock or RLock of multiprocessing */
     CPYTHON_IMPORT,
     CPYTHON_STREAM,
     CPYTHON_MUTEX,
