@@ -27,7 +27,7 @@ ROUNDS = 12
 TRAINING_ROUNDS = 4
 SERVER_ROUNDS = 25
 SHARE_SECONDS = 6
-SETTLING_SECONDS = 2  # so that no wait is too young to judge
+SETTLING_SECONDS = 1  # so that no wait is too young to judge; a peer's ptrace starts it afresh
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else Path("build")
 HERE = Path(__file__).parent
 HANDOFF = BUILD / "bench/handoff"
@@ -177,6 +177,7 @@ def look_rows(target: str, pid: int, tools: dict[str, list[object]]) -> list[lis
     tools = {"lockbpf --once": [BUILD / "lockbpf", "--once", "-p"], **tools}
     runs: dict[str, list[Usage]] = {name: [] for name in tools}
     for _ in range(TURNS):
+        time.sleep(SETTLING_SECONDS)
         for name, argv in tools.items():
             runs[name].append(usage_of(*argv, pid))
 
@@ -201,7 +202,6 @@ def once() -> None:
         with started(*argv) as process:
             if argv[0] == CROWD:
                 ask(process)
-            time.sleep(SETTLING_SECONDS)
             return look_rows(target, process.pid, tools)
     print_table("One look", LOOK_COLUMNS,
                 [*rows("3 idle threads", peers, CROWD, 1, 3, 0),
@@ -213,7 +213,6 @@ def python() -> None:
     folder = environment("bench") / "bin"
     with started(folder / "python", HERE / "gil_deadlock.py") as process:
         ask(process)
-        time.sleep(SETTLING_SECONDS)
         peer: list[object] = [folder / "py-spy", "dump", "--native", "-p"]
         print_table("One look at Python", LOOK_COLUMNS,
                     look_rows("The GIL and a mutex, deadlocked", process.pid,
