@@ -30,19 +30,14 @@ enum wait_phase {
     PHASE_FOUND_SLEEPING,
 };
 
-/* A thread is a target exactly if it has one of these. */
+/*
+ * A thread is a target exactly if it has one of these. It has left the cache by the end of most
+ * sleeps, so what every sleep touches comes first, and what only a futex wait touches comes next.
+ */
 struct traced_thread {
     struct process_id process;
     __u32 tid;
     __u32 phase;
-    struct futex_wait wait;
-    struct futex_wait found_wait; /* the look writes this one, so the two never race */
-    __u64 retrying_since_ns;
-    __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
-    /* Its sleeps so far for the mutex of `wait`, unless it is known to have won that, and its
-     * processor time at the end of the last. */
-    __u64 lost_ns;
-    __u64 lost_at_cpu_ns;
 
     /* Its waker writes these. */
     __u64 woken_ns;     /* 0 until then */
@@ -50,14 +45,24 @@ struct traced_thread {
     __u32 was_released; /* by a futex call */
 
     struct sleep sleep;
+    __u64 run_delay_ns;   /* the kernel's count, when it last came on a processor */
+    __u64 preempted_ns;   /* the part of that which is yet to be counted */
+    __u64 kernel_lock;    /* the address of the one that it is waiting for, or 0 */
+    __u64 sleep_queue;    /* `created_ns` of the entry whose queue it is in, or 0 */
+    __u64 interrupted_ns; /* when its last wait ended without a wake; otherwise 0 */
+    /* Its sleeps so far for the mutex of `wait`, unless it is known to have won that, and its
+     * processor time at the end of the last. */
+    __u64 lost_ns;
+    __u64 lost_at_cpu_ns;
+    __u64 retrying_since_ns;
+    struct futex_wait wait;
+    struct thread_calls calls;
+
+    /* The look writes these two, so that it never races with the thread. */
+    struct futex_wait found_wait;
     struct sleep found_sleep;
-    __u64 run_delay_ns; /* the kernel's count, when it last came on a processor */
-    __u64 preempted_ns; /* the part of that which is yet to be counted */
-    __u64 kernel_lock;  /* the address of the one that it is waiting for, or 0 */
-    __u64 sleep_queue;  /* `created_ns` of the entry whose queue it is in, or 0 */
 
     __u64 reported_area; /* a hash of the mapping that its call of mmap() has made, or 0 */
-    struct thread_calls calls;
 
     /* For --deep: the lock of its last take, the condition variable that it takes it through, and
      * when it last woke from either. */

@@ -10,8 +10,8 @@
 struct wait_totals {
     __u64 wait_ns;
     __u64 max_wait_ns;
-    __u64 histogram[HISTOGRAM_BUCKETS];
     __u64 run_queue_ns; /* the part of `wait_ns` in which the thread lacked only a processor */
+    __u64 histogram[HISTOGRAM_BUCKETS];
 
     /*
      * A thread that is woken, loses the lock and sleeps again has several waits, and one whole

@@ -11,8 +11,8 @@ struct sleep_stats {
     __u64 created_ns; /* a sleep from before is in the queue of an entry that was evicted */
     __u32 sampled;
     __u32 unused;
-    char name[SLEEP_NAME_BYTES]; /* of a locked inode */
     struct wait_totals totals;   /* of sleeps that have ended */
+    char name[SLEEP_NAME_BYTES]; /* of a locked inode */
 };
 
 #define MAX_SYSCALLS 512
