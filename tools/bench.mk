@@ -9,7 +9,7 @@ BENCH_PROGRAMS := $(addprefix $(BENCH)/,handoff bystander crowd fleet)
 bench:
 	@tools/setup install build bench servers
 	@tools/as-owner $(MAKE) -s -j$$(nproc) all $(BENCH_PROGRAMS) $(BUILD)/servers/postgresql.deb \
-	    $(BENCH)/floor $(BENCH)/handover.so $(BUILD)/demo/mutex_ab_ba
+	    $(BENCH)/floor $(BENCH)/handover.so $(BENCH)/stopwatch.bpf.o $(BUILD)/demo/mutex_ab_ba
 	@unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$$@"' - \
 	    $(PYTHON) -B tools/bench/bench.py $(BUILD) $(PARTS)
 
@@ -28,3 +28,7 @@ $(BENCH)/floor: tools/bench/floor.c $(BUILD)/user/sources/bpf/host.o $(BUILD)/us
 $(BENCH)/handover.so: tools/bench/handover.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)
+
+$(BENCH)/stopwatch.bpf.o: tools/bench/stopwatch.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<

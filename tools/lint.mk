@@ -5,7 +5,9 @@ PYTHON ?= /usr/bin/python3
 files_under   = $(sort $(shell find $(1) -type f $(2)))
 scripts_for   = $(shell grep -lE '^\#!.*$(1)' $(call files_under,.ci tests tools))
 FORMATTED     = $(call files_under,bpf include vmlinux user tests tools,-regex '.*\.\(c\|h\|cpp\)')
-PROGRAM_FILES = $(filter-out $(UNIT_SOURCES),$(filter tests/%.c tools/%.c tests/%.cpp,$(FORMATTED)))
+BPF_FILES     = $(filter %.bpf.c,$(FORMATTED))
+PROGRAM_FILES = $(filter-out $(UNIT_SOURCES) $(BPF_FILES),\
+    $(filter tests/%.c tools/%.c tests/%.cpp,$(FORMATTED)))
 PYTHON_FILES  = $(sort $(call files_under,tests tools,-name '*.py') $(call scripts_for,python))
 TYPED_FILES   = $(filter tools/%,$(PYTHON_FILES))
 
@@ -27,7 +29,7 @@ lint-scripts:
 	$(if $(PYTHON_FILES),$(PYTHON) -m flake8 $(PYTHON_FILES))
 	$(if $(TYPED_FILES),$(PYTHON) -m mypy --scripts-are-modules $(TYPED_FILES))
 
-lint-c: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES) $(PROGRAM_FILES))
+lint-c: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_FILES) $(PROGRAM_FILES))
 
 TIDY := clang-tidy --quiet
 TIDY_QUIETLY := -fno-caret-diagnostics
@@ -37,7 +39,7 @@ PROGRAM_FLAGS = $(USER_FLAGS) -Wno-missing-prototypes -Wno-macro-redefined -Wno-
 $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES)): tidy/%: $(SKELETON)
 	@$(TIDY) $* -- $(USER_FLAGS) $(TIDY_QUIETLY)
 
-$(addprefix tidy/,$(BPF_SOURCES)): tidy/%:
+$(addprefix tidy/,$(BPF_FILES)): tidy/%:
 	@$(TIDY) $* -- $(BPF_FLAGS) $(TIDY_QUIETLY)
 
 $(addprefix tidy/,$(PROGRAM_FILES)): tidy/%:

@@ -20,7 +20,7 @@ from running import (BPFTRACE, OFFCPUTIME, UNTRACED, Process, Tracer, Usage, ask
                      cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, resident_mib,
                      sources, started, usage_of)
 from servers import Load, loads
-from switching import NO_PROBES, added_by, empty_probes, lockbpf_probes
+from switching import NO_PROBES, added_by, empty_probes, lockbpf_probes, stopwatch_probes
 
 TURNS = int(os.environ.get("TURNS", 9))
 ROUNDS = 12
@@ -148,14 +148,15 @@ def servers() -> None:
     def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
         with starting as load:
             own = own_share(load)
-            with empty_probes() as floor, lockbpf_probes(BUILD, load.pid) as ours:
-                added = added_by([NO_PROBES, floor, ours], load, TURNS * SERVER_ROUNDS)
+            with empty_probes() as floor, stopwatch_probes(BUILD, load) as stopwatch, \
+                    lockbpf_probes(BUILD, load.pid) as ours:
+                added = added_by([NO_PROBES, floor, stopwatch, ours], load, TURNS * SERVER_ROUNDS)
         return [name, *map(str, added), f"{own:.1%}", f"{added[-1].share + own:.1%}"]
     if "sched" not in sources():
         print("\nThe servers are left out, since this kernel has no scheduler source.")
         return
     print_table("What is added to a server's processor time for the same work",
-                ["Work", "Again", "Floor", "lockbpf's probes", "Its process", "Both"],
+                ["Work", "Again", "Floor", "Stopwatch", "lockbpf's probes", "Its process", "Both"],
                 (row(name, starting) for name, starting in loads(BUILD).items()))
 
 

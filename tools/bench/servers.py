@@ -24,9 +24,15 @@ class Load:
     pid: int  # of the server
     work_done: Callable[[], int]
 
-    def cpu_seconds(self) -> float:
+    def processes(self) -> list[int]:
         children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
-        return sum(map(cpu_seconds, [self.pid, *map(int, children)]))
+        return [self.pid, *map(int, children)]
+
+    def threads(self) -> list[int]:
+        return [int(tid) for pid in self.processes() for tid in os.listdir(f"/proc/{pid}/task")]
+
+    def cpu_seconds(self) -> float:
+        return sum(map(cpu_seconds, self.processes()))
 
 
 @contextmanager

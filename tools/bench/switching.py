@@ -29,7 +29,13 @@ FLOOR_TRACEPOINTS = (b"sched_waking", b"sched_exit_tp", b"sched_switch")
 RAW_TRACEPOINT = 17  # as a type of program
 RETURN_ZERO = bytes.fromhex("b700000000000000 9500000000000000")
 
+STOPWATCH_PROGRAMS = (b"waking", b"switch_in", b"switch_out")
+PIDFD_THREAD = os.O_EXCL
+
 libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
+for function in (libbpf.bpf_object__open, libbpf.bpf_object__find_program_by_name,
+                 libbpf.bpf_object__find_map_by_name):
+    function.restype = ctypes.POINTER(ctypes.c_char)
 
 
 class Probes(NamedTuple):
@@ -48,10 +54,14 @@ class Estimate(NamedTuple):
         return f"{self.share:.1%} ± {self.standard_error * 100:.1f}"
 
 
-def closing(stack: ExitStack, fd: int) -> int:
-    if fd < 0:
+def checked(result: int) -> int:
+    if result < 0:
         raise SystemExit(f"cannot switch probes: {os.strerror(ctypes.get_errno())}")
-    stack.callback(os.close, fd)
+    return result
+
+
+def closing(stack: ExitStack, fd: int) -> int:
+    stack.callback(os.close, checked(fd))
     return fd
 
 
@@ -61,6 +71,23 @@ def empty_probes() -> Iterator[Probes]:
         program = closing(stack, libbpf.bpf_prog_load(RAW_TRACEPOINT, None, b"GPL", RETURN_ZERO,
                                                       ctypes.c_size_t(2), None))
         yield Probes([(name, program) for name in FLOOR_TRACEPOINTS])
+
+
+@contextmanager
+def stopwatch_probes(build: Path, load: Load) -> Iterator[Probes]:
+    loaded = libbpf.bpf_object__open(bytes(build / "bench/stopwatch.bpf.o"))
+    with ExitStack() as stack:
+        stack.callback(libbpf.bpf_object__close, loaded)
+        checked(libbpf.bpf_object__load(loaded))
+        watches = libbpf.bpf_object__find_map_by_name(loaded, b"stopwatches")
+        zeros = bytes(libbpf.bpf_map__value_size(watches))
+        for tid in load.threads():
+            thread = ctypes.c_int(closing(stack, os.pidfd_open(tid, PIDFD_THREAD)))
+            checked(libbpf.bpf_map_update_elem(libbpf.bpf_map__fd(watches), ctypes.byref(thread),
+                                               zeros, ctypes.c_uint64(0)))
+        programs = (libbpf.bpf_object__find_program_by_name(loaded, name)
+                    for name in STOPWATCH_PROGRAMS)
+        yield Probes([(None, libbpf.bpf_program__fd(program)) for program in programs])
 
 
 @contextmanager
