@@ -1,8 +1,9 @@
 /*
- * The least that exact totals can cost: it times each sleep of a target's thread, and the run queue
- * after it, into that thread's own storage. It knows no lock, copies no stack and is never read.
+ * The simplest tracer with exact totals: it times each sleep of a target's thread, and the run
+ * queue after it, into that thread's own storage. It knows no lock, copies no stack and is never
+ * read.
  */
-#include "shared.h"
+#include "target.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -23,7 +24,7 @@ struct {
 
 static __always_inline struct stopwatch *stopwatch_of(struct task_struct *task)
 {
-    return task->bpf_storage ? bpf_task_storage_get(&stopwatches, task, NULL, 0) : NULL;
+    return may_be_traced(task) ? bpf_task_storage_get(&stopwatches, task, NULL, 0) : NULL;
 }
 
 SEC("tp_btf/sched_switch")
