@@ -2,6 +2,7 @@
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,23 @@ def test_says_what_it_cannot_read(lab, jdk, java, tmp_path):
     assert outcome.kinds == []
     assert any(f"runs HotSpot {jdk.version}" in note and "lacks the symbols" in note
                for note in outcome.report["notes"])
+
+
+# A stand-in for a loader that has mapped the whole file, and has yet to lay its data over that.
+HALF_LOADED = """
+import mmap, signal, sys
+with open(sys.argv[1], "rb") as file:
+    whole = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
+print("MAPPED", flush=True)
+signal.pause()
+"""
+
+
+def test_a_half_loaded_jvm_is_not_taken_for_an_unknown_one(lab, jdk):
+    target = lab.start(sys.executable, "-c", HALF_LOADED, jdk.library).wait_for("MAPPED")
+    outcome = lab.run("--once", "-p", target.pid)
+    assert (outcome.status, outcome.kinds) == (0, [])
+    assert not any("does not know that version" in note for note in outcome.report["notes"])
 
 
 def test_an_unknown_jvm_is_named_from_its_perf_map(lab, jdk, java, tmp_path):

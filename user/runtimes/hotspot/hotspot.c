@@ -309,12 +309,22 @@ static bool is_known(int version)
     return false;
 }
 
-/* The library's initialisers fill in the tables' descriptions, and an exit takes them away. */
+/*
+ * The library's initialisers fill in the tables' descriptions, and an exit takes them away. While
+ * the loader is still mapping it, any bytes of the file may lie in their place. That is over once
+ * the pointer to the first table has been relocated.
+ */
 static bool is_described(const struct reader *reader)
 {
+    const struct module *library = reader->library;
     struct symbol table;
 
-    return !image_export(reader->library->image, "gHotSpotVMStructs", &table) ||
+    if (!image_export(library->image, "gHotSpotVMStructs", &table))
+        return true;
+
+    uint64_t first_row = peek_word(reader->process, library->bias + table.start);
+
+    return image_contains(library->image, first_row - library->bias) &&
            exported(reader, "gHotSpotVMLongConstantEntryArrayStride");
 }
 
