@@ -24,7 +24,9 @@ def start(lab, mode, script):
 @in_each_mode
 @pytest.mark.parametrize("status", [0, 7])
 def test_a_script_that_cleans_up_with_kill_0_keeps_its_status(lab, mode, status):
-    script = f"""trap 'trap "" TERM; kill 0' EXIT; sleep 1000 & exit {status}"""
+    # Until its exec, a child has the handlers of bash's trap, and they may swallow the signal.
+    start_child = f"read _ < <(exec sh -c '{SLEEP}')"
+    script = f"""trap 'trap "" TERM; kill 0' EXIT; {start_child}; exit {status}"""
     assert start(lab, mode, script).finish().status == status
 
 
