@@ -9,7 +9,7 @@ import pytest
 
 from altered import altered, with_copies
 from harness import DEADLINE, functions, needs_root
-from jdk import VERSIONS, Jdk
+from jdk import VERSIONS, Jdk, case
 
 pytestmark = needs_root
 
@@ -39,6 +39,17 @@ def slowest(outcome):
     return max(outcome.report["findings"], key=lambda finding: finding["duration_ns"])
 
 
+def slowest_while_held_up(lab, java):
+    target = lab.start(*java, *SLOW, "stay").wait_for("LOADED")
+    tracer = lab.watch("-p", target.pid, "--stall", "1m")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.tell()
+    target.wait_for("DONE")
+    tracer.process.send_signal(signal.SIGCONT)
+    tracer.wait_for("SLOW SAFEPOINT")
+    return slowest(tracer.stop())
+
+
 def test_names_the_late_thread(lab, java):
     target, tracer = lab.start_watched([*java, *SLOW], "--stall", "1m")
     assert target.finish().status == 0
@@ -56,18 +67,27 @@ def test_names_the_late_thread(lab, java):
 
 
 def test_names_the_late_thread_though_lockbpf_is_held_up(lab, java):
-    target = lab.start(*java, *SLOW, "stay").wait_for("LOADED")
-    tracer = lab.watch("-p", target.pid, "--stall", "1m")
-    tracer.process.send_signal(signal.SIGSTOP)
-    target.tell()
-    target.wait_for("DONE")
-    tracer.process.send_signal(signal.SIGCONT)
-    tracer.wait_for("SLOW SAFEPOINT")
-    finding = slowest(tracer.stop())
+    finding = slowest_while_held_up(lab, java)
     assert [thread["name"] for thread in finding["threads"]] == ["spinner"]
     stack = functions(finding["threads"][0]["stack"])
     assert stack[:2] == ["SlowSafepoint.spin", "SlowSafepoint.work"]
     assert "UseCountedLoopSafepoints" in finding["hint"]
+
+
+@pytest.mark.parametrize("jdk", [case(11)], indirect=True)
+class TestAThreadThatHasStoppedButIsStillMarkedAsInTheVm:
+    def test_is_blocked_behind_the_late_one(self, lab, java):
+        target, tracer = lab.start_watched([*java, "-Dpunctual=true", *SLOW], "--stall", "1m")
+        assert target.finish().status == 0
+        finding = slowest(tracer.finish())
+        assert [thread["name"] for thread in finding["threads"]] == ["spinner"]
+        assert "punctual" in [thread["name"] for thread in finding["blocked_behind"]]
+        assert "UseCountedLoopSafepoints" in finding["hint"]
+
+    def test_is_not_late_in_the_kernels_samples(self, lab, java):
+        finding = slowest_while_held_up(lab, [*java, "-Dpunctual=true"])
+        assert [thread["name"] for thread in finding["threads"]] == ["spinner"]
+        assert "UseCountedLoopSafepoints" in finding["hint"]
 
 
 @pytest.mark.parametrize("collector", ["G1", "Serial"])

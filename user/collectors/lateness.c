@@ -1,7 +1,6 @@
 #include "collectors/lateness.h"
 
 #include "analysis/describe.h"
-#include "collectors/samples.h"
 #include "process/peek.h"
 #include "util/duration.h"
 
@@ -86,11 +85,10 @@ struct finding *lateness_sampled(const struct process *process,
     return finding;
 }
 
-void lateness_add_sample(struct run *run, struct finding *finding,
+void lateness_add_sample(const struct look *look, struct finding *finding,
                          const struct safepoint_runtime *runtime,
-                         const struct sample_record *sample)
+                         const struct sample_record *sample, const struct trace *trace)
 {
-    g_autoptr(Trace) trace = sample_trace(run, sample);
     GPtrArray *threads = finding->threads;
 
     for (guint i = 0; i < threads->len; i++) {
@@ -106,7 +104,7 @@ void lateness_add_sample(struct run *run, struct finding *finding,
     late->tid = sample->header.tid;
     late->name = name_new(sample->name);
     late->stack = trace_resolve(trace);
-    late->call = families_name_call(&run->look, late->stack);
+    late->call = families_name_call(look, late->stack);
     explain_thread(finding, late, runtime, trace);
 }
 

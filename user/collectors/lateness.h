@@ -16,9 +16,9 @@ struct finding *lateness_catch(struct look *look, const struct safepoint *safepo
 struct finding *lateness_sampled(const struct process *process,
                                  const struct safepoint_runtime *runtime);
 /* The thread goes first, as the last that was seen to be late, in place of its earlier sample. */
-void lateness_add_sample(struct run *run, struct finding *finding,
+void lateness_add_sample(const struct look *look, struct finding *finding,
                          const struct safepoint_runtime *runtime,
-                         const struct sample_record *sample);
+                         const struct sample_record *sample, const struct trace *trace);
 /* For a safepoint that was over before any thread could be caught. */
 struct finding *lateness_unseen(const struct process *process);
 

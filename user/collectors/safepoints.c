@@ -282,6 +282,11 @@ static void take_late_thread(struct run *run, struct safepoint_target *target,
 
     if (!process || !target->runtime)
         return;
+
+    g_autoptr(Trace) trace = sample_trace(run, sample);
+
+    if (target->runtime->has_arrived && target->runtime->has_arrived(trace))
+        return;
     if (!sampled->finding || sampled->requested_ns != sample->wait.start_ns ||
         (is_overdue && !sampled->is_overdue)) {
         finding_unref(sampled->finding);
@@ -290,7 +295,7 @@ static void take_late_thread(struct run *run, struct safepoint_target *target,
         sampled->is_overdue = is_overdue;
     }
     sampled->latest_ns = sample->wait.start_ns + sample->duration_ns;
-    lateness_add_sample(run, sampled->finding, target->runtime, sample);
+    lateness_add_sample(&run->look, sampled->finding, target->runtime, sample, trace);
 }
 
 static bool take_record(void *self, const struct record_header *header)

@@ -40,6 +40,8 @@ struct safepoint_runtime {
     bool (*read)(struct look *look, const GPtrArray *threads, struct safepoint *safepoint);
     /* For the kernel to read what `read` does. False if there is no such runtime, or not yet. */
     bool (*find_threads)(struct process *process, struct thread_table *table);
+    /* Whether a thread that the tables call late has in fact stopped. May be NULL. */
+    bool (*has_arrived)(const struct trace *trace);
     /* `trace` may be NULL. */
     struct lateness (*explain)(const struct trace *trace);
     /* The functions that the coordinator enters at each edge. False for most images. */

@@ -1,6 +1,7 @@
 // A counted int loop has no safepoint poll under SerialGC, so System.gc() waits for it.
 // It starts when it has read a line. Run it with -Xbatch, so that spin() is compiled by then.
 // With an argument it stays when it is done, so that its frames can still be named.
+// With -Dpunctual=true another thread is busy too, but stops as soon as it is asked to.
 public class SlowSafepoint {
     static volatile long sink;
     static volatile boolean started;
@@ -17,12 +18,23 @@ public class SlowSafepoint {
         sink = spin(Integer.MAX_VALUE - 1);
     }
 
+    static void startPunctual() {
+        Thread punctual = new Thread(() -> {
+            while (true)
+                sink++;
+        }, "punctual");
+        punctual.setDaemon(true);
+        punctual.start();
+    }
+
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20000; i++)
             sink = spin(2000);
         Thread spinner = new Thread(SlowSafepoint::work, "spinner");
         System.out.println("LOADED");
         System.in.read();
+        if (Boolean.getBoolean("punctual"))
+            startPunctual();
         spinner.start();
         while (!started)
             Thread.yield();

@@ -12,7 +12,18 @@
 /* Without its parameters: it has none in HotSpot 11. */
 #define REACHED_FUNCTION "_ZN14RuntimeService29record_safepoint_synchronizedE"
 
-static void find_late(const struct look *look, const struct hotspot *jvm, GPtrArray *late)
+/* In HotSpot 11, a thread that has stopped counts as in the VM until it gets Safepoint_lock. */
+static bool has_arrived(const struct trace *trace)
+{
+    for (size_t i = 1; trace && i < trace->depth; i++) {
+        if (g_str_has_prefix(trace_function(trace, i), "SafepointSynchronize::block"))
+            return g_str_has_prefix(trace_function(trace, i - 1), "Monitor::");
+    }
+    return false;
+}
+
+static void find_late(const struct look *look, const struct hotspot *jvm,
+                      struct safepoint *safepoint)
 {
     g_autoptr(GArray) addresses = hotspot_list_threads(jvm);
 
@@ -24,8 +35,10 @@ static void find_late(const struct look *look, const struct hotspot *jvm, GPtrAr
 
         struct thread *thread = hotspot_thread(jvm, look, *address);
 
-        if (thread)
-            g_ptr_array_add(late, thread);
+        if (thread && has_arrived(look_trace(thread)))
+            g_ptr_array_add(safepoint->parked, thread);
+        else if (thread)
+            g_ptr_array_add(safepoint->late, thread);
     }
 }
 
@@ -66,7 +79,7 @@ static bool read_safepoint(struct look *look, const GPtrArray *threads, struct s
     if (!serial)
         return true;
     safepoint_set_serial(safepoint, serial);
-    find_late(look, jvm, safepoint->late);
+    find_late(look, jvm, safepoint);
     find_parked(threads, peek_word(process, jvm->variables[HOTSPOT_BARRIER]), safepoint);
     if (safepoint->late->len > 0 && read_serial(process, jvm) == serial)
         safepoint->coordinator =
@@ -127,6 +140,7 @@ const struct safepoint_runtime hotspot_safepoints = {
     .libraries = {"libc.so", HOTSPOT_LIBRARY},
     .read = read_safepoint,
     .find_threads = find_threads,
+    .has_arrived = has_arrived,
     .explain = explain_lateness,
     .find_edges = find_edges,
 };
