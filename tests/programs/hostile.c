@@ -20,6 +20,8 @@ KEEP void relock(void)
 }
 
 #ifndef PLUGIN
+#define COUNTED_WAITS 500
+
 static char **arguments;
 static int counted = 2;
 
@@ -72,15 +74,25 @@ static void many_modules(void)
     rest();
 }
 
+/* A short timeout would not do: it may pass before the thread sleeps, and then there is no wait. */
+static void end_each_sleep(void)
+{
+    for (long ended = 0; ended < COUNTED_WAITS;) {
+        await_syscall(getpid(), SYS_futex);
+        ended += syscall(SYS_futex, &counted, FUTEX_WAKE_PRIVATE, 1);
+    }
+}
+
 /* Fills the ring buffer of a tracer that is not reading, and only then does what matters. */
 static void behind_a_full_ring(void)
 {
+    spawn("waker", end_each_sleep);
     say("READY");
     await_go();
     for (int i = 0; i < 20000; i++)
         munmap(map_own_code(), 4096);
-    for (int i = 0; i < 500; i++)
-        wait_briefly(&counted);
+    for (int i = 0; i < COUNTED_WAITS; i++)
+        syscall(SYS_futex, &counted, FUTEX_WAIT_PRIVATE, 2, NULL);
     ((void (*)(void))dlsym(dlopen(arguments[2], RTLD_NOW), "relock"))();
 }
 
