@@ -99,9 +99,11 @@ def test_the_static_binary_serves_an_ordinary_user_on_linux_5_10(static, bank, t
                    check=True)
     text = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert text["release.txt"].startswith("5.10.") and text["command.status"] == "3\n"
-    for case in "command", "once", "root":
+    for case in "command", "once", "root", "all":
         [finding] = json.loads(text[case + ".json"])["findings"]
         check_bank_deadlock(finding)
+    seen = [process["command"] for process in json.loads(text["all.json"])["processes"]]
+    assert seen == ["main"], "--all means one's own"
     assert "since Linux 5.10" in text["root.json"]
     assert {lock["name"] for lock in json.loads(text["contention.json"])["locks"]} == {
         "journal_lock", "accounts_lock"}

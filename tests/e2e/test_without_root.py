@@ -358,12 +358,6 @@ def test_a_program_that_has_been_removed_keeps_its_names(user, build):
     assert "post_payment" in functions(outcome.thread("payer")["stack"])
 
 
-def test_all_means_ones_own(user):
-    target = user.start("sleep", "1000")
-    pids = [process["pid"] for process in user.run("--once", "--all").report["processes"]]
-    assert target.pid in pids and os.getpid() not in pids
-
-
 def test_a_cgroup_and_its_freezing(user, cgroup):
     target = user.start("sleep", "1000")
     wait_until(lambda: Path(f"/proc/{target.pid}/stat").read_text().split()[2] == "S", "it sleeps")
@@ -384,7 +378,7 @@ def test_one_line_says_what_is_missed(user):
 def test_refusals_name_their_cause(user, build):
     assert "belongs to the user root" in refusal(user.run("--once", "-p", os.getpid()))
     assert "--deep needs BPF" in refusal(user.run("--deep", "--", "true"))
-    assert "needs root" in refusal(user.start(user.lockbpf, "agent", "--all").finish())
+    assert "needs root" in refusal(user.start(user.lockbpf, "agent", "--", "true").finish())
     user.prefix = [build("forbid.c"), "old-container"]
     assert "seccomp" in refusal(user.run("--", "true"))
 

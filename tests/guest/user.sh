@@ -16,6 +16,7 @@ until [ "$(cat /proc/$!/comm)" = main ]; do sleep 0.1; done
 # Only "no finding yet" is waited out.
 while $as_user lockbpf --once --stall 1h -p $! -o once.json >/dev/null; do :; done
 lockbpf --once -p $! -o root.json >/dev/null
+$as_user lockbpf --once --all -o all.json >/dev/null
 # These waits last, so a look catches them however slow the guest is.
 $as_user lockbpf -d 2 -p $! -o contention.json >/dev/null
 kill $!
