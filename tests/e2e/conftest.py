@@ -13,6 +13,8 @@ from julias import julia  # noqa: F401 (a fixture)
 
 # Distributions set it to their public server, which lockbpf, gdb and others would then ask.
 os.environ.pop("DEBUGINFOD_URLS", None)
+# With it, print() makes a write of each word, and the lines of two processes can mingle.
+os.environ.pop("PYTHONUNBUFFERED", None)
 
 
 @pytest.fixture(scope="session", autouse=True)

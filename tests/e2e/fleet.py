@@ -100,7 +100,7 @@ class Agent:
 
     @property
     def log(self):
-        return [json.loads(line) for line in self.running.stdout.split("\n")[:-1]]
+        return [json.loads(line) for line in self.running.stdout.splitlines()]
 
 
 @pytest.fixture

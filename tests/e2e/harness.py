@@ -118,29 +118,37 @@ def first_right_look(look, condition):
     return last
 
 
+def whole_lines(text):
+    """A line may take several writes, so the last one of a running process may be cut short."""
+    return text[:text.rfind("\n") + 1]
+
+
 class Running:
     """A process in a session of its own. Its input is a pipe, and its output goes to files."""
 
     def __init__(self, argv, prefix, **options):
-        self.paths = {name: prefix.with_suffix("." + name) for name in ("out", "err")}
+        self.paths = {suffix: prefix.with_suffix(suffix) for suffix in (".out", ".err")}
         self.report_path = prefix.with_suffix(".json")
-        with self.paths["out"].open("w") as out, self.paths["err"].open("w") as err:
+        with self.paths[".out"].open("w") as out, self.paths[".err"].open("w") as err:
             self.process = subprocess.Popen([str(word) for word in argv], stdin=subprocess.PIPE,
                                             stdout=out, stderr=err, start_new_session=True,
                                             **options)
         self.pid = self.process.pid
         self.awaited = []  # every text that the test has waited for
 
+    def printed(self, suffix):
+        return self.paths[suffix].read_text(errors="replace")
+
     @property
     def stdout(self):
-        return self.paths["out"].read_text(errors="replace")
+        return whole_lines(self.printed(".out"))
 
     @property
     def stderr(self):
-        return self.paths["err"].read_text(errors="replace")
+        return whole_lines(self.printed(".err"))
 
     def wait_for(self, text):
-        """Waits until it has printed `text` on either stream."""
+        """Waits until it has printed `text`, and the rest of that line, on either stream."""
         def has_printed():
             has_ended = self.process.poll() is not None
             found = text in self.stdout + self.stderr
@@ -158,7 +166,7 @@ class Running:
         """Waits for it to end by itself."""
         status = self.process.wait(DEADLINE)
         report = json.loads(self.report_path.read_text()) if self.report_path.exists() else {}
-        outcome = Outcome(status, report, self.stdout, self.stderr)
+        outcome = Outcome(status, report, self.printed(".out"), self.printed(".err"))
         if report:
             self.check_alarms(outcome)
         return outcome

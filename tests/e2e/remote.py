@@ -108,9 +108,6 @@ class RemoteRunning(Running):
     def printed(self, suffix):
         return self.process.shell.run(f"cat {self.process.files}{suffix}").decode(errors="replace")
 
-    stdout = property(lambda self: self.printed(".out"))
-    stderr = property(lambda self: self.printed(".err"))
-
     def kill(self):
         self.process.shell.run(f"kill -KILL -{self.pid} 2>/dev/null; true")
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import Outcome, first_right_look
+from harness import Outcome, child_of, first_right_look, wait_until
 
 
 def finding(kind, holders):
@@ -48,6 +48,15 @@ def test_an_alarm_that_was_taken_back_fails_unless_it_was_awaited(lab):
     with pytest.raises(AssertionError, match="false alarm"):
         stand_in.finish()
     assert stand_in.wait_for("DEADLOCK").finish().kinds == ["stall"]
+
+
+def test_a_line_is_read_only_once_it_is_whole(lab):
+    stand_in = lab.start("sh", "-c", r'printf "first\nCHILD 12"; read _; printf "34\nlast"')
+    wait_until(lambda: "12" in stand_in.printed(".out"), "half of the line is written")
+    assert stand_in.stdout == "first\n"
+    stand_in.tell()
+    assert child_of(stand_in) == 1234
+    assert stand_in.finish().stdout == "first\nCHILD 1234\nlast"
 
 
 @pytest.mark.parametrize("line", ["==7==ERROR: LeakSanitizer: detected memory leaks",
