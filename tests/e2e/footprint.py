@@ -17,15 +17,27 @@ def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def bpf_objects(pid):
-    """The kind and id of each program, map and link that the process has open."""
-    found = set()
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+def read_each(folder, read):
+    found = []
+    for path in Path(folder).iterdir():
         try:
-            found.update(re.findall(r"^(prog|map|link)_id:\s+(\d+)", info.read_text(), re.M))
+            found.append(read(path))
         except OSError:
             pass  # closed since the listing
     return found
+
+
+def open_files(pid):
+    return read_each(f"/proc/{pid}/fd", os.readlink)
+
+
+def descriptor_details(pid):
+    return "".join(read_each(f"/proc/{pid}/fdinfo", Path.read_text))
+
+
+def bpf_objects(pid):
+    """The kind and id of each program, map and link that the process has open."""
+    return set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", descriptor_details(pid), re.M))
 
 
 def still_loaded(objects):

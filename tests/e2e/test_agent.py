@@ -12,6 +12,7 @@ from contextlib import ExitStack
 import pytest
 
 from fleet import CONTAINER, POD, POD_PATH, Agent, blamed, check_bank_deadlock, fetch
+from footprint import open_files
 from harness import DEADLINE, LOCKBPF, needs_root, wait_until
 
 pytestmark = needs_root
@@ -222,13 +223,12 @@ def test_the_state_of_dead_processes_is_freed(lab, cgroup, build, tmp_path):
     lab.start(*cgroup.enter, "sh", "-c", 'for each; do "$each" & done; wait', "-", *copies).finish()
     wait_until(lambda: agent.total("lockbpf_lock_wait_seconds_count") >= 40, "all are counted")
 
-    def open_files():
-        listing = subprocess.run(["ls", "-l", f"/proc/{agent.running.pid}/fd"], text=True,
-                                 capture_output=True).stdout
-        assert "socket:" in listing, "the agent is alive"
-        return listing
+    def listing():
+        names = " ".join(open_files(agent.running.pid))
+        assert "socket:" in names, "the agent is alive"
+        return names
 
-    wait_until(lambda: not re.search(r"/copy|libc\.so", open_files()), "their files are closed")
+    wait_until(lambda: not re.search(r"/copy|libc\.so", listing()), "their files are closed")
     assert agent.json("/report?seconds=1")["processes"] == []
 
 

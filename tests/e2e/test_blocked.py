@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from footprint import BPFTOOL, bpf_objects
+from footprint import BPFTOOL, bpf_objects, descriptor_details
 from harness import ROOT, child_of, functions, needs_root, scratch, wait_until
 from sources import needs_scheduler, on_both_sources, source  # noqa: F401 (a fixture)
 
@@ -43,7 +43,7 @@ def test_only_the_futex_source_can_slow_system_calls(lab, build, source):  # noq
     programs = programs_of(tracer.pid)
     on_syscalls = {name for name, kind in programs.items()
                    if kind == "tracepoint" or name.startswith(("late_after_sys", "signal_wait"))}
-    links = "".join(info.read_text() for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    links = descriptor_details(tracer.pid)
     assert "waking" in programs and "sched_waking" in links
     assert bool(on_syscalls) == (source == "futex")
     assert source == "futex" or "sys_e" not in links

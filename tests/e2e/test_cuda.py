@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from environments import environment
+from footprint import open_files
 from harness import functions, needs_root, wait_until
 
 pytestmark = needs_root
@@ -367,10 +368,9 @@ def test_without_multi_links_only_synchronize_is_probed(watched):
                              env={**os.environ, "LOCKBPF_NO_MULTI_LINKS": "1"})
     for name in ("cuStreamSynchronize", "cuCtxSynchronize_v2", "cuLaunchKernel"):
         caller.do(f"{name} 3 0")
-    links = [info for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir()
-             if os.readlink(info.parents[1] / "fd" / info.name) == "anon_inode:[perf_event]"]
+    links = open_files(tracer.pid).count("anon_inode:[perf_event]")
     outcome = tracer.stop()
-    assert 5 < len(links) <= 32  # with the few of the tracepoints
+    assert 5 < links <= 32  # with the few of the tracepoints
     assert counts(outcome) == {"cuStreamSynchronize": 3, "cuCtxSynchronize_v2": 3}
     assert time_in(outcome, "cuStreamSynchronize") > 0
     assert outcome.has_note("only the synchronizing ones")

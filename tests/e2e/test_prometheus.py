@@ -1,7 +1,6 @@
 """The alert rules and the dashboard, against a real Prometheus."""
 import json
 import re
-import socket
 import subprocess
 from urllib.parse import urlencode
 
@@ -16,11 +15,10 @@ class Prometheus:
             "rule_files": [str(DEPLOY / "alerts.yml")],
             "scrape_configs": [{"job_name": "lockbpf", "static_configs": [
                 {"targets": [f"127.0.0.1:{agent.port}" for agent in agents]}]}]}))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        lab.start("prometheus", f"--web.listen-address=127.0.0.1:{self.port}",
-                  "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                  cwd=lab.folder).wait_for("Server is ready")
+        server = lab.start("prometheus", "--web.listen-address=127.0.0.1:0",
+                           "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+                           cwd=lab.folder).wait_for("Listening on").wait_for("Server is ready")
+        self.port = int(re.search(r'"Listening on".* address=[\d.]+:(\d+)', server.stderr)[1])
 
     def api(self, path):
         answer = json.loads(fetch(self.port, "/api/v1/" + path).body)
