@@ -40,14 +40,20 @@ static __always_inline bool is_in_queue(const struct traced_thread *state)
            state->sleep_queue;
 }
 
+/* Only a run that profiles has probes on fork and exec. In any other, each look must catch up. */
+static __always_inline bool is_born_to_target(struct task_struct *task)
+{
+    return traced_thread_of(task->group_leader) ||
+           (!profiling && traced_thread_of(task->real_parent));
+}
+
 static __always_inline struct traced_thread *find_target(struct task_struct *task)
 {
     struct traced_thread *state = traced_thread_of(task);
     bool belongs;
 
     if (target_kind == TARGET_TREES)
-        belongs = state || (searching_trees ? in_target_tree(task)
-                                            : traced_thread_of(task->group_leader) != NULL);
+        belongs = state || (searching_trees ? in_target_tree(task) : is_born_to_target(task));
     else
         belongs = in_wide_target(task);
 
@@ -301,8 +307,9 @@ int look(struct bpf_iter__task *context)
     if (!state && !is_targets_zombie(task) && !is_guest(task))
         return 0;
 
-    struct process_id process = state ? state->process : process_of(task);
-    __u32 tid = state ? state->tid : visible_tid(task);
+    bool follows_exec = state && profiling;
+    struct process_id process = follows_exec ? state->process : process_of(task);
+    __u32 tid = follows_exec ? state->tid : visible_tid(task);
 
     if (only_tid && tid != only_tid)
         return 0;

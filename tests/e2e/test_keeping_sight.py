@@ -1,12 +1,15 @@
-"""A deadlock is found, and stays found, when the target moves or a look fails."""
+"""A deadlock is found, and stays found, when the target moves or changes, or a look fails."""
 import os
 import signal
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+from environments import DEBIAN_PYTHON
 from fleet import Agent, check_bank_deadlock
-from harness import LOCKBPF, needs_root, wait_until
+from harness import DEADLINE, LOCKBPF, child_of, functions, needs_root, wait_until
 
 pytestmark = needs_root
 
@@ -67,6 +70,54 @@ def test_a_lock_that_was_released_outside_the_cgroup_is_not_held_on_return(lab, 
     agent.get("/report?seconds=1")
     target.tell()
     assert wait_until(lambda: agent.log, "the wait is logged")[0]["kind"] == "stall"
+
+
+@contextmanager
+def held_after_its_search(lab, *arguments):
+    """A full pipe holds lockbpf in its first message, which comes before its first look."""
+    pipe = lab.folder / "messages"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as messages:
+        size = messages.write(bytes(1 << 20))
+        lab.prefix = ["sh", "-c", 'exec "$@" 2>"$0"', pipe]
+        tracer = lab.start_lockbpf(*arguments)
+        wait_until(lambda: sleeps_in(tracer.pid, "pipe_write"), "lockbpf is held")
+        yield tracer
+        messages.read(size)
+        tracer.process.wait(DEADLINE)
+
+
+def sleeps_in(pid, kernel_function):
+    return kernel_function in Path(f"/proc/{pid}/wchan").read_text()
+
+
+CHANGING = """
+import os, sys
+print("LOADED", flush=True)
+change = input()
+for _ in range(2 if change == "fork" else 0):
+    os.fork() and os.wait()
+print("CHILD", os.getpid(), flush=True)
+if change != "dlopen":
+    os.execl(sys.argv[1], "mutexes", "on_demand")
+import ctypes
+ctypes.CDLL(None).getchar()
+"""
+
+
+@pytest.mark.parametrize("source", ["auto", "procfs"])
+@pytest.mark.parametrize("change, commands, function", [
+    ("fork", ["main", "python3", "python3"], "on_demand"), ("exec", ["main"], "on_demand"),
+    ("dlopen", ["python3"], "ffi_call")], ids=["fork", "exec", "dlopen"])
+def test_once_keeps_up_with_the_target(lab, build, source, change, commands, function):
+    target = lab.start(DEBIAN_PYTHON, "-c", CHANGING, build("mutexes.c")).wait_for("LOADED")
+    with held_after_its_search(lab, "--once", "--source", source, "-p", target.pid) as tracer:
+        target.tell(change)
+        changed = child_of(target)
+        wait_until(lambda: sleeps_in(changed, "pipe_read"), "it has changed")
+    report = tracer.finish().report
+    assert sorted(process["command"] for process in report["processes"]) == commands
+    assert any(function in functions(group["stack"]) for group in report["snapshot"])
 
 
 class FailingLooks:

@@ -131,7 +131,7 @@ static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
 {
     struct run *run = self;
 
-    if (run->capture)
+    if (run->capture && !run->settings->once)
         return NOT_DUE;
     each_value (struct process, process, run->look.processes.processes) {
         const GPtrArray *threads = look_threads_of(&run->look, (int)process->id.pid);

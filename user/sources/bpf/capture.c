@@ -120,7 +120,7 @@ struct capture *capture_create(const struct capture_settings *settings, record_h
 {
     struct capture *capture = g_new0(struct capture, 1);
 
-    threads_init_source(capture);
+    threads_init_source(capture, settings->profiling);
     capture->links = g_ptr_array_new();
     capture->handler = handler;
     capture->context = context;

@@ -56,7 +56,7 @@ bool capture_keep_link(struct capture *capture, struct bpf_link *link, const cha
                        GError **error);
 
 /* Fills in the source's functions. Those below are among them. */
-void threads_init_source(struct capture *capture);
+void threads_init_source(struct capture *capture, bool has_records);
 void threads_watch_signals(struct source *source);
 /* Shortens the waits, among the states of one look, that a signal's handler may have ended. */
 void relocks_check(struct capture *capture, GArray *states);

@@ -298,10 +298,10 @@ static void set_guest(struct source *source, int pid, bool included)
     capture->bpf->bss->has_guests = bpf_map_get_next_key(guests, NULL, &first) == 0;
 }
 
-void threads_init_source(struct capture *capture)
+void threads_init_source(struct capture *capture, bool has_records)
 {
     capture->source = (struct source){
-        .memory = &live_memory_reader,
+        .memory = has_records ? &live_memory_reader : &polled_memory_reader,
         .system = live_system_create(),
         .read_threads = read_all,
         .read_thread = read_one,

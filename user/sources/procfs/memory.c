@@ -116,23 +116,32 @@ const struct memory_reader live_memory_reader = {
     .has_unmapped = unmapping_has_taken,
 };
 
+static const char CODE_SIZE[] = "code size"; /* a process's attachment */
+
+/* The size comes first, so that whatever is mapped during the read changes it. */
+static bool read_size_and_modules(struct process *process)
+{
+    char *size = procfs_status(process->live_tid, "VmLib");
+
+    g_datalist_set_data_full(&process->attachments, CODE_SIZE, size, size ? g_free : NULL);
+    return read_modules(process);
+}
+
 /* The modules are read again when the size of the process's code changes, or one has gone. */
 static void poll_modules(struct process *process)
 {
-    static const char key[] = "code size"; /* a process's attachment */
-    char *size = procfs_status(process->live_tid, "VmLib");
+    g_autofree char *size = procfs_status(process->live_tid, "VmLib");
     unsigned version = process->modules_version;
 
     follow_look(process);
-    if (g_strcmp0(size, g_datalist_get_data(&process->attachments, key)) != 0 ||
+    if (g_strcmp0(size, g_datalist_get_data(&process->attachments, CODE_SIZE)) != 0 ||
         version != process->modules_version)
-        read_modules(process);
-    g_datalist_set_data_full(&process->attachments, key, size, size ? g_free : NULL);
+        read_size_and_modules(process);
 }
 
 const struct memory_reader polled_memory_reader = {
     .read = read_memory,
-    .read_modules = read_modules,
+    .read_modules = read_size_and_modules,
     .follow_look = poll_modules,
     .has_unmapped = unmapping_has_taken,
 };
