@@ -7,7 +7,7 @@ import pytest
 
 from altered import overwrite
 from environments import DEBIAN_PYTHON as DEBIAN, PYTHONS_WITH_GIL as VERSIONS, environment, python
-from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root
+from harness import PROGRAMS, WITHOUT_DEBUG_SYMBOLS, functions, needs_root, wait_until
 
 pytestmark = needs_root
 
@@ -125,7 +125,13 @@ def test_an_idle_python_raises_no_alarm(lab):
 
 
 def test_a_cycle_that_times_out_raises_no_alarm(lab):
-    assert gil_of(watch_workload(lab, "debian", "backoff", 3))["max_wait_ns"] > 8e8
+    target = lab.start(DEBIAN, WORKLOADS, "backoff").wait_for("READY")
+    tracer = lab.watch("--stall", "1h", "-p", target.pid)
+    before = target.stdout.count("GAVE UP")
+    wait_until(lambda: target.stdout.count("GAVE UP") >= before + 2, "a whole cycle has stood")
+    outcome = tracer.stop()
+    assert (outcome.status, outcome.kinds) == (0, []), outcome.stdout
+    assert gil_of(outcome)["max_wait_ns"] > 8e8
 
 
 @pytest.mark.parametrize("version", ["debian", "3.13"])

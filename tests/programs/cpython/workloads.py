@@ -43,6 +43,8 @@ def try_mutex_keeping_gil():
     deadline = (ctypes.c_long * 2)(int(time.time()) + 2, 0)
     if keeps_gil.pthread_mutex_timedlock(mutex, deadline) == 0:
         keeps_gil.pthread_mutex_unlock(mutex)
+    else:
+        print("GAVE UP", flush=True)
     time.sleep(0.01)
 
 
