@@ -354,13 +354,19 @@ static bool deserves_explaining(const struct look *look, const struct thread *th
 void look_open_processes(struct look *look)
 {
     g_autoptr(GArray) states = look->source->read_threads(look->source, NULL);
+    g_autoptr(GHashTable) opened = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; states && i < states->len; i++) {
         const struct thread_state *state = &g_array_index(states, struct thread_state, i);
 
-        if (state->run != RUN_STATE_EXITED)
-            process_see(process_table_get(&look->processes, state->process, state->tid), state,
-                        now_ns());
+        if (state->run == RUN_STATE_EXITED)
+            continue;
+
+        struct process *process = process_table_get(&look->processes, state->process, state->tid);
+
+        /* The first thread knows more than the others, and is listed later if ids have wrapped. */
+        if (g_hash_table_add(opened, process) || state->tid == (int)state->process.pid)
+            process_see(process, state, now_ns());
     }
 }
 
