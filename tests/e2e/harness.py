@@ -237,7 +237,8 @@ class Lab:
         for running in reversed(self.started):
             running.kill()
         for running in self.started:
-            assert not SANITIZER_REPORT.search(running.stderr), running.stderr
+            errors = running.printed(".err")
+            assert not SANITIZER_REPORT.search(errors), errors
 
 
 class Builder:

@@ -100,12 +100,16 @@ def test_a_lent_thread_state_makes_no_false_deadlock(lab, build, version, holds_
     assert outcome.thread("latecomer")["waits_for"]["held_by"] == []
 
 
-def watch_workload(lab, version, name, seconds):
-    target = lab.start(python(version), WORKLOADS, name).wait_for("READY")
-    outcome = lab.run("-d", seconds, "--stall", "1h", "-p", target.pid)
+def check_healthy(target, outcome):
     target.tell()
     assert target.finish().status == 0
     assert (outcome.status, outcome.kinds) == (0, []), outcome.stdout
+
+
+def watch_workload(lab, version, name, seconds):
+    target = lab.start(python(version), WORKLOADS, name).wait_for("READY")
+    outcome = lab.run("-d", seconds, "--stall", "1h", "-p", target.pid)
+    check_healthy(target, outcome)
     return outcome
 
 
@@ -130,7 +134,7 @@ def test_a_cycle_that_times_out_raises_no_alarm(lab):
     before = target.stdout.count("GAVE UP")
     wait_until(lambda: target.stdout.count("GAVE UP") >= before + 2, "a whole cycle has stood")
     outcome = tracer.stop()
-    assert (outcome.status, outcome.kinds) == (0, []), outcome.stdout
+    check_healthy(target, outcome)
     assert gil_of(outcome)["max_wait_ns"] > 8e8
 
 

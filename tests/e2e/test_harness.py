@@ -62,7 +62,7 @@ def test_a_line_is_read_only_once_it_is_whole(lab):
 @pytest.mark.parametrize("line", ["==7==ERROR: LeakSanitizer: detected memory leaks",
                                   "user/a.c:1:2: runtime error: signed integer overflow"])
 def test_a_sanitizers_report_fails_whatever_the_status(lab, line):
-    lab.start("sh", "-c", 'echo "$0" >&2', line).finish()
+    lab.start("sh", "-c", 'printf %s "$0" >&2', line).finish()
     with pytest.raises(AssertionError, match=line):
         lab.close()
     lab.started.clear()
