@@ -55,7 +55,7 @@ def test_hung_before_we_came(lab, build, julia, mode):
     assert outcome.report["lost"]["truncated_stacks"] == 0
     caller = next(frame for frame in by_wait(outcome.finding)["rwlock"]["stack"]
                   if frame["function"] == "take_unsafe")
-    assert (caller["file"], caller["line"]) == ("hang.jl", 28)
+    assert (caller["file"], caller["line"]) == ("hang.jl", 30)
 
 
 def test_a_reader_is_inferred(lab, build, julia):

@@ -1,6 +1,19 @@
 /*
  * A detector reads a scene, and adds leads that have facts and no words. The table in leads.c
  * gives each lead its kind and its sentence.
+ *
+ * What one actor is stuck in needs no detector. It is the end of a chain, and a row in ends.c,
+ * which reads only what a report saves. To add any other kind of lead:
+ *
+ * 1. Add it to model/lead.h, in order of importance, and its name to model/lead.c.
+ * 2. Write a detector that calls scene_add_lead() and adds the `actors` to read. It matches no
+ *    function's name: it asks stack_find_role() for a role, and the names go in frames/table.c.
+ * 3. Add a row to leads.c, with the function that words it and the part of the scene that it needs.
+ *    Only SCENE_REPORT can compare hosts.
+ * 4. A fact that only the live thread has goes in `struct sighting`, which snapshot/snapshot.c
+ *    fills in. Parties are not saved, so a fact that the JSON must have needs a field in
+ *    report/schema.c and a copy in merge_lead().
+ * 5. Test it and a healthy look-alike in tests/unit/test_leads.c, and list it in docs/stuck.md.
  */
 #pragma once
 

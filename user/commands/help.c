@@ -28,7 +28,7 @@ static void print_option(const struct option_spec *spec)
 void help_print(const struct command *command, const struct command *const *commands)
 {
     if (!command->name)
-        puts("lockbpf finds why a running program is stuck, and which locks cost it time.\n");
+        puts("lockbpf finds why a running program is stuck or slow.\n");
     print_usage("Usage:", command);
     for (; !command->name && *commands; commands++) {
         if (*commands != command)

@@ -1,4 +1,4 @@
-/* `lockbpf top TARGET`: a live view of locks by time lost. */
+/* `lockbpf top TARGET`: a live view of the bottleneck and the locks. */
 #include "commands/command.h"
 #include "commands/outputs.h"
 #include "commands/screen.h"
@@ -123,7 +123,7 @@ static const struct option_use top_uses[] = {
 const struct command top_command = {
     .name = "top",
     .usage = "TARGET",
-    .summary = "a live view of locks by time lost",
+    .summary = "a live view of the bottleneck and locks",
     .epilogue =
         "Examples:\n"
         "  sudo lockbpf top -p 4242\n"

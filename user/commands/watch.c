@@ -176,7 +176,7 @@ const struct command watch_command = {
     .summary = "findings as they happen, then a summary",
     .epilogue = "Examples:\n"
                 "  sudo lockbpf -p 4242 --once                  why is it stuck?\n"
-                "  sudo lockbpf -p 4242 -d 10                   which locks cost it time?\n"
+                "  sudo lockbpf -p 4242 -d 10                   why is it slow?\n"
                 "  sudo lockbpf --exit-on-hang -- ./tests       fail with the cause if it hangs\n"
                 "  sudo lockbpf --timeout 10m -- make check     if it hangs, show where\n"
                 "  lockbpf --core core.4242                     why was it stuck?\n"

@@ -1,6 +1,15 @@
 /*
- * A family of waits, such as glibc's locks. Given a thread: what does it wait for,
- * and who holds that? A new family is one file and one line in waits/families.c.
+ * A family of waits, such as glibc's locks. Given a thread: what does it wait for, and who holds
+ * that?
+ *
+ * A lock that has no owner to read needs no family, only a row in frames/table.c, a value of
+ * `enum ruled_lock`, and its type in waits/libraries/frame_rules.c. For any other kind of wait:
+ *
+ * 1. Write a `struct wait_family`, and list it in waits/families.c.
+ * 2. Give the wait a `struct wait_type`, whose class decides whether it can be a stall or in a
+ *    deadlock. Name only holders that you can validate, and set `timed` if anything will end the
+ *    wait.
+ * 3. Add it to docs/waits.md.
  */
 #pragma once
 

@@ -1,6 +1,13 @@
 /*
  * A language runtime or a library with waits of its own. Each has a folder in runtimes/,
- * and the rest of lockbpf knows it only through this. Any member may be NULL.
+ * and the rest of lockbpf knows it only through this. Any member may be NULL. To add a runtime:
+ *
+ * 1. Define its `struct runtime` in a file that the folder's others do not call, and list it in
+ *    runtimes/runtimes.c.
+ * 2. Read the target only with process_read() and process/peek.h, bound every loop, and leave a
+ *    note at a bound or an unknown version. Keep what you learn in the process's attachments
+ *    (util/attachments.h).
+ * 3. Give its own frames ROLE_RUNTIME in frames/table.c, so that `>` skips them.
  */
 #pragma once
 
@@ -19,8 +26,8 @@ struct runtime_error {
 };
 
 struct runtime {
-    const struct code_reader *code;
-    const struct wait_family *waits;
+    const struct code_reader *code;  /* names its generated code */
+    const struct wait_family *waits; /* its locks and interpreted frames */
     const struct task_reader *tasks;
     /* Adds the locks that tasks wait for now. False, cheaply, if the process has no such tasks. */
     bool (*sample_locks)(struct lock_sample *sample);
@@ -30,7 +37,7 @@ struct runtime {
      */
     bool (*read_loop)(struct look *look, const struct thread *thread, struct loop_reading *reading);
     const struct safepoint_runtime *safepoints;
-    const struct instrument *const *instruments; /* ends with NULL */
+    const struct instrument *const *instruments; /* its other uprobes; ends with NULL */
     const struct call_table *calls;              /* those that are counted and timed */
     const struct runtime_error *error;
 };

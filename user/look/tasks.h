@@ -2,6 +2,8 @@
  * The tracker of every runtime's tasks. A task waits in its runtime's own queues, so to the kernel
  * its thread looks idle. A runtime lists its blocked tasks and their waits. The tracker decides
  * when to ask, dates the waits, checks suspects again, and adds the tasks to looks and snapshots.
+ *
+ * So a runtime writes only a `struct task_reader`. tests/unit/test_waits_tasks.c has a stand-in.
  */
 #pragma once
 
@@ -17,7 +19,7 @@ struct task {
     uint64_t since_ns; /* when its wait began, at the latest. A reader that knows may set it */
 
     /* The reader sets these two, and the actor's wait, name and part if it knows them. */
-    const void *record;  /* what else it needs later. This points into its reading */
+    const void *record;  /* for its later calls: points into its reading, never to a thread */
     uint64_t mark;       /* once this differs, the task has woken, though its wait seems the same */
     bool needs_watching; /* its mark may come back, so a snapshot asks `still_waits` for a while */
 
@@ -39,7 +41,10 @@ struct task_reader {
      */
     void *(*list)(struct look *look, const GPtrArray *threads, struct task_list *list);
     void (*destroy_reading)(void *reading);
-    /* Reads again whether the task has the wait and the holders that it was listed with. */
+    /*
+     * Reads again whether the task has the wait and the holders that it was listed with, since a
+     * reading of running tasks can show a cycle that never existed.
+     */
     bool (*still_waits)(const struct task *task);
     /* NULL if it cannot be read. The caller owns it. */
     const struct stack *(*read_stack)(struct look *look, const struct task *task);

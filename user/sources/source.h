@@ -1,4 +1,8 @@
-/* Where threads and their memory come from. A source embeds this as its first member. */
+/*
+ * Where threads and their memory come from. A source embeds `struct source` as its first member,
+ * and session/source.c opens it. A source of one moment sets `is_instant`, and needs no loop: see
+ * session/core.c.
+ */
 #pragma once
 
 #include "holds.h"
