@@ -1,32 +1,17 @@
 /*
  * Few hangs are a cycle. Most are an open chain: A waits for B, which waits for C, and C does
  * something that it should not. This file says where a chain starts and whether it is worth
- * telling. next_step.c follows one wait, and ends.c knows what an actor may be doing instead.
+ * telling. next_step.c follows one wait, ends.c knows what an actor may be doing instead, and
+ * chain_words.c writes the steps.
  */
 #include "analysis/chains.h"
 
+#include "analysis/chain_words.h"
 #include "analysis/claims.h"
 #include "analysis/next_step.h"
-#include "util/duration.h"
 #include "util/notes.h"
 
-#define MAX_STEPS  64
 #define MAX_CHAINS 256
-
-struct link {
-    struct cast_actor *actor;
-    struct telling telling;
-    guint others;
-    bool is_guess;
-};
-
-struct walk {
-    const struct cast *cast;
-    struct link links[MAX_STEPS];
-    guint length;
-    const struct cast_actor *returns_to; /* the earlier step that the last one waits for */
-    bool joins_another;                  /* it has run into a chain that was told already */
-};
 
 static void walk_clear(struct walk *walk)
 {
@@ -34,17 +19,12 @@ static void walk_clear(struct walk *walk)
         telling_clear(&walk->links[i].telling);
 }
 
-static const struct link *end_of(const struct walk *walk)
-{
-    return &walk->links[walk->length - 1];
-}
-
 /* Whether somebody waits for the last actor. A thread that only stands for it does not count. */
 static bool is_awaited(const struct walk *walk)
 {
     return walk->length > 2 ||
            (walk->length == 2 &&
-            cast_principal(walk->cast, walk->links[0].actor) != end_of(walk)->actor);
+            cast_principal(walk->cast, walk->links[0].actor) != walk_end(walk)->actor);
 }
 
 static void follow(struct walk *walk, struct cast_actor *start, guint number)
@@ -72,173 +52,6 @@ static void follow(struct walk *walk, struct cast_actor *start, guint number)
         walk->joins_another = next.actor && next.actor->chain;
 }
 
-/* ---- Words ---- */
-
-static name_t describe(const struct cast_actor *actor)
-{
-    const struct snapshot_group *group = actor->group;
-    const struct snapshot_thread *thread = actor->thread;
-    bool has_age = thread->blocked_ns >= LONG_WAIT_NS;
-    struct duration_text age = duration_format(thread->blocked_ns);
-    name_t awaited = group->waits_for.text;
-
-    if (g_strcmp0(group->waits_for.type, "waitpid") == 0)
-        awaited = "its child";
-    else if (thread->doing)
-        awaited = group->doing ? NULL : thread->doing;
-    if (awaited)
-        return has_age ? name_printf("has waited %s for %s", age.text, awaited)
-                       : name_printf("waits for %s", awaited);
-    if (group->state == STATE_ZOMBIE)
-        return name_new("has exited");
-
-    name_t doing = thread->doing ?: group->doing ?: WORD_NAME(state_names, group->state);
-
-    return has_age ? name_printf("has spent %s %s", age.text, doing) : name_printf("is %s", doing);
-}
-
-/* A stripped program that only waits for a child, as shells and make do. */
-static bool is_go_between(const struct cast_actor *actor)
-{
-    const struct stack *stack = actor->group->stack;
-    const struct frame *own = stack_own_frame(stack, OWN_SURELY);
-
-    if (!cast_awaits_child(actor) || (own && own->file))
-        return false;
-    for (size_t i = 0; stack && i < stack->depth; i++) {
-        if (!stack->frames[i].function && frame_is_own(&stack->frames[i], OWN_SURELY))
-            return true;
-    }
-    return !own;
-}
-
-/* `process` may be NULL. */
-static void copy_arguments(struct chain_step *step, const struct report_process *process)
-{
-    if (!process || !process->arguments)
-        return;
-    each_item (const char, argument, process->arguments)
-        g_ptr_array_add(step->arguments, (void *)name_ref(argument));
-}
-
-/* One step stands for all the tasks that queue for its lock. */
-static void add_queue_length(struct chain_step *step, const struct cast_actor *actor)
-{
-    const struct awaited *own = &actor->group->waits_for;
-    guint count = 0;
-
-    if (!step->task || !own->is_lock || !own->address)
-        return;
-    each_item (const struct cast_actor, other, actor->crew->actors)
-        count += other->thread->task && other->group->waits_for.address == own->address;
-    if (count < 2)
-        return;
-
-    g_autofree char *whole = g_strdup_printf("%s, as one of %u tasks", step->doing, count);
-
-    name_set(&step->doing, whole);
-}
-
-static void add_step(GPtrArray *chain, const struct link *link, bool is_last)
-{
-    const struct cast_actor *actor = link->actor;
-    struct chain_step *step = chain_add_step(chain);
-
-    step->host = name_ref(actor->thread->host);
-    step->id = actor->thread->id;
-    step->name = name_ref(actor->thread->name);
-    copy_arguments(step, actor->crew->process);
-    step->doing = name_ref(link->telling.doing) ?: describe(actor);
-    if (link->telling.remark) {
-        g_autofree char *whole = g_strjoin(*link->telling.remark == '(' ? " " : ", ", step->doing,
-                                           link->telling.remark, NULL);
-
-        name_set(&step->doing, whole);
-    }
-    add_queue_length(step, actor);
-    step->part = actor->thread->part;
-    step->others = link->others;
-    step->is_guess = link->is_guess;
-    step->is_go_between = !is_last && is_go_between(actor);
-    step->hint = name_new(link->telling.hint);
-    if (!step->is_go_between)
-        chain_step_set_site(step, actor->group->stack);
-}
-
-/* The first process outside the target that the chain's last actor waits for, or NULL. */
-static const struct report_process *outsider_of(const struct walk *walk)
-{
-    const struct cast_actor *actor = end_of(walk)->actor;
-
-    if (walk->returns_to)
-        return NULL;
-    each_element (const struct report_process, process, walk->cast->report->outsiders) {
-        each_element (const struct actor_id, id, cast_holders(actor)) {
-            if (id->tid == process->pid && process->host == actor->thread->host)
-                return process;
-        }
-    }
-    return NULL;
-}
-
-static void add_outsider(GPtrArray *chain, const struct report_process *process)
-{
-    struct chain_step *step = chain_add_step(chain);
-
-    step->host = name_ref(process->host);
-    step->id = (struct actor_id){.pid = process->pid, .tid = process->pid};
-    step->name = name_ref(process->command);
-    step->doing =
-        name_printf("is outside the target; add -p %d to follow the chain there", process->pid);
-    copy_arguments(step, process);
-}
-
-static GPtrArray *steps_of(const struct walk *walk)
-{
-    GPtrArray *chain = chain_create();
-    const struct report_process *outsider = outsider_of(walk);
-
-    for (guint i = 0; i < walk->length; i++)
-        add_step(chain, &walk->links[i], i + 1 == walk->length);
-    if (outsider)
-        add_outsider(chain, outsider);
-    return chain;
-}
-
-static bool has_guess(const struct walk *walk)
-{
-    for (guint i = 0; i < walk->length; i++) {
-        if (walk->links[i].is_guess)
-            return true;
-    }
-    return false;
-}
-
-static name_t write_headline(const struct walk *walk, const struct chain_step *last)
-{
-    g_autofree char *start = cast_name(walk->cast, walk->links[0].actor);
-    g_autofree char *end = cast_name(walk->cast, end_of(walk)->actor);
-    g_autoptr(GString) text = g_string_new(NULL);
-
-    if (end_of(walk)->telling.headline)
-        return name_ref(end_of(walk)->telling.headline);
-    if (walk->returns_to) {
-        g_autofree char *other = cast_name(walk->cast, walk->returns_to);
-
-        return name_printf("%s waits for %s, which %s for it in turn.", end, other,
-                           has_guess(walk) ? "may be waiting" : "waits");
-    }
-    if (walk->length > 1)
-        g_string_printf(text, "%s %s for %s, which", start,
-                        has_guess(walk) ? "may be waiting" : "waits", end);
-    else
-        g_string_assign(text, end);
-    g_string_append_printf(text, " %s", last->doing);
-    if (last->site)
-        g_string_append_printf(text, ", in %s", last->site);
-    return name_printf("%s.", text->str);
-}
-
 /* ---- What a chain becomes ---- */
 
 static bool passes_lock(const struct walk *walk)
@@ -252,7 +65,7 @@ static bool passes_lock(const struct walk *walk)
 
 static bool is_worth_a_lead(const struct walk *walk)
 {
-    const struct link *end = end_of(walk);
+    const struct link *end = walk_end(walk);
     const struct cast_actor *actor = end->actor;
     const struct snapshot_group *group = actor->group;
 
@@ -272,7 +85,7 @@ static bool is_worth_a_lead(const struct walk *walk)
 /* The lead that already tells of the chain's end, or NULL. */
 static struct lead *lead_on(const struct walk *walk)
 {
-    const struct link *end = end_of(walk);
+    const struct link *end = walk_end(walk);
     struct lead *lead = end->actor->lead;
 
     if (end->telling.is_end)
@@ -305,33 +118,6 @@ static void set_chain(GPtrArray **slot, GPtrArray *chain)
     *slot = chain;
 }
 
-/* A sentence, or NULL if lockbpf reads all that the process runs. The caller frees it. */
-static char *say_unread_runtime(const struct crew *crew)
-{
-    if (!crew->process || !crew->process->unread_runtime)
-        return NULL;
-    return g_strdup_printf("lockbpf does not read %s, in which the cause may lie.",
-                           crew->process->unread_runtime);
-}
-
-/* Does nothing if the text has the sentence, as that of a saved report may. */
-static void append_sentence(name_t *text, const char *sentence)
-{
-    if (!sentence || (*text && strstr(*text, sentence)))
-        return;
-
-    g_autofree char *whole = *text ? g_strjoin(" ", *text, sentence, NULL) : NULL;
-
-    name_set(text, whole ?: sentence);
-}
-
-static void hint_at_unread_runtime(const struct walk *walk, struct chain_step *last)
-{
-    g_autofree char *sentence = say_unread_runtime(end_of(walk)->actor->crew);
-
-    append_sentence(&last->hint, sentence);
-}
-
 /* A finding may be shared, so the report gets a copy. `replaced` keeps the original alive. */
 static void give_to_finding(struct report *report, const struct finding *finding,
                             const struct walk *walk, GPtrArray *replaced)
@@ -343,34 +129,19 @@ static void give_to_finding(struct report *report, const struct finding *finding
 
     struct finding *copy = finding_copy(finding);
 
-    set_chain(&copy->chain, steps_of(walk));
-    hint_at_unread_runtime(walk, copy->chain->pdata[walk->length - 1]);
+    set_chain(&copy->chain, walk_steps(walk));
+    walk_hint_at_unread_runtime(walk, copy->chain->pdata[walk->length - 1]);
     report->findings->pdata[index] = copy;
     g_ptr_array_add(replaced, (void *)finding);
 }
 
-/* A lead with no chain ends at its first actor. */
-static void name_unread_runtime(const struct cast *cast, struct lead *lead)
-{
-    const struct cast_actor *end = NULL;
-
-    if (lead->chain->len == 0 && lead->actors->len > 0)
-        end = cast_find(cast, lead->host, g_array_index(lead->actors, struct actor_id, 0));
-    each_item (const struct chain_step, step, lead->chain)
-        end = cast_find(cast, step->host, step->id) ?: end;
-
-    g_autofree char *sentence = end && !lead->foreign ? say_unread_runtime(end->crew) : NULL;
-
-    append_sentence(&lead->text, sentence);
-}
-
 static void add_lead(struct report *report, const struct walk *walk)
 {
-    const struct link *end = end_of(walk);
+    const struct link *end = walk_end(walk);
     struct lead *lead = leads_add(report->leads, end->telling.kind, NULL);
 
-    set_chain(&lead->chain, steps_of(walk));
-    lead->text = write_headline(walk, lead->chain->pdata[walk->length - 1]);
+    set_chain(&lead->chain, walk_steps(walk));
+    lead->text = walk_headline(walk, lead->chain->pdata[walk->length - 1]);
     lead->host = name_ref(end->actor->thread->host);
     lead->names_host = true;
     lead->says_its_chain = walk->length == 1 && !end->telling.headline && !walk->returns_to;
@@ -388,11 +159,11 @@ static bool tell(struct report *report, const struct walk *walk, GPtrArray *repl
     if (walk->joins_another)
         return true;
     if (finding) {
-        if (!finding_is_fatal(finding) && (walk->length > 1 || outsider_of(walk)))
+        if (!finding_is_fatal(finding) && (walk->length > 1 || walk_outsider(walk)))
             give_to_finding(report, finding, walk, replaced);
     } else if (lead) {
-        if (lead->chain->len == 0 && (walk->length > 1 || end_of(walk)->telling.is_end))
-            set_chain(&lead->chain, steps_of(walk));
+        if (lead->chain->len == 0 && (walk->length > 1 || walk_end(walk)->telling.is_end))
+            set_chain(&lead->chain, walk_steps(walk));
     } else if (is_worth_a_lead(walk)) {
         add_lead(report, walk);
     } else {
@@ -460,7 +231,7 @@ static void cut_back_to_fault(struct walk *walk)
 
         last->actor->chain = 0;
         telling_clear(&last->telling);
-    } while (walk->length > 0 && !(end_of(walk)->telling.is_fault && is_worth_a_lead(walk)));
+    } while (walk->length > 0 && !(walk_end(walk)->telling.is_fault && is_worth_a_lead(walk)));
 }
 
 /* Returns whether the chain is told. If not, its actors are free to be in another. */
@@ -495,7 +266,7 @@ void chains_find(struct report *report, GHashTable *roster)
         }
     }
     each_item (struct lead, lead, report->leads)
-        name_unread_runtime(&cast, lead);
+        lead_name_unread_runtime(&cast, lead);
     if (told == MAX_CHAINS)
         notes_add(report->notes, "Only the first %d chains of waits were followed.", MAX_CHAINS);
 }
@@ -506,8 +277,8 @@ GPtrArray *chains_follow(const struct cast *cast, struct cast_actor *start, name
 
     follow(&walk, start, 1);
 
-    GPtrArray *chain = steps_of(&walk);
+    GPtrArray *chain = walk_steps(&walk);
 
-    *headline = write_headline(&walk, chain->pdata[walk.length - 1]);
+    *headline = walk_headline(&walk, chain->pdata[walk.length - 1]);
     return chain;
 }
