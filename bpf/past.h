@@ -18,21 +18,22 @@
 
 static __u64 waker_samples_paid_ns;
 
-static __always_inline bool may_sample_waker(__u64 now)
+static __always_inline __u64 waker_sample_gap_ns(void)
 {
-    __u64 gap_ns = has_budget ? FRUGAL_SAMPLE_GAP_NS : WAKER_SAMPLE_GAP_NS;
-    __u64 paid_ns = waker_samples_paid_ns > now ? waker_samples_paid_ns : now;
-
-    if (paid_ns - now > WAKER_SAMPLES_AT_ONCE * gap_ns)
-        return false;
-    waker_samples_paid_ns = paid_ns + gap_ns;
-    return true;
+    return has_budget ? FRUGAL_SAMPLE_GAP_NS : WAKER_SAMPLE_GAP_NS;
 }
 
-static inline __noinline void send_waking_stack(const struct traced_thread *waker)
+static __always_inline bool may_sample_waker(__u64 now)
+{
+    return waker_samples_paid_ns <= now + WAKER_SAMPLES_AT_ONCE * waker_sample_gap_ns();
+}
+
+static inline __noinline void send_waking_stack(const struct traced_thread *waker, __u64 now)
 {
     struct sample_record sample = {.header = {RECORD_WAKING_STACK, waker->process, waker->tid}};
+    __u64 paid_ns = waker_samples_paid_ns;
 
+    waker_samples_paid_ns = (paid_ns > now ? paid_ns : now) + waker_sample_gap_ns();
     sample_send(&sample);
 }
 
@@ -48,18 +49,20 @@ static __always_inline void identify_waker(struct task_struct *task, struct wake
     memory->wake.tid = waker ? waker->tid : 0;
     bpf_get_current_comm(memory->wake.name, sizeof memory->wake.name);
 
-    struct thread_past *past = waker ? bpf_task_storage_get(&pasts, task, NULL, 0) : NULL;
+    /* A busy target has no samples to spare, and that test saves it a lookup in cold memory. */
+    struct thread_past *past =
+        waker && may_sample_waker(now) ? bpf_task_storage_get(&pasts, task, NULL, 0) : NULL;
 
     if (!past)
         return;
     if (now - past->waking_sent_ns > WAKER_REFRESH_NS)
         past->waking_sps[0] = past->waking_sps[1] = 0;
-    if (past->waking_sps[0] == sp || past->waking_sps[1] == sp || !may_sample_waker(now))
+    if (past->waking_sps[0] == sp || past->waking_sps[1] == sp)
         return;
     past->waking_sps[1] = past->waking_sps[0];
     past->waking_sps[0] = sp;
     past->waking_sent_ns = now;
-    send_waking_stack(waker);
+    send_waking_stack(waker, now);
 }
 
 /* The memory of the wait with this stack pointer or, if there is none, the oldest. */

@@ -86,6 +86,7 @@ struct traced_thread {
     __u64 owner_at; /* where the Java lock of `wait`, if it is for one, keeps its owner */
     __u64 retrying_since_ns;
     struct thread_pace pace;
+    __u64 served_ns; /* as in struct thread_state */
     struct futex_wait wait;
     struct thread_calls calls;
 
@@ -105,8 +106,7 @@ struct traced_thread {
     __u64 taking_through;
     __u64 taken_ns;
 
-    __u64 served_ns; /* these two as in struct thread_state */
-    __u64 spawned_ns;
+    __u64 spawned_ns; /* as in struct thread_state */
 };
 
 struct threads_map {

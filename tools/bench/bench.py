@@ -21,7 +21,7 @@ from typing import NamedTuple
 from budget import SERVER_COLUMNS, agent_of, server_row, totals_rows
 from running import (BPFTRACE, OFFCPUTIME, UNTRACED, Process, Tracer, Usage, ask, attached,
                      cpu_seconds, environment, floor_of, lockbpf, lockbpf_on, resident_mib,
-                     sources, started, usage_of)
+                     sources, started, tracer_seconds, usage_of)
 from servers import Load, loads, sysbench
 from switching import (NO_PROBES, added_by, empty_probes, lockbpf_probes, stopwatch_probes,
                        switched_on)
@@ -150,9 +150,9 @@ def servers() -> None:
     def own_share(load: Load) -> float:
         with attached(lockbpf(BUILD), load.pid) as pid:
             time.sleep(SHARE_SECONDS)  # lets sampling settle, and symbols load
-            server, own = load.cpu_seconds(), cpu_seconds(pid)
+            server, own = load.cpu_seconds(), tracer_seconds(pid)
             time.sleep(SHARE_SECONDS)
-            return (cpu_seconds(pid) - own) / (load.cpu_seconds() - server)
+            return (tracer_seconds(pid) - own) / (load.cpu_seconds() - server)
 
     def row(name: str, starting: AbstractContextManager[Load]) -> list[str]:
         with starting as load:
@@ -190,11 +190,11 @@ def budgeted_pingpong() -> list[str]:
         with switched_on(ours):
             for _ in range(ROUNDS * 20):
                 ask(subject)
-        own, work = cpu_seconds(ours.pid), cpu_seconds(subject.pid)
+        own, work = tracer_seconds(ours.pid), cpu_seconds(subject.pid)
         for name in list(sets) * TURNS * 2:
             with switched_on(sets[name]):
                 rounds[name] += operation_rounds(yardstick, subject)
-        own = (cpu_seconds(ours.pid) - own) / (cpu_seconds(subject.pid) - work)
+        own = (tracer_seconds(ours.pid) - own) / (cpu_seconds(subject.pid) - work)
     ratios = against_untraced(rounds)
     return [f"{ratios['floor']:.3f}×", f"{ratios['agent']:.3f}×", f"{own:.3f}",
             f"{ratios['agent'] + own - ratios['floor']:.3f}"]
@@ -281,11 +281,11 @@ def training() -> None:
     with started(environment("bench") / "bin/python", HERE / "training.py") as job, \
             started(HANDOFF, "uncontended") as yardstick:
         def work(tracer_pid: int) -> float:
-            job_before, tracer_before = cpu_seconds(job.pid), cpu_seconds(tracer_pid)
+            job_before, tracer_before = cpu_seconds(job.pid), tracer_seconds(tracer_pid)
             if not ask(job):
                 raise SystemExit("the training failed")
             job_cost = cpu_seconds(job.pid) - job_before
-            tracer_cost = cpu_seconds(tracer_pid) - tracer_before
+            tracer_cost = tracer_seconds(tracer_pid) - tracer_before
             if tracer_pid:
                 own_shares.append(tracer_cost / job_cost)
             return job_cost + tracer_cost
@@ -294,7 +294,7 @@ def training() -> None:
             with attached(tracer, job.pid) as pid:
                 for _ in range(TRAINING_ROUNDS):  # lets sampling settle, and symbols load
                     ask(job)
-                before = cpu_seconds(pid)
+                before = tracer_seconds(pid)
                 rounds = [measure(yardstick, lambda: work(pid)) for _ in range(TRAINING_ROUNDS)]
                 if pid:
                     start_seconds.append(before)
@@ -314,10 +314,11 @@ def growth() -> None:
             ask(crowd)
             with attached(lockbpf(BUILD), crowd.pid) as pid:
                 time.sleep(2)
-                before = cpu_seconds(pid)
+                before = tracer_seconds(pid)
                 time.sleep(6)
                 return [f"{processes:,}", f"{processes * threads:,}", f"{processes * locks:,}",
-                        f"{(cpu_seconds(pid) - before) / 6:.1%}", f"{resident_mib(pid):.0f} MiB"]
+                        f"{(tracer_seconds(pid) - before) / 6:.1%}",
+                        f"{resident_mib(pid):.0f} MiB"]
     print_table("lockbpf's own cost as the target grows",
                 ["Processes", "Threads", "Locks", "Of one processor", "Peak resident"],
                 (row(*size) for size in [(10, 100, 100), (10, 1000, 100), (10, 100, 1000),
@@ -337,10 +338,10 @@ def busy() -> None:
         ask(throng)
         with attached(lockbpf(BUILD, "-d", "10m"), throng.pid) as pid:
             time.sleep(SHARE_SECONDS)  # lets sampling settle, and symbols load
-            own, work = cpu_seconds(pid), cpu_seconds(throng.pid)
+            own, work = tracer_seconds(pid), cpu_seconds(throng.pid)
             time.sleep(2 * SHARE_SECONDS)
-            shares = [(cpu_seconds(of) - before) / (2 * SHARE_SECONDS)
-                      for of, before in ((throng.pid, work), (pid, own))]
+            shares = [used / (2 * SHARE_SECONDS)
+                      for used in (cpu_seconds(throng.pid) - work, tracer_seconds(pid) - own)]
             print_table("1,000 busy threads, in parts of one processor",
                         ["The target", "lockbpf's process", "Its peak resident"],
                         [[*(f"{share:.1%}" for share in shares), f"{resident_mib(pid):.0f} MiB"]])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
-from running import Tracer, attached, cpu_seconds, lockbpf
+from running import Tracer, attached, lockbpf, tracer_seconds
 from servers import Load
 from switching import (added_by, empty_probes, kernel_count, lockbpf_probes, switched_on,
                        timing_programs)
@@ -43,13 +43,6 @@ def measured_share(agent_pid: int) -> str:
     return f"1 in {1 / float(ratio):.0f}"
 
 
-def own_seconds(agent_pid: int) -> float:
-    """With its helpers."""
-    children = [child for task in Path(f"/proc/{agent_pid}/task").iterdir()
-                for child in (task / "children").read_text().split()]
-    return sum(map(cpu_seconds, [agent_pid, *map(int, children)]))
-
-
 def server_row(build: Path, load: Load, turns: int) -> list[str]:
     """Each figure is beyond what empty probes cost."""
     with empty_probes() as floor, lockbpf_probes(build, agent_of(build), load.pid) as ours:
@@ -58,12 +51,12 @@ def server_row(build: Path, load: Load, turns: int) -> list[str]:
         with switched_on(ours):
             time.sleep(SETTLING_SECONDS)
             fetch(ours.pid, "metrics")
-            own, server = own_seconds(ours.pid), load.cpu_seconds()
+            own, server = tracer_seconds(ours.pid), load.cpu_seconds()
             with timing_programs():
                 time.sleep(SCRAPE_SECONDS)
                 share = measured_share(ours.pid)
             server = load.cpu_seconds() - server
-            own = (own_seconds(ours.pid) - own) / server
+            own = (tracer_seconds(ours.pid) - own) / server
         empty_ns = kernel_count(floor, "run_time_ns") / kernel_count(floor, "run_cnt")
         added_ns = kernel_count(ours, "run_time_ns") - kernel_count(ours, "run_cnt") * empty_ns
         # The agent runs on in both rounds, since it would misjudge its cost if it were stopped.

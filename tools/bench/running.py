@@ -112,6 +112,13 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(process_clock) if pid else 0.0
 
 
+def tracer_seconds(pid: int) -> float:
+    """With its helper processes. A pid of 0 stands for no tracer."""
+    tasks = Path(f"/proc/{pid}/task").iterdir() if pid else ()
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    return sum(map(cpu_seconds, [pid, *children]))
+
+
 class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float

@@ -15,7 +15,7 @@ struct ruled_kind {
     bool wraps_lock;     /* its rules also hold for a sleep that is known to be on a lock */
     bool needs_no_futex; /* and for a sleep in any other system call */
     /* What the program calls the lock at this address, or NULL. The caller owns it. May be NULL. */
-    name_t (*name_at)(const struct process *process, uint64_t address);
+    name_t (*name_at)(struct process *process, uint64_t address);
 };
 
 extern const struct ruled_kind ruled_kinds[]; /* by enum ruled_lock */

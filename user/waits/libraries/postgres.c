@@ -90,25 +90,50 @@ static GPtrArray *find_names(const struct process *process, const struct module 
     return names;
 }
 
-name_t postgres_name_lwlock(const struct process *process, uint64_t address)
+/* NULL if the process has just gone, in which case another will tell. */
+static const GPtrArray *names_of(const struct process *process, const struct module *module,
+                                 uint64_t lock)
 {
-    const struct module *module = postgres_module(process);
-    uint16_t tranche;
-
-    if (!module || !process_read(process, address, &tranche, sizeof tranche))
-        return NULL;
-
     GData **attachments = image_attachments(module->image);
     GPtrArray *names = g_datalist_get_data(attachments, "tranches");
+    char byte;
 
-    if (!names) {
-        names = find_names(process, module) ?: g_ptr_array_new();
-        /* If the process has just gone, another will tell. */
-        if (!process_read(process, address, &tranche, sizeof tranche)) {
-            g_ptr_array_unref(names);
-            return NULL;
-        }
-        g_datalist_set_data_full(attachments, "tranches", names, (GDestroyNotify)g_ptr_array_unref);
+    if (names)
+        return names;
+    names = find_names(process, module) ?: g_ptr_array_new();
+    if (!process_read(process, lock, &byte, 1)) {
+        g_ptr_array_unref(names);
+        return NULL;
     }
-    return tranche < names->len ? name_ref(names->pdata[tranche]) : NULL;
+    g_datalist_set_data_full(attachments, "tranches", names, (GDestroyNotify)g_ptr_array_unref);
+    return names;
+}
+
+/* The single locks last as long as the server. A group's may lie in memory that is used again. */
+static bool is_single(const GPtrArray *names, uint16_t tranche)
+{
+    for (guint i = tranche + 1; i < names->len; i++) {
+        if (g_strcmp0(names->pdata[i], FIRST_GROUP) == 0)
+            return true;
+    }
+    return false;
+}
+
+name_t postgres_name_lwlock(struct process *process, uint64_t address)
+{
+    const struct module *module = postgres_module(process);
+    GHashTable *singles =
+        attached_table(&process->attachments, "single lwlocks", (GDestroyNotify)name_unref);
+    name_t name = g_hash_table_lookup(singles, GSIZE_TO_POINTER(address));
+    uint16_t tranche;
+
+    if (name || !module || !process_read(process, address, &tranche, sizeof tranche))
+        return name_ref(name);
+
+    const GPtrArray *names = names_of(process, module, address);
+
+    name = names && tranche < names->len ? names->pdata[tranche] : NULL;
+    if (name && is_single(names, tranche) && g_hash_table_size(singles) < MAX_TRANCHES)
+        g_hash_table_insert(singles, GSIZE_TO_POINTER(address), (void *)name_ref(name));
+    return name_ref(name);
 }

@@ -151,7 +151,8 @@ static struct sampled_wait describe(const struct verdict *verdict, struct sample
     else
         wait.address = arguments_find_first(process, &thread->stack, trace, verdict->takers);
     if (wait.address && !wait.name)
-        wait.name = (of->name_at ?: process_name_at)(process, wait.address);
+        wait.name = of->name_at ? of->name_at(process, wait.address)
+                                : process_name_at(process, wait.address);
     if (!wait.address && !wait.name)
         wait.name = name_new(verdict->name) ?: name_caller(trace, verdict);
     return wait;
