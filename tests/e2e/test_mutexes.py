@@ -137,10 +137,11 @@ def test_a_watched_double_fork_keeps_its_holder(lab, build):
 def test_a_deadlock_that_ends_is_taken_back(lab, build):
     tracer = lab.watch("--", build("mutexes.c"), "handed_over").wait_for("DEADLOCK")
     tracer.tell()
+    # An exit is read as it happens, and so could overtake the record of the release.
+    tracer.wait_for("this looked permanent").tell()
     outcome = tracer.finish()
     assert (outcome.status, outcome.kinds) == (0, ["stall"])
-    # The reason names the releaser only if the record of the release came before the look.
-    assert "this looked permanent" in outcome.finding["reason"]
+    assert "then released" in outcome.finding["reason"]
 
 
 def test_a_stopped_process_is_not_called_healthy(lab, build):

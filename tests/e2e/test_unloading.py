@@ -13,7 +13,7 @@ from harness import functions, needs_root, wait_until
 pytestmark = needs_root
 
 TOO_LARGE_TO_COPY = 17 << 20
-POLL_SYSCALLS = {"7", "271"}
+POLL_SYSCALLS = {"7", "219", "271"}  # poll, its restart after a stop, and ppoll
 
 
 @pytest.fixture
@@ -43,16 +43,32 @@ def start_on_a_mount(lab, where, command, name, *options):
     return lab.watch(*options, "--", *([] if lab.prefix else mounted), *command, mount / name)
 
 
+def is_polling(tracer):
+    return Path(f"/proc/{tracer.pid}/syscall").read_text().split()[0] in POLL_SYSCALLS
+
+
+def suspend(tracer):
+    tracer.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "it stops")
+
+
 def go_on_from(tracer, line):
     """Lets the target go on once lockbpf has taken in its records and gone back to sleep."""
-    def is_polling():
-        return Path(f"/proc/{tracer.pid}/syscall").read_text().split()[0] in POLL_SYSCALLS
-    wait_until(lambda: tracer.wait_for(line) and is_polling(), "lockbpf sleeps")
+    wait_until(lambda: tracer.wait_for(line) and is_polling(tracer), "lockbpf sleeps")
     tracer.tell()
 
 
 def unmounted(tracer):
-    go_on_from(tracer, "DONE")
+    """lockbpf is held between two of its steps, so only a file that it keeps can be in the way."""
+    def stops_asleep():
+        tracer.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: is_polling(tracer), "lockbpf sleeps")
+        suspend(tracer)
+        return is_polling(tracer)
+    tracer.wait_for("DONE")
+    wait_until(stops_asleep, "lockbpf is stopped in its sleep")
+    tracer.tell()
+    tracer.wait_for("UNMOUNTED").process.send_signal(signal.SIGCONT)
     outcome = tracer.finish()
     assert outcome.status == 0 and "RELEASED" in outcome.stdout, outcome.stderr
     return outcome
@@ -114,8 +130,7 @@ def test_umount_after_dlclose_of_a_probed_library(lab, build, unloading, files, 
 def test_a_file_that_went_before_it_could_be_read_earns_a_note(lab, build, files):
     program = shutil.copy(build("brief.c"), files)
     tracer = lab.watch("--", "sh", "-c", f"read _; {program}; rm {program}; echo DONE; read _")
-    tracer.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "it stops")
+    suspend(tracer)
     tracer.tell()
     tracer.wait_for("DONE").process.send_signal(signal.SIGCONT)
     tracer.tell()

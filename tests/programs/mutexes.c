@@ -242,6 +242,7 @@ static void handed_over(void)
     spawn("signaller", unlock_on_demand);
     pthread_mutex_lock(&left);
     pthread_mutex_unlock(&left);
+    await_go();
 }
 
 static void want_left(void)

@@ -47,21 +47,9 @@ void cuCtxSynchronize(void) __attribute__((alias("contend")));
 
 #include "generated.h"
 
-#define PAGE_BYTES   getpagesize()
-#define UMOUNT_TRIES 5
+#define PAGE_BYTES getpagesize()
 
 static char *file;
-
-/* lockbpf may be reading a file at this very moment. What it keeps, it keeps for seconds. */
-static int umount_between_reads(const char *folder)
-{
-    for (int i = 0; i < UMOUNT_TRIES - 1; i++) {
-        if (umount(folder) == 0)
-            return 0;
-        usleep(100000);
-    }
-    return umount(folder);
-}
 
 /* Says UNMOUNTED, and RELEASED at once or LATE, when the kernel has shut the file system down. */
 static void unmount(void)
@@ -69,10 +57,13 @@ static void unmount(void)
     const char *folder = dirname(strdup(file));
     struct pollfd shutdown = {inotify_init(), POLLIN, 0};
 
-    if (inotify_add_watch(shutdown.fd, folder, IN_UNMOUNT) < 0 || umount_between_reads(folder) != 0)
+    if (inotify_add_watch(shutdown.fd, folder, IN_UNMOUNT) < 0 || umount(folder) != 0)
         err(1, "cannot unmount %s", folder);
+
+    int is_late = poll(&shutdown, 1, 0) == 0;
+
     say("UNMOUNTED");
-    if (poll(&shutdown, 1, 0) == 0 && poll(&shutdown, 1, -1) == 1)
+    if (is_late && poll(&shutdown, 1, -1) == 1)
         say("LATE");
     say("RELEASED");
 }

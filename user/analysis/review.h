@@ -16,7 +16,7 @@ enum fate {
 
 /* Whoever can see the target. Each actor is a member of a finding. */
 struct witness {
-    /* Told once a finding is confirmed, so as to be ready for the actor's exit. */
+    /* Told of each actor once its finding is confirmed, while the actor still waits. */
     void (*watch)(void *context, const struct finding_thread *actor);
     /* `stuck_ns` is the last look that had the actor in the finding. */
     enum fate (*find_fate)(void *context, const struct finding_thread *actor, uint64_t stuck_ns);
