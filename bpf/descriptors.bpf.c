@@ -76,7 +76,7 @@ static __always_inline void describe_socket(const struct socket *socket, struct 
         usage->flags |= SOCKET_WRITE_TIMEOUT;
 }
 
-/* Its iterator is scoped to the one thread. */
+/* User space scopes this iterator to one thread. */
 SEC("iter/task")
 int look_at_descriptor(struct bpf_iter__task *context)
 {

@@ -2,7 +2,8 @@
 #include "sample.h"
 #include "target.h"
 
-/* New threads are at the head of the list. After a search has failed, only those are tried again.
+/*
+ * New threads are at the head of the list. After a search has failed, only those are tried again.
  */
 #define NEWEST_THREADS     256
 #define MISS_TRUSTED_NS    1000000000ULL

@@ -1,4 +1,5 @@
-/* The futex source, for kernels before 6.16: a wait lasts from its system call's entry to the exit.
+/*
+ * The futex source, for kernels before 6.16: a wait lasts from its system call's entry to the exit.
  */
 #include "skipped.h"
 

@@ -1,3 +1,4 @@
+/* Defines what guests.h declares. */
 #include "guests.h"
 
 struct pid_set guests SEC(".maps");

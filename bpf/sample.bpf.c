@@ -112,7 +112,8 @@ __noinline __u32 sample_copy(struct sample_record *sample)
 
     bpf_ringbuf_submit_dynptr(&record,
                               backlog > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    /* While user space is busy, as with a large file's symbols, sample less rather than lose any.
+    /*
+     * While user space is busy, as with a large file's symbols, sample less rather than lose any.
      */
     return backlog > ring_bytes / 2 ? cost + BACKLOG_PAGES : cost;
 }

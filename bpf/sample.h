@@ -44,7 +44,8 @@ static __always_inline bool sampler_take_first(struct sampler *sampler)
     return sampler->first_samples > 0 && __sync_fetch_and_add(&sampler->first_samples, -1) > 0;
 }
 
-/* Also keeps the first sample of each thing that is waited for, since the stack tells what it is.
+/*
+ * Also keeps the first sample of each thing that is waited for, since the stack tells what it is.
  */
 static __always_inline __u64 sampler_weigh_or_first(struct sampler *sampler, __u64 duration_ns,
                                                     __u64 start_ns, __u32 *sampled)
@@ -58,7 +59,8 @@ static __always_inline __u64 sampler_weigh_or_first(struct sampler *sampler, __u
     return weight_ns;
 }
 
-/* In exec and exit, the registers belong to memory that may be gone. io_uring's workers have none.
+/*
+ * In exec and exit, the registers belong to memory that may be gone. io_uring's workers have none.
  */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {

@@ -1,3 +1,4 @@
+/* Defines the maps and settings that the headers declare. */
 #include "budget.h"
 #include "preemption.h"
 #include "sleeps.h"

@@ -1,4 +1,5 @@
-/* Tells why a thread is off its processor outside a futex wait, and keeps the totals of each cause.
+/*
+ * Tells why a thread is off its processor outside a futex wait, and keeps the totals of each cause.
  */
 #pragma once
 

@@ -180,7 +180,8 @@ static __noinline void sample_ender(struct traced_thread *sleeper, enum sample_r
     send_waker(&sample, sleeper, sampler);
 }
 
-/* Only its holder wakes a sleeper on a kernel lock. Some programs' locks are handed on by signal.
+/*
+ * Only its holder wakes a sleeper on a kernel lock. Some programs' locks are handed on by signal.
  */
 static __always_inline void blame_for_sleep(struct traced_thread *sleeper, int syscall)
 {
@@ -214,7 +215,8 @@ static __always_inline bool is_futex_wake(int syscall, const struct pt_regs *reg
     return syscall == SYSCALL_FUTEX && futex_op_wakes(syscall_argument1(regs));
 }
 
-/* The sleeper may not have left its processor yet. It is then the only one, and nobody is blamed.
+/*
+ * The sleeper may not have left its processor yet. It is then the only one, and nobody is blamed.
  */
 static __noinline int see_wake(struct task_struct *woken, __u64 previous_ns)
 {

@@ -13,7 +13,7 @@ static inline int futex_op_is_among(__u32 op, __u32 commands)
     return commands >> (op & FUTEX_CMD_MASK & 31) & 1;
 }
 
-/* It takes a priority-inheritance lock, whose word holds the owner's tid. */
+/* Whether the operation takes a priority-inheritance lock, whose word holds the owner's tid. */
 static inline int futex_op_locks(__u32 op)
 {
     return futex_op_is_among(op, 1 << FUTEX_LOCK_PI | 1 << FUTEX_LOCK_PI2);

@@ -34,7 +34,8 @@ enum call_flag {
     CALL_QUERIES = 1 << 4,  /* it asks whether the work that its first argument names is done */
 };
 
-/* Each runtime numbers its own functions, and the account of a function's probes tells whose it is.
+/*
+ * Each runtime numbers its own functions, and the account of a function's probes tells whose it is.
  */
 static inline __u32 call_id(__u8 account, __u16 function)
 {

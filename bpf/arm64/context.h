@@ -117,7 +117,10 @@ static __always_inline bool syscall_is_32_bit(const struct task_struct *task)
     return task->thread_info.flags >> TIF_32BIT & 1;
 }
 
-/* It is saved at each switch, so a thread that has run ever since its exec shows an old one. */
+/*
+ * The thread pointer is saved at each switch, so a thread that has run ever since its exec shows an
+ * old one.
+ */
 static __always_inline __u64 thread_pointer_of(const struct task_struct *task)
 {
     return task->thread.uw.tp_value;

@@ -1,4 +1,5 @@
-/* A runtime's own report of a deadlock. The thread's stack, if it was sent, is the record before.
+/*
+ * A runtime's own report of a deadlock. The thread's stack, if it was sent, is the record before.
  */
 #pragma once
 

@@ -56,7 +56,7 @@ struct word_stats {
     struct wait_totals totals; /* of waits that have ended */
 };
 
-/* Of one function in one process, with the function's number for an address. */
+/* The calls of one function in one process, with the function's number for an address. */
 struct call_stats {
     __u64 count;
     __u64 untimed; /* those whose end was not seen */

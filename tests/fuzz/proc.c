@@ -1,4 +1,5 @@
-/* The text of /proc that a target can shape: its maps, its cgroup's path, and its threads' names.
+/*
+ * The text of /proc that a target can shape: its maps, its cgroup's path, and its threads' names.
  */
 #include "fuzz.h"
 

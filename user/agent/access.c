@@ -73,7 +73,10 @@ static const char *credentials(const struct request *request, const char *scheme
     return header + length + strspn(header + length, " ");
 }
 
-/* Of a bearer token, or of a Basic password under any user name. NULL if there is neither. */
+/*
+ * The digest of a bearer token, or of a Basic password under any user name. NULL if there is
+ * neither.
+ */
 static char *offered_digest(const struct request *request)
 {
     const char *bearer = credentials(request, "Bearer");

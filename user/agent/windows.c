@@ -1,4 +1,5 @@
-/* Cuts the session's reports into windows, on the clock and whenever a request needs fresh figures.
+/*
+ * Cuts the session's reports into windows, on the clock and whenever a request needs fresh figures.
  */
 #include "agent/internal.h"
 #include "report/classes.h"

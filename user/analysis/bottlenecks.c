@@ -195,7 +195,8 @@ static bool takes_place(struct report *report, struct bottleneck *bottleneck,
     return true;
 }
 
-/* `told` has the stints that are told as causes, and from each squad that is one, its bottleneck.
+/*
+ * `told` has the stints that are told as causes, and from each squad that is one, its bottleneck.
  */
 static void add_bottleneck(struct report *report, const struct work *work,
                            const struct shared_wait *wait, GHashTable *told)

@@ -3,6 +3,7 @@
 
 #include "report/report.h"
 
-/* Works out the report's workload and bottlenecks from its teams. Without any, it changes nothing.
+/*
+ * Works out the report's workload and bottlenecks from its teams. Without any, it changes nothing.
  */
 void bottlenecks_conclude(struct report *report);

@@ -154,7 +154,8 @@ struct cast cast_of(const struct report *report, GHashTable *roster)
         each_element (const struct snapshot_thread, thread, group->threads)
             add_actor(&cast, group, thread);
     }
-    /* The order of groups changes with the leads, and the same threads must give the same chains.
+    /*
+     * The order of groups changes with the leads, and the same threads must give the same chains.
      */
     g_ptr_array_sort(cast.actors, compare_actors);
     each_item (struct cast_actor, actor, cast.actors)

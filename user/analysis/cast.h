@@ -33,7 +33,7 @@ struct cast {
     GHashTable *crews;
 };
 
-/* It borrows from the report, whose groups must have been joined. */
+/* The cast borrows from the report, whose groups must have been joined. */
 struct cast cast_of(const struct report *report, GHashTable *roster);
 void cast_clear(struct cast *cast);
 
@@ -50,7 +50,10 @@ struct cast_actor *cast_find(const struct cast *cast, name_t host, struct actor_
 struct cast_actor *cast_find_odd_rank(const struct cast *cast, const struct cast_actor *actor);
 struct crew *cast_find_crew(const struct cast *cast, name_t host, int pid);
 
-/* Of struct actor_id: those that this actor waits for, where its group lists its peers' too. */
+/*
+ * Returns a list of struct actor_id: those that this actor waits for, where its group lists its
+ * peers' too.
+ */
 const GArray *cast_holders(const struct cast_actor *actor);
 /* Whether it is the main thread or task of a process that no other of the target started. */
 bool cast_is_main(const struct cast_actor *actor);

@@ -129,7 +129,8 @@ static void summarise(const GArray *list, struct found_cause *cause)
         cause->stint = NULL;
 }
 
-/* Whether another process has the squad's rank and the wait, so that this one is only its helper.
+/*
+ * Whether another process has the squad's rank and the wait, so that this one is only its helper.
  */
 static bool is_helper(const struct shared_wait *wait, const struct squad *squad)
 {

@@ -3,6 +3,7 @@
 
 #include "analysis/cast.h"
 
-/* Like actors share a lead. An actor that has one of the end's kind, from a saved report, keeps it.
+/*
+ * Like actors share a lead. An actor that has one of the end's kind, from a saved report, keeps it.
  */
 void claims_add_leads(struct report *report, const struct cast *cast);

@@ -21,7 +21,8 @@ static size_t naming_index(const struct stack *stack)
     return (stack_own_frame(stack, OWN_POSSIBLY) ?: stack->frames) - stack->frames;
 }
 
-/* The index of the innermost frame, native libraries aside, at which `stack` differs from `other`.
+/*
+ * The index of the innermost frame, native libraries aside, at which `stack` differs from `other`.
  */
 static size_t parting_index(const struct stack *stack, const struct stack *other)
 {

@@ -71,7 +71,8 @@ struct scene {
     GHashTable *roster;
 };
 
-/* Appends a lead with no actors to read yet. Unless it is given an identity, it has its subject's.
+/*
+ * Appends a lead with no actors to read yet. Unless it is given an identity, it has its subject's.
  */
 static inline struct lead *scene_add_lead(const struct scene *scene, struct party subject)
 {

@@ -62,7 +62,9 @@ static bool awaits_framework(const struct cast_actor *actor)
     return stack_find_role(actor->group->stack, ROLE_AWAITS_UNREAD);
 }
 
-/* Such a framework waits in short sleeps, so the time tells nothing. Nor could a guess. */
+/*
+ * Such a framework waits in short sleeps, so the time tells nothing, and no next step is guessed.
+ */
 static bool tell_framework(const struct cast *cast G_GNUC_UNUSED,
                            const struct cast_actor *waiter G_GNUC_UNUSED,
                            const struct cast_actor *actor, struct telling *telling)

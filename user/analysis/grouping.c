@@ -74,7 +74,7 @@ static void *number_stack(struct grouper *grouper, const struct snapshot_group *
     return number;
 }
 
-/* It lasts until the next call. */
+/* The key lasts until the next call. */
 static const GString *key_of(struct grouper *grouper, const struct snapshot_group *group)
 {
     const uint64_t facts[] = {group->state, (uint64_t)group->waits_for.type, group->waits_for.timed,

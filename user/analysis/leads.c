@@ -8,7 +8,7 @@ static const struct party *party_at(const struct lead *lead, guint index)
     return &g_array_index(lead->parties, struct party, index);
 }
 
-/* It lives to the end of the statement. */
+/* A few words, returned by value, which live to the end of the statement. */
 struct phrase {
     char text[320];
 };

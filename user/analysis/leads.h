@@ -3,6 +3,7 @@
 
 #include "analysis/detector.h"
 
-/* Runs each detector whose part the scene has. Those of SCENE_REPORT replace their earlier leads.
+/*
+ * Runs each detector whose part the scene has. Those of SCENE_REPORT replace their earlier leads.
  */
 void leads_detect(const struct scene *scene);

@@ -134,7 +134,8 @@ static int compare_places(const void *left, const void *right)
     return COMPARE(first_member(a)->thread->tid, first_member(b)->thread->tid);
 }
 
-/* The leader of an idle pool holds its followers' lock, or waits at another line of their function.
+/*
+ * The leader of an idle pool holds its followers' lock, or waits at another line of their function.
  */
 static bool is_idle_leader(const GArray *odd, const GArray *majority)
 {

@@ -139,7 +139,7 @@ static enum comparison_outcome by_work(const struct comparison *comparison)
     return OUTCOME_UNCLEAR;
 }
 
-/* Of the time in which threads could have run, the part in which they had no processor. */
+/* The part of threads' runnable time in which they had no processor. */
 static double queued_share(const struct report *report)
 {
     double queued_ns = 0;

@@ -17,7 +17,8 @@ static const struct cast_actor *sleeper_for(const struct cast *cast, const struc
     return state == LOOP_WAITS || state == LOOP_STRANDED ? carrier : actor;
 }
 
-/* A thread may wait in short steps, and then only its last wake has an age. NULL if that is young.
+/*
+ * A thread may wait in short steps, and then only its last wake has an age. NULL if that is young.
  */
 static const struct last_waker *old_waker_of(const struct cast *cast,
                                              const struct cast_actor *actor)

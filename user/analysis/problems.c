@@ -30,7 +30,7 @@ static bool can_stall(const struct wait *wait)
            (wait->type->class == WAIT_LOCK || wait->type->class == WAIT_RENDEZVOUS);
 }
 
-/* Its waiters are kept together, to be one stall or one abandoned lock. */
+/* Whether the waiters of this lock are kept together, to be one stall or one abandoned lock. */
 static bool has_queue(const struct wait *wait)
 {
     return can_stall(wait) || wait->gone_holder;

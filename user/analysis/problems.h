@@ -3,7 +3,7 @@
 
 #include "model/actor.h"
 
-/* It borrows its actors from the look. */
+/* A problem borrows its actors from the look. */
 struct problem {
     enum finding_kind kind;
     char *identity;     /* the same at every look for as long as the problem lasts */

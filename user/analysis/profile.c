@@ -178,7 +178,9 @@ static void add_wait(struct wait_totals *sum, uint64_t duration_ns)
     sum->histogram[histogram_bucket(duration_ns)]++;
 }
 
-/* Its length is only a lower bound, so it is kept out of the whole waits, which give percentiles.
+/*
+ * The wait's length is only a lower bound, so it is kept out of the whole waits, which give
+ * percentiles.
  */
 static void add_glimpse(struct wait_totals *sum, struct glimpse glimpse)
 {

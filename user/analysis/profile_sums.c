@@ -59,7 +59,7 @@ bool profile_is_crowded(const struct profile *profile)
     return g_hash_table_size(profile->entries) >= CROWDED_ENTRIES;
 }
 
-/* Those with a stack are worth most, since their neighbours in memory are classed by them. */
+/* Locks with a stack are worth most, since their neighbours in memory are classed by them. */
 static int compare_worth(const void *left, const void *right)
 {
     const struct entry *a = *(struct entry *const *)left;
@@ -75,7 +75,7 @@ static void destroy_sketch(void *lock)
     g_free(lock);
 }
 
-/* Of struct report_lock: as much of each entry as tells its class. */
+/* Returns a list of struct report_lock: as much of each entry as tells its class. */
 static GPtrArray *sketch_locks(const GPtrArray *entries)
 {
     GPtrArray *locks = g_ptr_array_new_with_free_func(destroy_sketch);

@@ -11,5 +11,5 @@ struct shared_wait {
     uint64_t time_ns;
 };
 
-/* Of struct shared_wait: the largest, in order. */
+/* Returns a list of struct shared_wait: the largest, in order. */
 GPtrArray *shared_waits_gather(const struct work *work);

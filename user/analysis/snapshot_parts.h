@@ -37,7 +37,8 @@ static inline const struct member *first_member(const GArray *members)
 /* Appends text that is equal for two frames of one call, in any process of the same program. */
 void key_add_frame(GString *key, const struct frame *frame, bool with_position);
 
-/* The function that a thread is in, the program's own if it can be; or NULL. `stack` may be NULL.
+/*
+ * The function that a thread is in, the program's own if it can be; or NULL. `stack` may be NULL.
  */
 name_t site_of_stack(const struct stack *stack);
 /* The outermost frame of the program's own code, or NULL. `stack` may be NULL. */

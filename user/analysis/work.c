@@ -47,7 +47,7 @@ bool squads_are_kin(const struct squad *a, const struct squad *b)
            a->team->id.loop == b->team->id.loop && !a->rank == !b->rank;
 }
 
-/* Of the frames inside the `outer` outermost ones. */
+/* The depth of a stack, as a stint counts it, without its `outer` outermost frames. */
 static guint depth_of(const struct stack *stack, size_t outer)
 {
     guint programs = 0;
@@ -93,7 +93,8 @@ bool stint_is_retry(const struct stint *stint)
     return g_str_has_suffix(stint->span->type, "sleep") && stack_library_frame(stint->span->stack);
 }
 
-/* A GPU's driver that waits does little but read the clock and yield, which are not its own code.
+/*
+ * A GPU's driver that waits does little but read the clock and yield, which are not its own code.
  */
 static bool spins(const struct stint *stint)
 {

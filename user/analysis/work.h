@@ -29,7 +29,7 @@ struct squad {
     GPtrArray *neighbours; /* its kin on its host, with itself */
 };
 
-/* It borrows from the report. */
+/* A report's teams, judged. It borrows from the report. */
 struct work {
     GPtrArray *squads;
     uint64_t duration_ns; /* the longest for which any team was watched */

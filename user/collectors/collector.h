@@ -20,7 +20,8 @@ struct collector {
     uint64_t (*follow_look)(void *self, uint64_t interval_ns);
     /* At each step of the loop. Returns how long records may wait to be drained, or NOT_DUE. */
     uint64_t (*tick)(void *self);
-    /* The processes that ended before this time are about to leave the table. It is 0 if none did.
+    /*
+     * The processes that ended before this time are about to leave the table. It is 0 if none did.
      */
     void (*settle)(void *self, uint64_t ended_before_ns);
 

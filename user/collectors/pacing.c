@@ -1,4 +1,5 @@
-/* Keeps a run within its budget, round by round, and has its reports say when that took sampling.
+/*
+ * Keeps a run within its budget, round by round, and has its reports say when that took sampling.
  */
 #include "collectors/borrowed.h"
 #include "collectors/collector.h"
@@ -13,7 +14,7 @@ struct pacer {
     struct pacing pacing;
     uint32_t most_one_in; /* in this window */
 
-    /* Of the present round. */
+    /* These describe the present round. */
     uint64_t began_ns;
     uint64_t own_cpu_ns;
     struct pace_usage usage;

@@ -12,7 +12,10 @@ struct sampled_thread sample_thread(struct run *run, const struct sample_record 
 /* The caller owns each result. */
 struct trace *sample_trace(struct run *run, const struct sample_record *sample);
 const struct stack *sample_stack(struct run *run, const struct sample_record *sample);
-/* Of a trace that the thread has just had, with its interpreter's frames. NULL gives NULL. */
+/*
+ * The stack of a trace that the thread has just had, with its interpreter's frames. NULL gives
+ * NULL.
+ */
 const struct stack *sample_resolve(const struct look *look, const struct thread *thread,
                                    struct trace *trace);
 /* The stack of the wait's only holder, as it is now, or NULL. */

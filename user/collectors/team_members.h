@@ -38,7 +38,8 @@ struct member *members_find(const struct members *members, int tid);
 /* A thread that has a new name or has run exec becomes a new member. */
 struct member *members_see(struct members *members, struct process_id process, int tid,
                            const char *name);
-/* The tally of the member's team with the stack, type and name of `like`. NULL if there is no room.
+/*
+ * The tally of the member's team with the stack, type and name of `like`. NULL if there is no room.
  */
 struct span_tally *members_tally(struct members *members, struct member *member,
                                  const struct span *like);

@@ -186,7 +186,8 @@ static void add_span(const struct reporting *reporting, struct team *team, struc
     span->waits += (uint64_t)(tally->waits + 0.5);
 }
 
-/* Scales the samples of running threads to their processor time, and their waits for a processor.
+/*
+ * Scales the samples of running threads to their processor time, and their waits for a processor.
  */
 static void add_running(struct team *team, uint64_t cpu_ns, double queued_part)
 {
@@ -235,7 +236,8 @@ static uint64_t least_reported(const struct team_tallies *tallies)
     return g_array_index(times, uint64_t, tallies->reported_stacks) + 1;
 }
 
-/* The kernel counts preemption by process, so its teams share that as they do its processor time.
+/*
+ * The kernel counts preemption by process, so its teams share that as they do its processor time.
  */
 struct process_times {
     uint64_t cpu_ns;

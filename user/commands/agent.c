@@ -52,7 +52,7 @@ static int run_agent(void *data, const struct operands *operands, GError **error
         return STATUS_USAGE;
     /* A host has thousands of idle threads, and only --deep can find a deadlock among them. */
     arguments->tracing.spares_idle = !arguments->tracing.deep;
-    /* Its uprobes cost far more than any budget, and rely on seeing every wait. */
+    /* The uprobes of --deep cost far more than any budget, and rely on seeing every wait. */
     if (arguments->tracing.deep)
         arguments->tracing.budget = 0;
     arguments->tracing.needs_bpf = true;

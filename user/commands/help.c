@@ -1,3 +1,4 @@
+/* Prints a command's --help from its table of options. */
 #include "commands/command.h"
 
 #define HELP_COLUMN 24

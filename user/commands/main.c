@@ -1,3 +1,4 @@
+/* Picks the command, and runs it. */
 #include <malloc.h>
 #include <signal.h>
 

@@ -201,7 +201,7 @@ static GPtrArray *split_lines(GString *text)
     return lines;
 }
 
-/* It stands below the locks, so that they keep their places as it comes and goes. */
+/* The verdict stands below the locks, so that they keep their places as it comes and goes. */
 static GPtrArray *draw_verdict(const struct top_view *view, GString *text, int width, int most)
 {
     g_autoptr(GArray) words = verdict_words(view->report);

@@ -95,7 +95,7 @@ static void survey_stack(const struct stack **stack, bool is_summed G_GNUC_UNUSE
 static void survey_report(struct survey *survey, struct report *report)
 {
     if (!report_is_fatal(report)) {
-        /* Nor are those in `blocked`, which has every shell's, and is shown only on request. */
+        /* Skip `blocked`: it has the stacks of every shell, and is shown only on request. */
         struct report shown = *report;
 
         shown.blocked = NULL;

@@ -3,7 +3,7 @@
 
 #include "frames/role.h"
 
-/* Of enum frame_role, with ROLES_KNOWN. */
+/* Returns bits of enum frame_role, with ROLES_KNOWN. */
 uint64_t frame_roles_of(struct frame_names names);
 /* The library's own word for what gives such a frame `role`, as "Pool"; or NULL. */
 const char *frame_role_name(struct frame_names names, enum frame_role role);

@@ -56,7 +56,9 @@ const struct frame_rule frame_rules[] = {
     {"*", ROLE_HOSTED, .file = "*.jl"},
     {"jl_safepoint_wait_gc", .roles = ROLE_CALLS_BACK},
 
-    /* CUDA. nvcc links its runtime into each program, without lines and with its own names hashed. */
+    /*
+     * CUDA. nvcc links its runtime into each program, without lines and with its own names hashed.
+     */
     {"*", ROLE_RUNTIME | ROLE_GPU_LIBRARY, .module = "libcuda.so*|libcufft*"},
     {"libcudart_static_*|__cudart*|cuda[A-Z]*", ROLE_RUNTIME, NATIVE, .file = ""},
 

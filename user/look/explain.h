@@ -3,7 +3,8 @@
 
 #include "look/look.h"
 
-/* Has the process of `threads` read through `pages`, unless one of them runs. The caller ends that.
+/*
+ * Has the process of `threads` read through `pages`, unless one of them runs. The caller ends that.
  */
 void look_share_pages(const GPtrArray *threads, struct recent_pages *pages);
 /* Works out the waits that are worth their cost. */

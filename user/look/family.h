@@ -64,7 +64,8 @@ struct wait_family {
     /* For a call with a `runtime_lock`. The address is 0 if the lock cannot be read now. */
     struct wait_object (*identify_runtime_lock)(struct process *process, uint64_t key,
                                                 const struct trace *trace);
-    /* The last family's answer for any other call. In these two, `process` and `trace` may be NULL.
+    /*
+     * The last family's answer for any other call. In these two, `process` and `trace` may be NULL.
      */
     struct wait_object (*guess_futex)(struct process *process, const struct futex_call *call,
                                       const struct trace *trace);

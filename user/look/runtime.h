@@ -45,6 +45,7 @@ struct runtime {
 /* In these two, `runtimes` ends with NULL. The sets of calls have their accounts in its order. */
 enum probe_account runtime_call_account(const struct runtime *const *runtimes,
                                         const struct call_table *table, int set);
-/* The table that has the function with this call_id(), or NULL. Its low 16 bits are the function.
+/*
+ * The table that has the function with this call_id(), or NULL. Its low 16 bits are the function.
  */
 const struct call_table *runtime_call_table(const struct runtime *const *runtimes, uint64_t id);

@@ -225,7 +225,8 @@ static void add_group(uint64_t read_ns, struct task *task, GPtrArray *snapshot)
     group->is_waiting_for_work = actor->wait.type->class == WAIT_IDLE || actor->wait.is_idle;
 }
 
-/* Asks again and again until `end_ns`, and spoils the mark of each task that is seen to have woken.
+/*
+ * Asks again and again until `end_ns`, and spoils the mark of each task that is seen to have woken.
  */
 static void watch_tasks(const struct look *look, GPtrArray *watched, uint64_t end_ns)
 {
@@ -275,7 +276,7 @@ static void add_groups(struct look *look, const GPtrArray *threads,
     struct task_list *list = read_list(look, threads, reader);
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     g_autoptr(GPtrArray) lone = snapshot_create();
-    /* They are grouped as they come, since a group for each would take much memory. */
+    /* Tasks are grouped as they come, since a group for each would take much memory. */
     struct grouper *grouper = grouper_create(report->snapshot);
 
     for (guint i = 0; i < MIN(list->tasks->len, reader->snapshot_limit); i++) {

@@ -32,7 +32,7 @@ int actor_id_compare(const void *left, const void *right);
 /* An empty array of struct actor_id. */
 GArray *actor_ids_create(void);
 
-/* It lives to the end of the statement. */
+/* An actor's label, returned by value, which lives to the end of the statement. */
 struct actor_words {
     char text[256];
 };

@@ -76,7 +76,7 @@ struct channel {
 
 /* An empty array of struct channel, which owns what they have. */
 GArray *channels_create(void);
-/* Likewise of struct channel_peer. */
+/* Returns an empty list of struct channel_peer. */
 GArray *channel_peers_create(void);
 /* Appends a channel that has no peers yet. The pointer lasts until the next is added. */
 struct channel *channels_add(GArray *channels, enum channel_kind kind, int fd, const char *name);

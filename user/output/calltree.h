@@ -33,7 +33,8 @@ struct node {
 /* What a thread of a snapshot weighs, so that folded stacks, in microseconds, count threads. */
 #define THREAD_WEIGHT NS_PER_US
 
-/* A report that measured no time is drawn from its snapshot. The leaves are then threads' states.
+/*
+ * A report that measured no time is drawn from its snapshot. The leaves are then threads' states.
  */
 bool calltree_is_of_threads(const struct report *report);
 /* If it `folds`, a function that calls itself is one node, and only telling frames have any. */

@@ -3,7 +3,9 @@
 
 #include "report/comparison.h"
 
-/* Of struct verdict_line. The first label is "BETTER", "WORSE", "SAME" or "UNCLEAR". */
+/*
+ * Returns a list of struct verdict_line. The first label is "BETTER", "WORSE", "SAME" or "UNCLEAR".
+ */
 GArray *comparison_words(const struct comparison *comparison);
 /* "mutex table in fill_slot (table.c:17) < serve". Not escaped; the caller frees it. */
 char *comparison_name_bottleneck(const struct bottleneck *bottleneck);

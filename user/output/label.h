@@ -22,7 +22,8 @@ char *label_origin(const struct report *report);
 /* What follows "waits for". */
 char *label_awaited(const struct awaited *awaited);
 
-/* frame_label(), with a long name's template arguments and parameters cut to "<...>" and "(...)".
+/*
+ * frame_label(), with a long name's template arguments and parameters cut to "<...>" and "(...)".
  */
 char *label_function(const struct frame *frame);
 /* "bank.c:17", else the module. Empty if the function's label says all that is known. */

@@ -23,7 +23,7 @@ struct census {
     guint running;
 };
 
-/* It borrows from the report. With the option `threads`, nothing is folded. */
+/* A view borrows from the report. With the option `threads`, nothing is folded. */
 struct report_view {
     const struct report *report; /* for what is shown whole: findings, notes, losses, `unread` */
     GHashTable *roster;

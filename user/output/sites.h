@@ -18,7 +18,10 @@ static inline bool site_bears_share(const struct site_time *site)
 /* Where a stack leaves the program's own code, on one line: "pay (bank.c:17) < worker". */
 char *sites_label(const struct stack *stack);
 
-/* Of struct site_time, largest first. Stacks that differ only far from the lock are one site. */
+/*
+ * Returns a list of struct site_time, largest first. Stacks that differ only far from the lock are
+ * one site.
+ */
 GPtrArray *sites_rank(const GArray *blames);
 
 struct leader {

@@ -9,7 +9,7 @@ struct moment {
     bool is_end; /* or, of an episode that is open, the last that is known of it */
 };
 
-/* It borrows from the report. */
+/* A story borrows from the report. */
 struct story {
     GArray *moments;     /* of struct moment, earliest first */
     guint folded_stalls; /* those of a program that stalls again and again */

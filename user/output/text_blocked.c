@@ -45,7 +45,10 @@ static void destroy_site(void *site)
     g_free(site);
 }
 
-/* Of struct site_time, largest first: each system call or lock, with where it was waited in. */
+/*
+ * Returns a list of struct site_time, largest first: each system call or lock, with where it was
+ * waited in.
+ */
 static GPtrArray *rank_sites(const struct blocked_kind *kind)
 {
     GPtrArray *sites = g_ptr_array_new_with_free_func(destroy_site);

@@ -1,3 +1,4 @@
+/* The text's ranking of locks, with their waiters and holders. */
 #include "output/figure.h"
 #include "output/label.h"
 #include "output/sites.h"

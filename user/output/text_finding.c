@@ -1,3 +1,4 @@
+/* The text of one finding: its heading, who waits for whom, and their stacks. */
 #include "output/label.h"
 #include "output/sites.h"
 #include "output/text.h"

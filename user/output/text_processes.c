@@ -26,7 +26,8 @@ static bool has_rank(const struct row *row)
     return row->process && row->process->rank;
 }
 
-/* Ranks come first, since their launcher works too. The one that waits least holds the others up.
+/*
+ * Ranks come first, since their launcher works too. The one that waits least holds the others up.
  */
 static int compare_rows(const void *left, const void *right)
 {

@@ -1,3 +1,4 @@
+/* The text of one stack, with recursion and runs of nameless frames folded. */
 #include "output/label.h"
 #include "output/telling.h"
 #include "output/text.h"

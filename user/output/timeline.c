@@ -1,4 +1,5 @@
-/* Trace-event JSON for Perfetto: a track per thread, a slice per sampled wait, safepoint or call.
+/*
+ * Trace-event JSON for Perfetto: a track per thread, a slice per sampled wait, safepoint or call.
  */
 #include "output/json.h"
 #include "output/label.h"

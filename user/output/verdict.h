@@ -4,7 +4,7 @@
 #include "output/verdict_lines.h"
 #include "report/report.h"
 
-/* Of struct verdict_line. It is empty where the measurements bear no verdict. */
+/* Returns a list of struct verdict_line. It is empty where the measurements bear no verdict. */
 GArray *verdict_words(const struct report *report);
 /* "borrow_connection (shop.py:8) < place_order". The caller frees it. */
 char *verdict_site(const struct stack *stack);

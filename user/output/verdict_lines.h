@@ -9,7 +9,7 @@ struct verdict_line {
     char *text;
 };
 
-/* Of struct verdict_line. */
+/* Returns a list of struct verdict_line. */
 GArray *verdict_lines_create(void);
 void verdict_add_line(GArray *lines, const char *label, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

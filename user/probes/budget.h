@@ -4,7 +4,7 @@
 #include "probes.h"
 #include "util/base.h"
 
-/* Of the time that passes, however many threads the process has. */
+/* A share of the time that passes, however many threads the process has. */
 #define BUDGET_PERCENT 2
 /* What may be saved up, so that a program's start or a short burst loses no probes. */
 #define BUDGET_SAVINGS_NS (100 * NS_PER_MS)
@@ -21,7 +21,8 @@ struct budget {
     } accounts[PROBE_ACCOUNTS];
 };
 
-/* When the savings are gone, closes the account that took most and returns it; else ACCOUNT_NONE.
+/*
+ * When the savings are gone, closes the account that took most and returns it; else ACCOUNT_NONE.
  */
 enum probe_account budget_settle(struct budget *budget, const struct probe_ledger *ledger,
                                  uint64_t now_ns);

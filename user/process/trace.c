@@ -321,7 +321,8 @@ static bool unwind(struct unwinder *unwinder)
     return is_complete;
 }
 
-/* A stack that changed as it was read ends in words that are no code. Returns whether it had any.
+/*
+ * A stack that changed as it was read ends in words that are no code. Returns whether it had any.
  */
 static bool drop_junk(const struct unwinder *unwinder)
 {

@@ -15,7 +15,7 @@ struct trace_frame {
     const struct stack *generated; /* what its runtime calls it, or NULL */
 };
 
-/* It keeps its images open. */
+/* A trace keeps its images open. */
 struct trace {
     bool truncated;
     /* An interpreter's frames that lie outside the last native one, or NULL. */

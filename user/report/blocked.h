@@ -11,7 +11,7 @@ struct blocked_kind {
     GPtrArray *rows;       /* of struct report_lock, which the report owns */
 };
 
-/* Of struct blocked_kind, largest first. */
+/* Returns a list of struct blocked_kind, largest first. */
 GArray *blocked_kinds(const struct report *report);
 /* Whether all of this row of `blocked` is time that a thread could have run in. */
 bool blocked_lacks_processor(const struct report_lock *row);

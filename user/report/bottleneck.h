@@ -1,4 +1,5 @@
-/* What makes a program slow: a wait inside its threads' work, its cause, and what a fix could gain.
+/*
+ * What makes a program slow: a wait inside its threads' work, its cause, and what a fix could gain.
  */
 #pragma once
 

@@ -259,7 +259,8 @@ static bool has_waiter_stack(const struct report_lock *lock)
     return lock->waiters->len > (find_unsampled(lock->waiters) ? 1 : 0);
 }
 
-/* Empties the locks that it folds. Those without a stack go, as they would lose their neighbours.
+/*
+ * Empties the locks that it folds. Those without a stack go, as they would lose their neighbours.
  */
 static void fold_class(const struct lock_class *class, GPtrArray *locks, guint kept)
 {

@@ -12,7 +12,10 @@ struct lock_class {
     GArray *members; /* of int: indexes into the list of locks, in its order */
 };
 
-/* Of struct lock_class, by wait_ns, from a report's `locks` or `idle`. Each lock is in one. */
+/*
+ * Returns a list of struct lock_class, by wait_ns, from a report's `locks` or `idle`. Each lock is
+ * in one.
+ */
 GPtrArray *classes_create(const GPtrArray *locks);
 
 /* Gives locks that have no sampled stack one of their class's, marked as estimated. */

@@ -29,7 +29,7 @@ struct bottleneck_change {
     double share[SIDES];                 /* of its threads' working time */
 };
 
-/* It borrows from both reports. Every rate is in nanoseconds per second traced. */
+/* A comparison borrows from both reports. Every rate is in nanoseconds per second traced. */
 struct comparison {
     const struct report *reports[SIDES];
     enum comparison_outcome outcome;
@@ -53,5 +53,5 @@ void comparison_destroy(struct comparison *comparison);
 typedef struct comparison Comparison;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_destroy)
 
-/* Of the working time, the part in waits. */
+/* The part of the working time that is spent in waits. */
 double comparison_waiting_share(const struct comparison *comparison, enum side side);

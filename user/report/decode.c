@@ -224,7 +224,7 @@ static GArray *empty_actors(GArray **actors)
     return g_array_set_size(*actors, 0);
 }
 
-/* So may a sparse list of names be. */
+/* A list of names that is left out when empty may be NULL, and is made on first use. */
 static GPtrArray *some_names(GPtrArray **names)
 {
     *names = *names ?: g_ptr_array_new_with_free_func((GDestroyNotify)name_unref);

@@ -18,7 +18,7 @@ enum trust {
     TRUST_NONE,     /* its samples cannot bear it, and outputs leave it out */
 };
 
-/* Of a time, of which `estimated_ns` is an estimate. Never TRUST_NONE. */
+/* How far to trust a time, of which `estimated_ns` is an estimate. Never TRUST_NONE. */
 enum trust time_trust(uint64_t wait_ns, uint64_t estimated_ns);
 enum trust figure_trust(const struct report_lock *lock, enum figure figure);
 /* The same for the sum of the totals of these locks (struct report_lock), or of their classes. */

@@ -155,7 +155,8 @@ static void join_by_first_stack(struct kinship *kinship, struct member *member,
 static void place_by_waiters(struct kinship *kinship, struct member *member)
 {
     place_by_program(kinship, member);
-    /* Any lock may be waited for in a library, so such a stack counts only where there is no other.
+    /*
+     * Any lock may be waited for in a library, so such a stack counts only where there is no other.
      */
     join_by_first_stack(kinship, member, TRAIT_WAITED_UNDER, member->lock->waiters);
     /* A helper may release unrelated locks, so this joins nothing that has a waiter. */

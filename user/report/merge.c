@@ -10,7 +10,7 @@ struct merger {
     struct report *into;
     GHashTable *known;  /* from an identity, as text, to its index + 1 in a list of `into` */
     GHashTable *blames; /* for sum_lock() */
-    /* Of the report that is being added. */
+    /* These describe the report that is being added. */
     name_t host; /* NULL if all come from one */
     uint64_t shift_ns;
 };
@@ -41,7 +41,8 @@ static void leave_out(struct merger *merger, foreign_t foreign)
                                       "cannot merge them.");
 }
 
-/* Lists are joined, and numbers that `are_counts` are added. Other values that differ become null.
+/*
+ * Lists are joined, and numbers that `are_counts` are added. Other values that differ become null.
  */
 static void merge_foreign(struct merger *merger, foreign_t *into, foreign_t foreign,
                           bool are_counts)

@@ -75,7 +75,7 @@ static bool is_list(struct text text, struct extent key, const struct record *re
     return *found != NULL;
 }
 
-/* Of struct list, in the order of the text. */
+/* Returns a list of struct list, in the order of the text. */
 static GArray *find_lists(struct text text, struct extent object, const struct record *record)
 {
     GArray *lists = g_array_new(false, false, sizeof(struct list));

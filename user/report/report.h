@@ -64,7 +64,7 @@ struct report_lock {
     /* In these two, a thread that is woken, loses the lock and sleeps again has one wait. */
     uint64_t max_whole_wait_ns;
     uint64_t whole_histogram[HISTOGRAM_BUCKETS];
-    /* Of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
+    /* Two lists of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
      * `holders` is empty for an idle wait. */
     GArray *waiters;
     GArray *holders;

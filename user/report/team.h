@@ -8,10 +8,8 @@
 #include "model/stack.h"
 
 /* The types of span that are no wait. Any other is a type of the report's locks or blocked time. */
-#define SPAN_RUNNING "running"
-#define SPAN_UNMEASURED                                                                            \
-    "unmeasured" /* asleep outside a futex, where the source cannot see that                       \
-                  */
+#define SPAN_RUNNING    "running"
+#define SPAN_UNMEASURED "unmeasured" /* asleep outside a futex, which the source cannot see */
 
 /* What tells a team from the others of its host. */
 struct team_id {
@@ -46,7 +44,7 @@ struct team {
     uint32_t threads;
     uint32_t processors;  /* of its host */
     uint64_t duration_ns; /* of the reports that it is in */
-    /* Its part of the report's figures of the same names. These two are not saved. */
+    /* The team's part of the report's figures of the same names. These two are not saved. */
     uint64_t working_ns;
     uint64_t running_ns;
     GArray *spans; /* of struct span, largest first */

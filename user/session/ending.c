@@ -174,7 +174,7 @@ void ending_stop_command(struct session *session)
     bool is_quiet = session->run.settings->is_quiet;
     bool found_any = false;
 
-    /* It has had the Ctrl-C too, and a SIGTERM would break into its handling of that. */
+    /* The COMMAND has had the Ctrl-C too, and a SIGTERM would break into its handling of that. */
     if (session->stop.is_from_terminal)
         launch_await(launch, now_ns() + GRACE_NS);
 

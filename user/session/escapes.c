@@ -94,7 +94,8 @@ static enum fate fate_by_exit(const struct thread_end *end, bool is_task)
     return end->called_exit && !is_task ? FATE_WENT_ON : FATE_CUT_SHORT;
 }
 
-/* For a process whose exit the source did not see. Its status is known if it is ours or a zombie.
+/*
+ * For a process whose exit the source did not see. Its status is known if it is ours or a zombie.
  */
 static enum fate fate_by_status(const struct session *session, int pid)
 {

@@ -113,7 +113,7 @@ static bool has_resumed(const struct look *look, const struct inquiry *inquiry)
     return false;
 }
 
-/* It also has the next looks include them. */
+/* Also has the next looks include those outside processes. */
 static bool outsiders_work(struct look *look, const struct inquiry *inquiry)
 {
     each_value (void, pid, inquiry->hang->outsiders) {

@@ -43,12 +43,13 @@ static struct episode_end end_of_process(struct session *session, int pid)
         end = source->read_end(source, pid, pid);
     if (end.has_exited && WIFSIGNALED(end.status))
         return (struct episode_end){EPISODE_KILLED, WTERMSIG(end.status)};
-    /* Its handler may shut it down in good order, and may still be at that. */
+    /* A signal's handler may shut the process down in good order, and may still be at that. */
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         if (end.signals & SIGNAL_BIT(stop_signals[i]))
             return (struct episode_end){EPISODE_KILLED, stop_signals[i]};
     }
-    /* A process that goes on may well exit before the finding has cleared, but not with an error.
+    /*
+     * A process that goes on may well exit before the finding has cleared, but not with an error.
      */
     if (end.has_exited && end.status != 0)
         return (struct episode_end){.outcome = EPISODE_EXITED};

@@ -76,7 +76,8 @@ static uint64_t judge(struct run *run)
     return confirm_in_ns;
 }
 
-/* A lead ends no run, so whoever is watching is told of it once it has lasted as long as a stall.
+/*
+ * A lead ends no run, so whoever is watching is told of it once it has lasted as long as a stall.
  */
 static void follow_leads(struct run *run)
 {
@@ -127,7 +128,7 @@ static void plan_once(struct session *session, uint64_t again_in_ns)
     /* A wait that a timer keeps interrupting shows its age only to one who stays. */
     if (session->run.look.has_ticking_timers && elapsed_ns < ONCE_LIMIT_NS)
         ripe_in_ns = FAST_LOOK_PERIOD_NS;
-    /* So does one whose start cannot be read, and only a long wait earns a lead. */
+    /* If a sleep's start cannot be read, look again to learn its age, which a lead needs. */
     if (session->source->misses_ages && elapsed_ns < ONCE_AGEING_NS)
         ripe_in_ns = FAST_LOOK_PERIOD_NS;
     session->looks.count++;

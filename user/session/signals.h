@@ -16,7 +16,10 @@ struct signals {
     sigset_t original_mask;
 };
 
-/* They stay blocked to the end of the process, so that a second Ctrl-C cannot cut the report. */
+/*
+ * The signals stay blocked to the end of the process, so that a second Ctrl-C cannot cut the
+ * report.
+ */
 bool signals_init(struct signals *signals, GError **error);
 void signals_deinit(struct signals *signals);
 /* Takes the next signal that asks us to stop. Returns false when none is waiting. */

@@ -48,7 +48,8 @@ static void renew(struct session *session, snapshot_taker *take_snapshot)
     standby->cost_ns = cost_ns;
 }
 
-/* A COMMAND that has just come to a standstill is likely to be there still when the signal comes.
+/*
+ * A COMMAND that has just come to a standstill is likely to be there still when the signal comes.
  */
 static bool has_come_to_rest(const struct session *session)
 {

@@ -78,7 +78,8 @@ static uint64_t time_since(uint64_t then_ns, uint64_t time_ns)
     return time_ns - MIN(then_ns, time_ns);
 }
 
-/* A runtime wakes a thread for its own ends, as when another has started, and that tells nothing.
+/*
+ * A runtime wakes a thread for its own ends, as when another has started, and that tells nothing.
  */
 static void add_waker(const struct look *look, const struct thread *thread,
                       struct last_waker *waker)

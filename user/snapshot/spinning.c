@@ -47,7 +47,7 @@ static size_t find_waiting_loop(const struct process *process, const struct trac
     return trace->depth;
 }
 
-/* Of the callers of frame `index`, which stay the same while it loops. */
+/* Hashes the callers of frame `index`, which stay the same while it loops. */
 static guint hash_callers(const struct trace *trace, size_t index)
 {
     guint hash = 0;

@@ -113,7 +113,8 @@ void surroundings_add_siblings(struct look *look, int pid, GHashTable *pids)
     }
 }
 
-/* A hash of the callers of the outermost call that may wait for peers or a GPU; 0 if there is none.
+/*
+ * A hash of the callers of the outermost call that may wait for peers or a GPU; 0 if there is none.
  */
 static uint64_t find_spin_site(const struct stack *stack)
 {

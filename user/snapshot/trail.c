@@ -62,7 +62,8 @@ static bool is_reaping(const struct thread *thread)
     return IS_IN(thread, "wait4", "waitid");
 }
 
-/* A runtime's threads wait for their turn in short timeouts, which are no polling of the program's.
+/*
+ * A runtime's threads wait for their turn in short timeouts, which are no polling of the program's.
  */
 static bool awaits_turn(const struct look *look, const struct thread *thread)
 {

@@ -119,13 +119,15 @@ struct system {
     /* The next answers will be fresh. */
     void (*forget)(struct system *system);
 
-    /* Each of the rest is NULL in a system that cannot tell. Those that give strings may give NULL.
+    /*
+     * Each of the rest is NULL in a system that cannot tell. Those that give strings may give NULL.
      */
 
     char *(*name_of)(struct system *system, int tid);
     /* The kernel function that the thread sleeps in. */
     char *(*wait_channel)(struct system *system, int tid);
-    /* The value of the first of `names`, which ends with NULL, that the process was started with.
+    /*
+     * The value of the first of `names`, which ends with NULL, that the process was started with.
      */
     char *(*environment_value)(struct system *system, int tid, const char *const *names);
     /* A process's open descriptors, as an array of int. */
@@ -138,7 +140,8 @@ struct system {
                        struct mount_facts *mount);
     /* As ends_of_pipe(): who has a FUSE mount's /dev/fuse open. Older kernels do not tell. */
     GArray *(*servers_of)(struct system *system, const struct mount_facts *mount);
-    /* The descriptors that an epoll descriptor watches, as an array of int. It may be a little old.
+    /*
+     * The descriptors that an epoll descriptor watches, as an array of int. It may be a little old.
      */
     GArray *(*watched_by)(struct system *system, int pid, int tid, int fd);
     /* A socket in the thread's network namespace. The answer may be a little old. */

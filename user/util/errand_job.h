@@ -42,7 +42,8 @@ struct errand {
     unsigned file_count;
     bool gives_file;
     const char *path; /* that a note names for a folder; for a file system, it names files[0] */
-    /* For the job: a descriptor, or -1, that stays open while errands on one subject keep coming.
+    /*
+     * For the job: a descriptor, or -1, that stays open while errands on one subject keep coming.
      */
     int *kept_file;
 };

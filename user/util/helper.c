@@ -244,7 +244,9 @@ static bool is_asleep(const struct helper *helper)
     return state && (state[0] == 'S' || state[0] == 'D');
 }
 
-/* Its socket closes as it exits. One that stays blocked is left for init to collect. */
+/*
+ * The helper's socket closes as it exits. A helper that stays blocked is left for init to collect.
+ */
 static void end_process(const struct helper *helper)
 {
     struct pollfd closed = {.fd = helper->socket};
@@ -279,7 +281,7 @@ enum helper_reply helper_await(struct helper *helper, const struct errand *erran
     int files[ERRAND_FILES];
     ssize_t got = take_turn(helper->socket, files);
 
-    /* It also sleeps once it has answered, so the socket is asked last. */
+    /* The helper also sleeps once it has answered, so the socket is asked last. */
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return is_asleep(helper) && !helper_is_done(helper) ? HELPER_BLOCKED : HELPER_WORKING;
     helper->is_busy = false;

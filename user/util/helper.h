@@ -19,7 +19,7 @@ enum helper_reply {
 
 /* NULL if the system has no room for another. */
 struct helper *helper_create(enum helper_form form);
-/* It never waits for one that is blocked. */
+/* Never waits for a helper that is blocked. */
 void helper_destroy(struct helper *helper);
 
 bool helper_send(struct helper *helper, const struct errand *errand);

@@ -12,7 +12,7 @@ char *procfs_status(int tid, const char *field);
 /* The same from that file's text, which may be NULL. */
 char *procfs_field(const char *lines, const char *field);
 
-/* It exists, and is no zombie. */
+/* Whether the thread exists, and is no zombie. */
 bool procfs_is_alive(int tid);
 /* Any thread of the process that is alive, or 0. */
 int procfs_living_thread(int pid);

@@ -19,5 +19,5 @@ GArray *debug_sections_inflate(struct elf_file *file);
  * which may be NULL.
  */
 Dwarf *debug_sections_open(struct elf_file *file, GArray *ahead, GPtrArray *buffers);
-/* Of a file that was opened so: .debug_NAME, unpacked, or NULL. */
+/* The section .debug_NAME of a file that was opened as above, unpacked; or NULL. */
 Elf_Data *debug_section_data(Elf *elf, const char *name);

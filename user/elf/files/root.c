@@ -177,7 +177,7 @@ static int find_again(const struct root *root)
             return g_steal_fd(&fd);
     }
 
-    /* Its processes have gone, but we may see the same folder. */
+    /* The root's processes have gone, but we may see the same folder. */
     auto_close int fd = root->path ? open_folder(root->path, &status) : -1;
 
     return fd >= 0 && is_same_folder(&root->status, &status) ? g_steal_fd(&fd) : -1;

@@ -34,7 +34,7 @@ struct string_table {
 void string_table_init(struct string_table *strings, const struct elf_file *file,
                        const GElf_Shdr *symbols);
 void string_table_deinit(struct string_table *strings);
-/* It lasts as long as the table. NULL if it is empty or cannot be read. */
+/* The string lasts as long as the table. NULL if it is empty or cannot be read. */
 const char *string_table_at(struct string_table *strings, uint32_t offset);
 /* Reads all of it, for a search by name. */
 void string_table_load(struct string_table *strings);

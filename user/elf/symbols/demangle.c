@@ -1,3 +1,4 @@
+/* Demangles the names of C++ and Rust, with libiberty. */
 #include "elf/symbols/symbols.h"
 
 #define HAVE_DECL_BASENAME 1

@@ -7,7 +7,7 @@
 
 struct line_table;
 
-/* Of the table at `offset` in .debug_line, or NULL if it is damaged. `elf` must outlive it. */
+/* Reads the table at `offset` in .debug_line, or NULL if it is damaged. `elf` must outlive it. */
 struct line_table *line_table_read(Elf *elf, uint64_t offset, const char *unit_folder);
 void line_table_destroy(struct line_table *table);
 

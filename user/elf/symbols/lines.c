@@ -121,7 +121,8 @@ static void add_units(struct walk *walk, Dwarf *dwarf)
         walk->met_damage |= at != section.sh_size;
 }
 
-/* The index in .debug_aranges saves reading every unit, but a compiler may have left its units out.
+/*
+ * The index in .debug_aranges saves reading every unit, but a compiler may have left its units out.
  */
 static bool find_unit(struct source_index *source, uint64_t address, Dwarf_Die *unit)
 {
@@ -182,7 +183,8 @@ static void list_functions(struct source_index *source, struct unit *unit)
     g_array_sort(unit->functions, compare_starts);
 }
 
-/* Most of a unit is inside its functions, so that part is searched only when the rest has failed.
+/*
+ * Most of a unit is inside its functions, so that part is searched only when the rest has failed.
  */
 static Dwarf_Die *find_function(struct source_index *source, struct unit *unit, uint64_t address)
 {

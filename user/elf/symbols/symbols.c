@@ -16,7 +16,7 @@
 #define MAX_ALIASES           1024 /* linkers fold identical functions into one */
 #define NAME_BITS             30
 
-/* It is small, since one of PyTorch's libraries has over 400,000. */
+/* An entry is small, since one of PyTorch's libraries has over 400,000. */
 struct entry {
     uint64_t start;
     uint32_t size;

@@ -19,7 +19,8 @@ static struct finding_thread *find_holder(GHashTable *members, const struct find
     return NULL;
 }
 
-/* Follows holders from the first waiter. Returns whether the path comes back to its first thread.
+/*
+ * Follows holders from the first waiter. Returns whether the path comes back to its first thread.
  */
 static bool follow_holders(const struct finding *finding, GPtrArray *path)
 {

@@ -16,7 +16,7 @@ struct page {
     GString *links; /* to the sections so far */
 };
 
-/* Its lines stop after `most_bytes`, which keeps a page of any report quick to open. */
+/* A section's lines stop after `most_bytes`, which keeps a page of any report quick to open. */
 void page_begin_section(struct page *page, const char *id, const char *title, size_t most_bytes);
 /* Says how many lines were left out, if any were. */
 void page_end_section(struct page *page);

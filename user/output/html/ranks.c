@@ -85,7 +85,7 @@ static void note_leads(const struct report_view *view, GHashTable *by_process)
     }
 }
 
-/* Of struct rank, by number. Processes that inherited a rank count as part of it. */
+/* Returns a list of struct rank, by number. Processes that inherited a rank count as part of it. */
 static GPtrArray *collect_ranks(const struct report_view *view)
 {
     GPtrArray *ranks = g_ptr_array_new_with_free_func(destroy_rank);
@@ -145,7 +145,7 @@ static gboolean same_sites(const void *left, const void *right)
            g_hash_table_size((GHashTable *)left) == g_hash_table_size((GHashTable *)right);
 }
 
-/* Of struct kind, the commonest first. Sets each rank's. */
+/* Returns a list of struct kind, the commonest first. Sets each rank's. */
 static GPtrArray *sort_into_kinds(const GPtrArray *ranks)
 {
     GPtrArray *kinds = g_ptr_array_new_with_free_func(destroy_kind);

@@ -50,7 +50,8 @@ int cpython_code_local(const struct cpython *python, struct cpython_code *code, 
 /* Whether the instruction is the one by which a `with` statement calls __enter__. */
 bool cpython_code_enters_with(const struct cpython *python, const struct cpython_code *code,
                               uint64_t index);
-/* Up to 3.10: whether `x.method()` comes shortly before the `await x` that the instruction is in.
+/*
+ * Up to 3.10: whether `x.method()` comes shortly before the `await x` that the instruction is in.
  */
 bool cpython_code_awaits_after(const struct cpython *python, const struct cpython_code *code,
                                uint64_t index, const char *method);

@@ -9,7 +9,7 @@
  */
 bool cpython_elements(const struct cpython *python, uint64_t container, guint most,
                       GArray *elements);
-/* Of a list, a tuple or a dictionary. */
+/* The length of a list, a tuple or a dictionary. */
 uint64_t cpython_length(const struct cpython *python, uint64_t container);
 /* How many elements have ever been taken from a collections.deque that is only appended to. */
 uint64_t cpython_deque_removals(const struct cpython *python, uint64_t deque);

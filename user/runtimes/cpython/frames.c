@@ -16,7 +16,7 @@ static const char *const launchers[] = {"click", "typer", "fire", "absl", "pkg_r
 /* The interpreter's frames that tell why it called Python code. The others only pass calls on. */
 static const char *const telling_functions[] = {"*collect*", "*Signals*", "*inalize*", NULL};
 
-/* Those that stand between a line of Python and the native function that it calls. */
+/* The functions that stand between a line of Python and the native function that it calls. */
 static const char *const calling_functions[] = {
     "*PyObject_*Call*", "*vectorcall*", "*Vectorcall*", "*_StackRef*", "cfunction_call", NULL};
 
@@ -59,7 +59,7 @@ static bool is_library_code(const struct cpython_code *code, name_t own_package)
     return code->origin == ORIGIN_STANDARD;
 }
 
-/* It borrows the code's names. */
+/* The frame borrows the code's names. */
 static struct frame name_frame(const struct cpython *python, const struct cpython_frame *frame,
                                name_t own_package)
 {

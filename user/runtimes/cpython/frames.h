@@ -5,5 +5,5 @@
 
 void cpython_annotate(const struct thread *thread, struct trace *trace);
 void cpython_annotate_sample(struct sampled_thread *thread, struct trace *trace);
-/* Of frames that no thread runs, as a task's are. The caller owns it. */
+/* The stack of frames that no thread runs, as a task's are. The caller owns it. */
 const struct stack *cpython_stack_of(struct cpython *python, const GArray *frames);

@@ -34,7 +34,10 @@ static void clear_gil(void *gil)
     g_hash_table_unref(((struct gil *)gil)->waiting_since);
 }
 
-/* Of struct gil: those seen so far, which samples may need after the process has gone. */
+/*
+ * Returns a list of struct gil: those seen so far, which samples may need after the process has
+ * gone.
+ */
 static GArray *known_gils(struct process *process)
 {
     GArray *gils = g_datalist_get_data(&process->attachments, "gils");
@@ -248,7 +251,8 @@ static bool survey_gil(struct look *look, const GPtrArray *threads, const struct
     if (state.switches != gil->switches)
         g_hash_table_remove_all(gil->waiting_since);
     gil->switches = state.switches;
-    /* A thread sets `locked` before `last_holder`, under the mutex. A later look would show that.
+    /*
+     * A thread sets `locked` before `last_holder`, under the mutex. A later look would show that.
      */
     if (look->source->is_instant && state.mutex[0])
         state.last_holder = 0;

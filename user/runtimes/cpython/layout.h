@@ -65,7 +65,7 @@ struct cpython_layout {
     bool is_free_threaded;
 };
 
-/* The same in every version. */
+/* These offsets are the same in every version. */
 #define CPYTHON_THREAD_PREVIOUS    0
 #define CPYTHON_THREAD_NEXT        8
 #define CPYTHON_THREAD_INTERPRETER 16

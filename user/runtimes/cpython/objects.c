@@ -201,7 +201,8 @@ uint64_t cpython_tuple_item(const struct cpython *python, uint64_t tuple, uint64
     return cpython_field(python, tuple, python->layout.tuple_items + index * sizeof(uint64_t));
 }
 
-/* A dictionary's keys. Instances of one class share theirs, and each has only an array of values.
+/*
+ * A dictionary's keys. Instances of one class share theirs, and each has only an array of values.
  */
 struct table {
     uint64_t keys;

@@ -13,7 +13,7 @@ uint64_t cpython_references(const struct cpython *python, uint64_t object);
 uint64_t cpython_type_of(const struct cpython *python, uint64_t object);
 struct peeked_text cpython_name_of_type(const struct cpython *python, uint64_t type);
 uint64_t cpython_base_of(const struct cpython *python, uint64_t type);
-/* Of the type's instances, without their header. */
+/* The size of the type's instances, without their header. */
 uint64_t cpython_size_of(const struct cpython *python, uint64_t type);
 /* Where in an instance one of its type's __slots__ lies, from the start of its header. */
 uint64_t cpython_slot_offset(const struct cpython *python, uint64_t type, const char *name);

@@ -13,7 +13,8 @@ static bool suits_handler(const struct cpython *python, const struct cpython_wai
            cpython_has_type(python, found->object, "_queue.SimpleQueue");
 }
 
-/* As in Event().wait(): only the call refers to it. Up to 3.10, the caller's value stack does too.
+/*
+ * As in Event().wait(): only the call refers to it. Up to 3.10, the caller's value stack does too.
  */
 static bool is_out_of_reach(const struct cpython *python, const struct thread *waiter,
                             const struct cpython_wait *found)

@@ -28,7 +28,7 @@ struct named_state {
     uint64_t pthread;
 };
 
-/* Of struct named_state, newest first. */
+/* Returns a list of struct named_state, newest first. */
 static GArray *list_states(const struct cpython *python)
 {
     const struct cpython_layout *layout = &python->layout;
@@ -172,7 +172,10 @@ static bool read_frame(const struct cpython *python, const struct chain_recipe *
     return true;
 }
 
-/* Of struct chain_frame: what the kernel would copy for a sample. `is_whole` may be NULL. */
+/*
+ * Returns a list of struct chain_frame: what the kernel would copy for a sample. `is_whole` may be
+ * NULL.
+ */
 static GArray *read_chain(const struct cpython *python, uint64_t state, bool *is_whole)
 {
     struct chain_recipe recipe = recipe_for(&python->layout);

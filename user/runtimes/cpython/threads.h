@@ -15,7 +15,10 @@ struct cpython_frame {
     uint64_t anchor;
 };
 
-/* Of uint64_t: the states that name the thread, as of its look. NULL if there are none. */
+/*
+ * Returns a list of uint64_t: the states that name the thread, as of its look. NULL if there are
+ * none.
+ */
 const GArray *cpython_states_of(struct cpython *python, const struct thread *thread);
 /* Whether any state names the thread now. */
 bool cpython_has_state(const struct cpython *python, uint64_t pthread);

@@ -147,7 +147,10 @@ static void add_blocks_of_frame(struct cpython *python, const struct thread *thr
     }
 }
 
-/* Of uint64_t: what the frames keep for their blocks, with each method's self in its place. */
+/*
+ * Returns a list of uint64_t: what the frames keep for their blocks, with each method's self in its
+ * place.
+ */
 static GArray *list_managers(const struct cpython *python, const struct inside *inside)
 {
     GArray *managers = g_array_new(false, false, sizeof(uint64_t));

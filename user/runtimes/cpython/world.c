@@ -81,7 +81,8 @@ static struct thread *find_any_stop(struct cpython *python, const GPtrArray *thr
     return requester;
 }
 
-/* A state may be lent to another thread. As for the GIL, a sleeper needs evidence that it is not.
+/*
+ * A state may be lent to another thread. As for the GIL, a sleeper needs evidence that it is not.
  */
 static bool is_user_of(const struct cpython *python, const struct thread *thread,
                        const GArray *states, uint64_t state)

@@ -34,7 +34,9 @@ bool cuda_function_blocks(int function);
 
 extern const struct code_reader cuda_code_reader;
 
-/* Of struct timed_function, in the table's order: of several names for one address, use the first.
+/*
+ * Returns a list of struct timed_function, in the table's order: of several names for one address,
+ * use the first.
  */
 const GArray *cuda_entry_points(struct image *image);
 /* Whether it exports any of the functions, whatever the file is called. */

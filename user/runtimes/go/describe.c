@@ -150,7 +150,8 @@ static void word(struct go_describer *describer, const struct goroutine *gorouti
     wait->text = name_ref(known->text);
 }
 
-/* A signal and a timer come from outside the program's own work. Nothing comes from a nil channel.
+/*
+ * A signal and a timer come from outside the program's own work. Nothing comes from a nil channel.
  */
 static bool awaits_result(const struct goroutine *goroutine)
 {

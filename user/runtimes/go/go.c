@@ -256,7 +256,8 @@ static void note_version(const struct found *found, GPtrArray *notes)
                   image_name(go->image), version, GO_OLDEST_MINOR, GO_NEWEST_MINOR);
 }
 
-/* A program that has just begun has no goroutines yet, nor relocated types, so it is tried again.
+/*
+ * A program that has just begun has no goroutines yet, nor relocated types, so it is tried again.
  */
 const struct go *go_of(struct process *process)
 {

@@ -9,7 +9,10 @@ struct goroutines {
     struct go_paths *paths;
 };
 
-/* It sees each goroutine that has a path, with its index and the stack that it was read from. */
+/*
+ * A visitor sees each goroutine that has a path, with its index and the stack that it was read
+ * from.
+ */
 struct goroutine_visitor {
     void (*visit)(void *context, guint index, const struct goroutine *goroutine,
                   struct stack_copy *copy);

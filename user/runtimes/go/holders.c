@@ -161,7 +161,8 @@ static bool copy_runner(struct look *look, const struct thread *thread, struct s
            source->catch_runner(source, thread->actor.tid, copy);
 }
 
-/* False if the thread was caught on a stack of its own, as in the vDSO, and is worth another try.
+/*
+ * False if the thread was caught on a stack of its own, as in the vDSO, and is worth another try.
  */
 static bool visit_runner(struct search *search, struct look *look, const struct thread *thread,
                          guint index)

@@ -12,6 +12,7 @@ struct open_defers {
     int64_t slots[MAX_OPEN_DEFERS];
 };
 
-/* `count` is 0 if the function at the address has none. It may include slots that are never used.
+/*
+ * `count` is 0 if the function at the address has none. It may include slots that are never used.
  */
 struct open_defers open_defers_at(struct image *image, uint64_t address);

@@ -13,7 +13,8 @@ void go_paths_destroy(struct go_paths *paths);
 const struct go_path *go_paths_find(struct go_paths *paths, const struct goroutine *goroutine,
                                     struct stack_copy *copy);
 
-/* Whether the trace ends in runtime.goexit, which seems to have called each goroutine's function.
+/*
+ * Whether the trace ends in runtime.goexit, which seems to have called each goroutine's function.
  */
 bool go_lacks_creator(const struct trace *trace);
 /* Shows "created by main.serve" in place of that frame. False if the runtime was the creator. */

@@ -6,7 +6,7 @@
 #define MAX_PAGES  4096
 #define MAX_DEFERS 64
 
-/* Of a runtime._defer. They are the same in every version. */
+/* Offsets in a runtime._defer. They are the same in every version. */
 #define DEFER_SP       8
 #define DEFER_FUNCTION 24
 #define DEFER_LINK(go) ((go)->module->minor >= 22 ? 32 : 40)
@@ -64,7 +64,7 @@ static uint64_t read_word(void *context, uint64_t address)
     return go_pages_word(standings->pages, address);
 }
 
-/* Those that the compiler could not put in place, as in a loop, are in a list. */
+/* Defers that the compiler could not put in place, as in a loop, are in a list. */
 static void add_listed_defers(struct standings *standings, const struct goroutine *goroutine)
 {
     size_t *count = &standings->standing.defer_count;

@@ -14,7 +14,8 @@
 #define MAX_WAIT_FRAMES    12
 #define MAX_CHANNELS       1024 /* of one select */
 
-/* The layouts that no descriptor is sure to give. tests/e2e/test_go.py checks each in each version.
+/*
+ * The layouts that no descriptor is sure to give. tests/e2e/test_go.py checks each in each version.
  */
 #define COND_CHECKER      48 /* where a sync.Cond keeps the address of that very word */
 #define COND_FIRST_WAITER 32
@@ -228,7 +229,7 @@ static void find_argument(struct go_wait_finder *finder, struct goroutine *gorou
     }
 }
 
-/* It is in gopark, which semacquire1 has called. That has saved its first argument. */
+/* The goroutine is in gopark, called by semacquire1, which has saved its first argument. */
 static uint64_t semaphore_in_frames(const struct goroutine *goroutine, struct stack_copy *copy)
 {
     const struct trace *trace = goroutine->path->trace;

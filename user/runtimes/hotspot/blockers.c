@@ -248,7 +248,7 @@ static void read_next_in_line(struct heap *heap, struct blocker *lock)
 static void read_lock_owner(struct heap *heap, uint64_t owner, struct blocker *lock)
 {
     set_owner(heap, owner, lock);
-    /* It is read again, since the owner may have let go and ended between the two reads. */
+    /* The lock is read again, since the owner may have let go and ended between the two reads. */
     if (lock->ownership == OWNER_UNKNOWN && has_ended(heap, owner) &&
         heap_object_in(heap, lock->object, JAVA_SYNC_OWNER) == owner) {
         lock->ownership = OWNER_ENDED;

@@ -18,7 +18,8 @@
 #define HEADER_TAG    3ULL
 #define HAS_MONITOR   2ULL
 
-/* The eight bytes at MARK_OFFSET tell these classes from each other, and from any that is no lock.
+/*
+ * The eight bytes at MARK_OFFSET tell these classes from each other, and from any that is no lock.
  */
 #define MARK_OFFSET 29
 

@@ -14,7 +14,7 @@ static void destroy_executor(void *data)
     g_free(executor);
 }
 
-/* It is a condition or a latch, by the class and the version. */
+/* What awaitTermination() waits on: a condition or a latch, by the class and the version. */
 static uint64_t find_termination(struct heap *heap, uint64_t pool)
 {
     uint64_t signal = heap_object_in(heap, pool, JAVA_POOL_TERMINATION)

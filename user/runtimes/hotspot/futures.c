@@ -83,7 +83,8 @@ static void trace_from(struct tracing *tracing, uint64_t task, struct java_actor
         if (!add_source(tracing, object, runner, queue))
             continue;
 
-        /* The first task has left any stack of completions, so its successor there is no outcome.
+        /*
+         * The first task has left any stack of completions, so its successor there is no outcome.
          */
         uint64_t following[] = {
             heap_object_in(heap, object, JAVA_COMPLETABLE_STACK) ?: outcome_of(heap, object),
@@ -109,7 +110,8 @@ static bool runs_fork_task(const struct frame *frame)
     return strcmp(frame->function, "java.util.concurrent.ForkJoinTask.doExec") == 0;
 }
 
-/* A frame may also refer to a task that it has handed on. That one is not its own if it is queued.
+/*
+ * A frame may also refer to a task that it has handed on. That one is not its own if it is queued.
  */
 static void trace_unless_queued(struct tracing *tracing, uint64_t task, struct java_actor *runner)
 {

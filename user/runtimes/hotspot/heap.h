@@ -125,7 +125,8 @@ struct heap {
     bool met_stale_colour; /* a reference of ZGC's was taken as null, as it could not be followed */
 };
 
-/* For as long as one lasts, small reads of the process come from pages that were read just before.
+/*
+ * For as long as one lasts, small reads of the process come from pages that were read just before.
  */
 typedef struct heap_pages {
     struct process *process; /* NULL if it had such pages already */

@@ -228,7 +228,8 @@ static bool read_description(const struct module *library, struct hotspot *jvm)
     if (!tables)
         return false;
 
-    /* Up to Java 8 the VM had a number of its own, 25 in that one, and learns Java's as it starts.
+    /*
+     * Up to Java 8 the VM had a number of its own, 25 in that one, and learns Java's as it starts.
      */
     bool has_own_number = hotspot_tables_have(tables, "JDK_Version::_partially_initialized");
     uint64_t version =

@@ -133,7 +133,7 @@ enum hotspot_thread_state {
     HOTSPOT_BLOCKED = 10,
 };
 
-/* It lasts as long as the process. */
+/* What is known of one JVM. It lasts as long as the process. */
 struct hotspot {
     struct process *process;
     int version; /* Java's; 0 if even that could not be read */

@@ -3,6 +3,7 @@
 
 #include "runtimes/hotspot/company.h"
 
-/* A new table, from the blocker of each such object's waiters to a GPtrArray of struct java_actor.
+/*
+ * A new table, from the blocker of each such object's waiters to a GPtrArray of struct java_actor.
  */
 GHashTable *latches_find_releasers(struct company *company);

@@ -1,4 +1,5 @@
-/* HotSpot's VM thread waits until no thread runs Java or the JVM's own code. Native code is safe.
+/*
+ * HotSpot's VM thread waits until no thread runs Java or the JVM's own code. Native code is safe.
  */
 #include "runtimes/hotspot/hotspot.h"
 
@@ -43,7 +44,8 @@ static void sort_threads_in_vm(struct look *look, const GPtrArray *threads,
         else
             g_ptr_array_add(trace && trace->depth > 1 ? safepoint->late : unread, thread);
     }
-    /* Those without a stack are blamed only once nobody else can be what the VM thread waits for.
+    /*
+     * Threads without a stack are blamed only once nobody else can be what the VM thread waits for.
      */
     if (safepoint->late->len == 0)
         g_ptr_array_extend(safepoint->late, unread, NULL, NULL);

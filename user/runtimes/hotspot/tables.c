@@ -78,7 +78,7 @@ static struct peeked_text text_at(const struct hotspot_tables *tables, uint64_t 
     return peeked;
 }
 
-/* It needs the sizes of the types. */
+/* Call this once the sizes of the types have been read. */
 static void read_fields(struct hotspot_tables *tables)
 {
     uint64_t row = exported(tables, "gHotSpotVMStructs");
@@ -106,7 +106,7 @@ static void read_fields(struct hotspot_tables *tables)
     tables->is_cut |= number_at(tables, row + type, WORD_BYTES) != 0;
 }
 
-/* Its rows end with one that has no name. */
+/* A table's rows end with one that has no name. */
 struct table {
     uint64_t first;
     uint64_t stride;

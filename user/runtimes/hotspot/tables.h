@@ -7,8 +7,7 @@
 #define HOTSPOT_ABSENT (1ULL << 62) /* an offset that leads outside any address space */
 
 struct hotspot_entry {
-    /* Of a static field or an option its address, of another field its offset, of a type its size.
-     */
+    /* A static field's or an option's address, another field's offset, or a type's size. */
     uint64_t value;
     uint8_t bytes;    /* of a field's type; 0 if that is unknown, or wider than a word */
     bool is_bare_oop; /* the field refers to an object directly, and not through a handle */

@@ -35,7 +35,8 @@ struct java {
     bool has_unknown_objects; /* it has threads, and none has an object that makes sense */
 };
 
-/* Reads the look's threads anew, unless a collection gets in the way. The process owns the result.
+/*
+ * Reads the look's threads anew, unless a collection gets in the way. The process owns the result.
  */
 const struct java *java_follow_look(const struct hotspot *jvm, struct look *look);
 /* As the last look left it. */

@@ -50,7 +50,7 @@ struct virtuals *virtuals_if_affordable(const struct hotspot *jvm);
 uint64_t virtuals_find(const struct virtuals *virtuals, uint64_t id);
 
 enum virtual_state virtual_state(struct heap *heap, uint64_t thread);
-/* Its name, or "virtual thread #31". The caller owns it. */
+/* The thread's name, or "virtual thread #31". The caller owns it. */
 name_t virtual_name(struct heap *heap, uint64_t thread);
 /* The set of the threads that were forked in a scope, or 0. */
 uint64_t virtual_scope_threads(struct heap *heap, uint64_t scope);

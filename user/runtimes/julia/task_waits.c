@@ -3,7 +3,7 @@
 
 #define SNAPSHOT_LIMIT 2000
 
-/* Neither is a stall, as a task that waits long costs no thread its time. */
+/* Neither type of wait is a stall, as a task that waits long costs no thread its time. */
 static const struct wait_type lock_type = {"ReentrantLock", WAIT_DEPENDENCY};
 static const struct wait_type join_type = {"task", WAIT_DEPENDENCY};
 

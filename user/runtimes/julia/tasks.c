@@ -228,7 +228,7 @@ static void find_holders(struct julia_tasks *tasks)
             task->holder = peek_word(tasks->julia.process, task->lock + LOCK_OWNER);
         task->is_abandoned = task->lock && has_finished(&tasks->julia, task->holder);
 
-        /* It has taken the lock since it was seen waiting, or somebody has let it go. */
+        /* The task has taken the lock since it was seen waiting, or the lock is free. */
         if (task->holder == task->address ||
             !(task->is_abandoned || julia_task_at(tasks, task->holder)))
             task->holder = 0;

@@ -50,7 +50,7 @@ static const char *const descriptors[V8_CONSTANTS] = {
     [V8_MARKER_WASM] = "frametype_WasmFrame",
 };
 
-/* Those of Node 20, 22, 24 and 26. */
+/* The releases of V8 in Node 20, 22, 24 and 26. */
 static const struct v8_release releases[] = {
     {11, 3, .bytecode_positions = 32, .code_data = 16},
     {12, 4, .bytecode_positions = 24, .code_data = 8},

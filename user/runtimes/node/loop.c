@@ -165,7 +165,8 @@ static name_t describe_handles(struct look *look, const struct thread *thread,
     return name_new(text->str);
 }
 
-/* Whether the handles show that the program is there to be given work, or is in the middle of it.
+/*
+ * Whether the handles show that the program is there to be given work, or is in the middle of it.
  */
 static bool expects_work(const struct look *look, const struct thread *thread,
                          const GArray *handles)

@@ -13,7 +13,8 @@
 #define MAX_SAFEPOINTS (1 << 16)
 #define MAX_OPERATIONS (1 << 16)
 
-/* In the deoptimization data. Its exits, of three elements each, come a little after the inlinings.
+/*
+ * In the deoptimization data. Its exits, of three elements each, come a little after the inlinings.
  */
 #define DATA_TRANSLATIONS   0
 #define DATA_EXITS_DISTANCE 4

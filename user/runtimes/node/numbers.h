@@ -1,4 +1,5 @@
-/* V8's tables hold numbers in seven bits to a byte, lowest first. The eighth says that more follow.
+/*
+ * V8's tables hold numbers in seven bits to a byte, lowest first. The eighth says that more follow.
  */
 #pragma once
 

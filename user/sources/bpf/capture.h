@@ -37,7 +37,7 @@ bool capture_find_targets(struct capture *capture, const GArray *pids, GError **
 /* For TARGET_CGROUP: from now on the target is the cgroup with this id. */
 void capture_set_cgroup(struct capture *capture, uint64_t id);
 
-/* Its threads and their memory. It lasts as long as the capture. */
+/* The source of the target's threads and memory. It lasts as long as the capture. */
 struct source *capture_source(struct capture *capture);
 
 /* Whether waits are measured from the scheduler, which also sees the sleeps outside futexes. */

@@ -1,3 +1,4 @@
+/* User space's side of bpf/exits.bpf.c, which tells how the threads of a deadlock ended. */
 #include <sys/syscall.h>
 
 #include "sources/bpf/internal.h"

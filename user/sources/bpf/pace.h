@@ -7,6 +7,7 @@
 
 /* As of the last look. */
 struct pace_usage pace_read_usage(const struct capture *capture);
-/* Begins a round. While a run `estimates_locks` from samples of other waits, those stay frequent.
+/*
+ * Begins a round. While a run `estimates_locks` from samples of other waits, those stay frequent.
  */
 void pace_set(struct capture *capture, const struct pacing *pacing, bool estimates_locks);

@@ -116,7 +116,7 @@ static bool may_have_gone_on(const struct relock *relock, const struct thread_st
     return writes > 0;
 }
 
-/* It is also kept while the thread runs its handler, or it would seldom last. */
+/* A relock is also kept while the thread runs its handler, or it would seldom last. */
 static bool still_stands(const struct relock *relock, const struct thread_state *state,
                          uint64_t address)
 {

@@ -148,7 +148,8 @@ static bool take_thread(GArray *states, const void *data)
            memchr(record->name, '\0', sizeof record->name);
 }
 
-/* A large array is newly mapped at each look, and one call costs less than a fault for each page.
+/*
+ * A large array is newly mapped at each look, and one call costs less than a fault for each page.
  */
 static GArray *create_states(guint expected)
 {

@@ -11,7 +11,8 @@ struct core *core_open(const char *path, const char *sysroot, GError **error);
 void core_close(struct core *core);
 
 struct source *core_source(struct core *core);
-/* Puts the process in a table that reads from the source. This comes before any reading of threads.
+/*
+ * Puts the process in a table that reads from the source. This comes before any reading of threads.
  */
 struct process *core_load(struct core *core, struct process_table *table);
 

@@ -3,7 +3,8 @@
 
 #include "sources/core/core_threads.h"
 
-/* Given each state's `tid` and `pthread`: fills in its other ids, and tells whether any is missing.
+/*
+ * Given each state's `tid` and `pthread`: fills in its other ids, and tells whether any is missing.
  */
 void glibc_threads_identify(struct core_threads *threads, const struct dump *dump,
                             struct process *process);

@@ -16,7 +16,7 @@ struct elf_headers {
 };
 
 void headers_of_file(struct elf_headers *headers, int fd);
-/* Of the file whose first byte is mapped at `start`. */
+/* Reads the headers of the file whose first byte is mapped at `start`. */
 void headers_in_core(struct elf_headers *headers, const struct core_file *core, uint64_t start);
 /* The address that the file gives its own first byte. */
 uint64_t headers_base(const struct elf_headers *headers);

@@ -215,7 +215,7 @@ static bool is_code(const struct mapped_files *files, struct mapped_file *file,
     return false;
 }
 
-/* It is that of the kernel which the process ran on, so it comes from the core. */
+/* The vDSO belongs to the kernel that the process ran on, so it is read from the core. */
 static void add_vdso(const struct mapped_files *files, struct process *process)
 {
     const struct core_segment *segment = core_file_segment_at(files->core, files->dump->vdso);

@@ -62,7 +62,8 @@ static bool shared_memory_at(struct system *system, int tid G_GNUC_UNUSED, uint6
     return mapped_files_may_share(CORE_OF(system, system)->files, address);
 }
 
-/* Not even its own process: a sharer in another PID namespace may have threads with the same ids.
+/*
+ * Not even its own process: a sharer in another PID namespace may have threads with the same ids.
  */
 static GArray *sharers_of(struct system *system G_GNUC_UNUSED,
                           struct file_identity memory G_GNUC_UNUSED)

@@ -147,7 +147,7 @@ static bool check_owner(int pid, GError **error)
     if (!check_ids(pid, "Gid", getgid(), &id))
         return fail(error, "process %d runs in the group %u; run lockbpf under `sg`, or with sudo",
                     pid, id);
-    /* Its files then belong to root. */
+    /* The process's files in /proc then belong to root. */
     if (stat(path, &file) == 0 && file.st_uid != geteuid())
         return fail(error,
                     "process %d is not dumpable, as after setuid() or prctl(PR_SET_DUMPABLE, 0), "

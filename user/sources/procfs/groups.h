@@ -9,7 +9,8 @@ struct group_facts {
 };
 
 struct group_facts groups_of(int tid);
-/* Appends the processes of the cgroup with this folder, and of those below it, to an array of int.
+/*
+ * Appends the processes of the cgroup with this folder, and of those below it, to an array of int.
  */
 void groups_list_members(const char *folder, GArray *pids);
 /* Whether version 1's network controllers treat the process as they do us. */

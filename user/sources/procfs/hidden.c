@@ -87,7 +87,7 @@ static bool is_login(int pid, int parent)
     return parent != 1 && !is_ours(parent) && getsid(pid) == getsid(parent);
 }
 
-/* Of struct task_stat: our user's hidden processes, but for logins. */
+/* Returns a list of struct task_stat: our user's hidden processes, but for logins. */
 static void *list_hidden_daemons(void *context G_GNUC_UNUSED)
 {
     GArray *daemons = g_array_new(false, false, sizeof(struct task_stat));

@@ -65,7 +65,8 @@ void pthreads_find_joins(struct thread_state *states, size_t count)
     }
 }
 
-/* A container may forbid kcmp(). The child of vfork() runs none of glibc's code for a new thread.
+/*
+ * A container may forbid kcmp(). The child of vfork() runs none of glibc's code for a new thread.
  */
 static bool shares_memory(int pid, int parent)
 {

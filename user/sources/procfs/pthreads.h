@@ -3,7 +3,8 @@
 
 #include "model/thread.h"
 
-/* Sets `pthread` and `exit_word`, if the thread is one of glibc's and has got as far as its code.
+/*
+ * Sets `pthread` and `exit_word`, if the thread is one of glibc's and has got as far as its code.
  */
 void pthreads_identify(struct thread_state *state);
 /* Corrects `exit_word` for the threads of one process that a sibling is joining. */

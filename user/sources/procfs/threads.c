@@ -23,7 +23,7 @@ static GHashTable *create_table(void)
     return g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
-/* It has a new address space, of which nothing is known. */
+/* The process has a new address space, of which nothing is known. */
 static void begin_epoch(struct followed_process *process, const struct task_stat *stat)
 {
     process->id.epoch = (uint32_t)(now_ns() / NS_PER_US) | 1;

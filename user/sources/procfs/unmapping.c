@@ -99,7 +99,7 @@ void unmapping_follow_look(struct process *process)
 {
     GArray *modules = process->modules;
 
-    /* They were found a look ago, so the samples from their time have come in. */
+    /* These modules were found gone a look ago, so the samples from their time have come in. */
     remove_unmapped(process);
     process->turn_ns = process->turn_ns ?: process->seen_ns;
     if (modules->len > 0 && ++process->looks_since_turn >= TURN_LOOKS &&

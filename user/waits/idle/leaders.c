@@ -106,7 +106,10 @@ static enum purpose purpose_of_call(struct look *look, struct thread *thread)
     return look_up(by_syscall, call);
 }
 
-/* Of const struct frame, innermost first: the frames of an interpreter or of generated code. */
+/*
+ * Returns a list of const struct frame, innermost first: the frames of an interpreter or of
+ * generated code.
+ */
 static GPtrArray *language_frames_of(struct look *look, struct thread *thread)
 {
     GPtrArray *frames = g_ptr_array_new();

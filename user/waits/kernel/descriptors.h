@@ -18,7 +18,8 @@ enum direction {
     DIRECTION_WRITE,
 };
 
-/* Whether the thread sleeps in a read or a write of any kind. Its first argument is the descriptor.
+/*
+ * Whether the thread sleeps in a read or a write of any kind. Its first argument is the descriptor.
  */
 enum direction descriptors_direction_of(const struct thread *thread);
 

@@ -28,7 +28,8 @@ const struct module *postgres_module(const struct process *process)
     return module && image_export(module->image, NAMING_FUNCTION, &function) ? module : NULL;
 }
 
-/* Appends up to `count` names of the array. Returns whether it came to LAST_GROUP, and stops then.
+/*
+ * Appends up to `count` names of the array. Returns whether it came to LAST_GROUP, and stops then.
  */
 static bool read_names(const struct process *process, uint64_t array, size_t count,
                        GPtrArray *names)

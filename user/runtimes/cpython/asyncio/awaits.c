@@ -205,7 +205,8 @@ static void read_child(const struct telling_frame *at)
     at->await->object = cpython_unsigned(at->asyncio->python, of_self(at, "pid"));
 }
 
-/* asyncio's own functions. If several of a task's innermost frames are here, the outermost tells.
+/*
+ * asyncio's own functions. If several of a task's innermost frames are here, the outermost tells.
  */
 static const struct awaiting_function {
     const char *file;

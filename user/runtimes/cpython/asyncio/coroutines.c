@@ -178,7 +178,8 @@ static void add_blocks(struct blocks *blocks, const struct cpython_frame *frame,
     struct cpython_frame resumed = *frame;
     uint64_t values[CPYTHON_MAX_KEPT + 1];
 
-    /* In 3.12 a frame stays at its yield, whose handler also keeps a block that is being entered.
+    /*
+     * In 3.12 a frame stays at its yield, whose handler also keeps a block that is being entered.
      */
     resumed.index += is_suspended && python->layout.minor == 12;
 

@@ -99,7 +99,10 @@ static bool is_built_in(const struct cpython *python)
     return false;
 }
 
-/* Its place moves between patch releases, but it is the dictionary that begins with "sys". */
+/*
+ * The place of sys.modules moves between patch releases, but it is the dictionary that begins with
+ * "sys".
+ */
 static uint64_t find_modules(const struct cpython *python)
 {
     uint64_t state = cpython_main_state(python);

@@ -61,7 +61,7 @@ struct asyncio {
 struct asyncio *asyncio_of(struct process *process);
 /* The address of a class may come to be another's, so each reading begins with this. */
 void asyncio_forget_types(struct asyncio *asyncio);
-/* Of enum object_kind. */
+/* Returns bits of enum object_kind. */
 uint32_t asyncio_kind_of(struct asyncio *asyncio, uint64_t object);
 /* An instance's attribute, with 0 for None. */
 uint64_t asyncio_attribute(struct asyncio *asyncio, uint64_t instance, const char *name);
