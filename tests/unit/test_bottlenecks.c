@@ -208,6 +208,63 @@ UNIT_TEST(a_pool_that_once_released_a_lock_still_waits_for_work)
     assert_int_equal(report->workload, WORKLOAD_IDLE);
 }
 
+/* Its condition wait lies between the lock and the unlock, and has let go of the lock. */
+UNIT_TEST(a_queue_whose_lock_is_contended_is_still_waited_on_for_work)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    struct team *pool = add_team(report, 41, "work", 8);
+    struct team *feeder = add_team(report, 41, "main", 1);
+    struct span *lock = add_span(pool, "mutex", "~lock work:9", 400, 6000);
+
+    lock->is_lock = true;
+    end_by(lock, pool, "~unlock work:13");
+    end_by(add_span(pool, "condvar", "~wait work:11", 38000, 9000), feeder, "~signal main:20");
+    add_span(pool, SPAN_RUNNING, "handle:6 work:14", 1600, 0);
+    add_span(feeder, "sleep", "~nanosleep main:25", 5000, 2000);
+
+    g_autofree char *text = conclude(report);
+
+    assert_int_equal(report->workload, WORKLOAD_LIGHT);
+    assert_contains(text, "LIGHT LOAD in bank");
+    assert_contains(text, "worked for 2.0 s in all, and waited for 20% of that");
+}
+
+UNIT_TEST(a_lock_inside_one_call_is_not_held_after_that_call)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    struct team *pool = add_team(report, 41, "work", 8);
+    struct span *lock = add_span(pool, "mutex", "~lock ~log work:9", 5000, 6000);
+
+    lock->is_lock = true;
+    end_by(lock, pool, "~unlock ~log work:9");
+    add_span(pool, "sleep", "~nanosleep work:12", 30000, 600);
+    add_span(pool, SPAN_RUNNING, "~log work:9", 5000, 0);
+    bottlenecks_conclude(report);
+    assert_int_equal(report->bottlenecks->len, 1);
+    assert_string_equal(first_of(report)->type, "mutex");
+    assert_string_equal(first_of(report)->cause.type, SPAN_RUNNING);
+}
+
+UNIT_TEST(a_wait_that_the_locks_waiters_end_is_not_made_under_it)
+{
+    g_autoptr(Report) report = sample_empty_report();
+    struct team *pool = add_team(report, 41, "work", 2);
+    struct team *feeder = add_team(report, 41, "main", 1);
+    struct span *lock = add_span(pool, "mutex", "~lock ~take work:8", 5000, 6000);
+
+    lock->is_lock = true;
+    end_by(lock, feeder, "~unlock ~put main:20");
+    add_span(pool, SPAN_RUNNING, "work:9", 5000, 0);
+    add_span(feeder, SPAN_RUNNING, "~put main:20", 2000, 0);
+
+    struct span *full = add_span(feeder, "condvar", "~wait ~put main:20", 3000, 6000);
+
+    full->is_output = true;
+    end_by(full, pool, "~signal ~take work:8");
+    bottlenecks_conclude(report);
+    assert_string_equal(first_of(report)->cause.type, SPAN_RUNNING);
+}
+
 UNIT_TEST(a_program_with_a_lead_is_not_called_idle)
 {
     g_autoptr(Report) report = sample_empty_report();
@@ -313,6 +370,8 @@ UNIT_TEST(ranks_that_spin_wait_for_the_slow_one_on_another_host)
     assert_contains(text, "2 threads spent 40% of their working time waiting for a slow peer");
     assert_contains(text, "rank 1 (pid 41 on 1), which waits for the disk");
     assert_contains(text, "in load (bank.c:2)");
+    assert_contains(text, "rank 1 (pid 41 on 1), which holds the others up\n");
+    assert_true(strstr(text, "holds the others up") < strstr(text, "rank 0"));
 }
 
 UNIT_TEST(a_thread_that_spins_for_the_gpu_is_waiting)
@@ -371,6 +430,9 @@ int main(void)
         cmocka_unit_test(no_gain_is_stated_from_a_rest_that_is_not_known),
         cmocka_unit_test(idle_look_alikes_are_idle),
         cmocka_unit_test(a_pool_that_once_released_a_lock_still_waits_for_work),
+        cmocka_unit_test(a_queue_whose_lock_is_contended_is_still_waited_on_for_work),
+        cmocka_unit_test(a_lock_inside_one_call_is_not_held_after_that_call),
+        cmocka_unit_test(a_wait_that_the_locks_waiters_end_is_not_made_under_it),
         cmocka_unit_test(a_program_with_a_lead_is_not_called_idle),
         cmocka_unit_test(a_sample_that_lacks_the_interpreters_frames_is_no_outer_wait),
         cmocka_unit_test(a_busy_program_gets_one_line_for_its_small_locks),

@@ -5,6 +5,8 @@
  */
 #include "analysis/causes.h"
 
+#include "analysis/held_stretch.h"
+
 #define MAX_STAGES  16
 #define MIN_SAMPLES 3
 #define MAX_TAKINGS 32 /* the places of one wait whose holds are searched */
@@ -207,7 +209,8 @@ static bool is_held_in(const struct stint *stint, const struct shared_wait *wait
         const struct stint *taking = wait->stints->pdata[i];
         bool has_release = taking->span->release && taking->span->release->depth > 0;
 
-        if ((has_release || stint_is_retry(taking)) && stint_is_within_hold(stint, taking))
+        if ((has_release || stint_is_retry(taking)) &&
+            held_stretch_has(taking->span, stint->span->stack))
             return true;
     }
     return false;
@@ -219,7 +222,9 @@ static bool is_under_release(const struct stint *stint, const struct shared_wait
     const struct frame *release = stack_work_site(wait->largest->span->release);
     const struct stack *stack = stint->span->stack;
 
-    if (squads_are_kin(stint->squad, wait->largest->squad))
+    /* Those who wait for the lock could not end a wait that is made under it. */
+    if (squads_are_kin(stint->squad, wait->largest->squad) ||
+        (stint->waker && squads_are_kin(stint->waker, wait->largest->squad)))
         return false;
     for (size_t i = 0; release && release->function && i < stack->depth; i++) {
         if (stack->frames[i].function == release->function)

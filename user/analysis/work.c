@@ -10,6 +10,7 @@
  */
 #include "analysis/work.h"
 
+#include "analysis/held_stretch.h"
 #include "report/roster.h"
 
 #define RECURRING_WAITS 2
@@ -23,6 +24,8 @@
 #define OCCUPIED_SHARE     0.5
 #define BACKPRESSURE_SHARE 0.25
 #define NEVER_WAITS_SHARE  0.8
+/* A wait that keeps others from a lock or a pool costs them at least this part of its own time. */
+#define HOLDING_UP_SHARE 0.1
 
 #define ROLES_FOR_WORK (ROLE_IDLES | ROLE_ACCEPTS | ROLE_AWAITS_SIGNAL)
 
@@ -115,19 +118,6 @@ static bool is_output(const struct stint *stint)
            (stint->span->is_output || stack_find_role(stint->span->stack, roles));
 }
 
-/* Whether the loop of a standard pool is taking its next task from a queue. */
-static bool awaits_task(const struct stack *stack)
-{
-    const struct frame *frame = stack_find_role(stack, ROLE_TAKES_FROM_QUEUE);
-    const struct frame *loop = stack_find_role(stack, ROLE_RUNS_TASKS);
-
-    if (!frame || !loop)
-        return false;
-    while (frame < loop && frame->flags & FRAME_SYSTEM)
-        frame++;
-    return frame == loop;
-}
-
 static enum stint_use use_by_itself(const struct stint *stint)
 {
     const struct span *span = stint->span;
@@ -144,7 +134,7 @@ static enum stint_use use_by_itself(const struct stint *stint)
         stint->meets_peers)
         return USE_INSIDE;
     if (stint->depth == 0 || span->waits < RECURRING_WAITS ||
-        stack_find_role(span->stack, ROLES_FOR_WORK) || awaits_task(span->stack))
+        stack_find_role(span->stack, ROLES_FOR_WORK))
         return USE_FOR_WORK;
     return USE_UNDECIDED;
 }
@@ -164,11 +154,6 @@ static bool comes_at_rate(const struct stint *stint, double per_second)
 {
     return (double)stint->span->waits * NS_PER_S >=
            per_second * (double)stint->squad->team->duration_ns;
-}
-
-static bool same_function(const struct frame *a, const struct frame *b)
-{
-    return a->function == b->function && a->module == b->module;
 }
 
 static bool has_language_frames(const struct stack *stack)
@@ -193,7 +178,7 @@ static bool is_deeper(const struct stack *inner, const struct stack *outer)
         const struct frame *a = &inner->frames[inner->depth - 1 - shared];
         const struct frame *b = &outer->frames[outer->depth - 1 - shared];
 
-        if (!same_function(a, b) || (!a->function && a->offset != b->offset))
+        if (!frames_share_function(a, b) || (!a->function && a->offset != b->offset))
             break;
         shared++;
     }
@@ -241,60 +226,6 @@ static bool is_beneath_work(const struct work *work G_GNUC_UNUSED, const struct 
            is_over_share(squad_working_time(waker), OCCUPIED_SHARE, total_time(waker));
 }
 
-/* Where a call stands in its function: by its line, and within a line by its address. */
-static uint64_t position_of(const struct frame *frame)
-{
-    return (uint64_t)frame->line << 32 | (frame->module ? (uint32_t)frame->offset : 0);
-}
-
-static const struct frame *find_function(const struct stack *stack, const struct frame *wanted)
-{
-    for (size_t i = 0; i < stack->depth; i++) {
-        if (same_function(&stack->frames[i], wanted))
-            return &stack->frames[i];
-    }
-    return NULL;
-}
-
-/*
- * The hold is a stretch of the innermost function that both the wait and the release are under. If
- * no release was seen, it is the rest of the function that waited. In a function that only
- * releases, it is what comes before that.
- */
-bool stint_is_within_hold(const struct stint *stint, const struct stint *wait)
-{
-    const struct stack *taken = wait->span->stack;
-    const struct stack *release = wait->span->release;
-    bool has_release = release && release->depth > 0;
-    const struct frame *end = taken->frames + taken->depth;
-    const struct frame *releaser = has_release ? stack_work_site(release) : NULL;
-    const struct frame *in_releaser =
-        releaser && releaser->function && !find_function(taken, releaser)
-            ? find_function(stint->span->stack, releaser)
-            : NULL;
-
-    if (in_releaser)
-        return position_of(in_releaser) <= position_of(releaser);
-    for (const struct frame *from = stack_work_site(taken); from && from < end; from++) {
-        const struct frame *until = has_release ? find_function(release, from) : NULL;
-
-        if (!from->function || !frame_is_programs(from) || (has_release && !until))
-            continue;
-
-        const struct frame *at = find_function(stint->span->stack, from);
-
-        if (!at || position_of(at) == position_of(from))
-            return false;
-        if (!until)
-            return position_of(at) > position_of(from);
-        /* A block's exit is on the line that opens it, and a compiler may move a release up. */
-        if (position_of(until) <= position_of(from))
-            return position_of(at) > position_of(from);
-        return position_of(at) > position_of(from) && position_of(at) <= position_of(until);
-    }
-    return false;
-}
-
 /* Whether, between them, the threads of the wait's loop are nearly always at something else. */
 static bool peers_are_occupied(const struct work *work, const struct stint *wait)
 {
@@ -306,7 +237,7 @@ static bool peers_are_occupied(const struct work *work, const struct stint *wait
         each_element (const struct stint, stint, squad->stints) {
             bool may_be_work = stint->use == USE_UNDECIDED &&
                                !stack_find_role(stint->span->stack, ROLE_MAY_AWAIT_REQUEST) &&
-                               stint_is_within_hold(stint, wait);
+                               held_stretch_has(wait->span, stint->span->stack);
 
             if (may_be_work || stint->use == USE_RUNNING || stint->use == USE_INSIDE)
                 occupied_ns += stint->span->time_ns;
@@ -369,6 +300,18 @@ static bool is_in_lockstep(const struct work *work, const struct stint *stint)
     return is_over_share(meeting_ns, BACKPRESSURE_SHARE, work->duration_ns);
 }
 
+/*
+ * Places in the code are weak evidence, since a queue's own wait also lies between its lock and its
+ * unlock. So the waits that a stint seems to hold up must cost something beside its own time.
+ */
+static bool holds_up(struct stint *stint, const struct stint *wait)
+{
+    if (!held_stretch_has(wait->span, stint->span->stack))
+        return false;
+    stint->held_up_ns += wait->span->time_ns / stint->squad->neighbours->len;
+    return is_over_share(stint->held_up_ns, HOLDING_UP_SHARE, stint->span->time_ns);
+}
+
 /* Marks what the wait shows to be work: that of a holder, or of a stage whose input is full. */
 static void mark_work_behind(const struct stint *wait)
 {
@@ -386,8 +329,7 @@ static void mark_work_behind(const struct stint *wait)
             continue;
         each_element (struct stint, stint, squad->stints) {
             if (stint->use == USE_UNDECIDED &&
-                (backs_up && squad == other ? stint->waker != wait->squad
-                                            : stint_is_within_hold(stint, wait)))
+                (backs_up && squad == other ? stint->waker != wait->squad : holds_up(stint, wait)))
                 stint->use = USE_INSIDE;
         }
     }

@@ -17,7 +17,8 @@ struct stint {
     struct squad *squad;
     struct squad *waker; /* that ended most of these waits, or NULL */
     enum stint_use use;
-    bool meets_peers; /* it is in a call that all its peers must make */
+    uint64_t held_up_ns; /* of others' waits for what it seems to hold */
+    bool meets_peers;    /* it is in a call that all its peers must make */
     guint depth; /* in calls of the program's own, and then of other code that is no runtime's */
 };
 
@@ -55,7 +56,5 @@ static inline bool stint_spins(const struct stint *stint)
 bool stint_is_programs(const struct stint *stint);
 /* Whether it sleeps by the clock, inside a library that the program has called. */
 bool stint_is_retry(const struct stint *stint);
-/* Whether `stint` comes after the wait has ended, and before what was waited for is given up. */
-bool stint_is_within_hold(const struct stint *stint, const struct stint *wait);
 /* The innermost frame of a library that the program has called, other than its runtime. */
 const struct frame *stack_library_frame(const struct stack *stack);

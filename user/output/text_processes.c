@@ -14,6 +14,7 @@ struct row {
     uint64_t working_ns;
     uint64_t running_ns;
     uint64_t duration_ns;
+    bool is_cause; /* of the first bottleneck, which may be by a wait of its own */
 };
 
 static double waiting_percent(const struct row *row)
@@ -26,15 +27,22 @@ static bool has_rank(const struct row *row)
     return row->process && row->process->rank;
 }
 
-/*
- * Ranks come first, since their launcher works too. The one that waits least holds the others up.
- */
+static bool holds_others_up(const struct report *report, const struct team *team)
+{
+    const struct bottleneck *first =
+        report->bottlenecks->len ? report->bottlenecks->pdata[0] : NULL;
+
+    return first && (first->cause.kind == CAUSE_SLOW_PEER || first->cause.kind == CAUSE_STAGE) &&
+           first->cause.pid == team->id.pid && first->cause.host == team->host;
+}
+
+/* Ranks come before their launcher, which works too. */
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left;
     const struct row *b = *(struct row *const *)right;
 
-    return COMPARE(has_rank(b), has_rank(a)) ?: COMPARE(waiting_percent(a), waiting_percent(b));
+    return COMPARE(b->is_cause, a->is_cause) ?: COMPARE(has_rank(b), has_rank(a)) ?: COMPARE(waiting_percent(a), waiting_percent(b));
 }
 
 static GPtrArray *gather_rows(const struct report *report)
@@ -49,7 +57,8 @@ static GPtrArray *gather_rows(const struct report *report)
 
         if (!row) {
             row = g_new(struct row, 1);
-            *row = (struct row){team, .process = roster_find(roster, team->host, team->id.pid)};
+            *row = (struct row){team, .process = roster_find(roster, team->host, team->id.pid),
+                                .is_cause = holds_others_up(report, team)};
             g_hash_table_insert(known, g_steal_pointer(&key), row);
             g_ptr_array_add(rows, row);
         }
@@ -76,7 +85,8 @@ static void print_row(struct pen *pen, const struct row *row)
 
     pen_print(pen, STYLE_PLAIN, "%9s %9.0f%% %7.0f%%  ", duration_format(row->working_ns).text,
               100 - waiting_percent(row), waiting_percent(row));
-    pen_line(pen, STYLE_NAME, "%s", name);
+    pen_print(pen, STYLE_NAME, "%s", name);
+    pen_line(pen, STYLE_PLAIN, "%s", row->is_cause ? ", which holds the others up" : "");
 }
 
 void text_processes(struct pen *pen, const struct report *report)

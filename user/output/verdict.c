@@ -169,6 +169,9 @@ GArray *verdict_words(const struct report *report)
     GArray *lines = verdict_lines_create();
     g_autofree char *target = label_target(report);
     g_autofree char *over = g_strdup(duration_format(report->duration_ns).text);
+    struct duration_text worked = duration_format(report->working_ns);
+    const char *caveat =
+        has_event_loop(report) ? " What an event loop's tasks await is not counted." : "";
 
     if (report->bottlenecks->len > 0)
         add_bottlenecks(lines, report, over);
@@ -178,12 +181,17 @@ GArray *verdict_words(const struct report *report)
             "in %s over %s: threads spent %.0f%% of their working time computing, or ready to. "
             "--view wall shows where.",
             target, over, percent_of(report->running_ns, report->working_ns));
-    else if (report->workload == WORKLOAD_IDLE)
+    else if (report->workload == WORKLOAD_LIGHT)
         verdict_add_line(
-            lines, "IDLE",
-            "in %s over %s: threads worked for %s in all, and else waited for work.%s", target,
-            over, duration_format(report->working_ns).text,
-            has_event_loop(report) ? " What an event loop's tasks await is not counted." : "");
+            lines, "LIGHT LOAD",
+            "in %s over %s: threads worked for %s in all, and waited for %.0f%% of "
+            "that. Their other waits look like waits for work; --view wall shows them.%s",
+            target, over, worked.text, 100 - percent_of(report->running_ns, report->working_ns),
+            caveat);
+    else if (report->workload == WORKLOAD_IDLE)
+        verdict_add_line(lines, "IDLE",
+                         "in %s over %s: threads worked for %s in all, and else waited for work.%s",
+                         target, over, worked.text, caveat);
     return lines;
 }
 

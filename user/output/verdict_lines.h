@@ -5,7 +5,7 @@
 
 /* Neither text is escaped. */
 struct verdict_line {
-    const char *label; /* "BOTTLENECK", "BUSY" or "IDLE" in the first line; then "Waiting in:"... */
+    const char *label; /* the verdict, such as "BOTTLENECK", and then "Waiting in:" and so on */
     char *text;
 };
 

@@ -3,10 +3,8 @@
 #include "report/site.h"
 
 const char *const workload_names[WORKLOADS] = {
-    [WORKLOAD_UNKNOWN] = "unknown",
-    [WORKLOAD_IDLE] = "idle",
-    [WORKLOAD_BUSY] = "busy",
-    [WORKLOAD_WAITING] = "waiting",
+    [WORKLOAD_UNKNOWN] = "unknown", [WORKLOAD_IDLE] = "idle",       [WORKLOAD_LIGHT] = "light",
+    [WORKLOAD_BUSY] = "busy",       [WORKLOAD_WAITING] = "waiting",
 };
 
 const char *const cause_kind_names[CAUSE_KINDS] = {

@@ -9,6 +9,7 @@
 enum workload {
     WORKLOAD_UNKNOWN, /* the measurements bear no verdict */
     WORKLOAD_IDLE,
+    WORKLOAD_LIGHT,   /* its threads have some work, and wait little inside it */
     WORKLOAD_BUSY,    /* its threads compute, and wait little inside their work */
     WORKLOAD_WAITING, /* the report has a bottleneck */
     WORKLOADS
