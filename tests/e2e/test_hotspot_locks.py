@@ -168,8 +168,9 @@ def test_ranks_contention_and_blames_the_holder(lab, jdk):
     assert outcome.kinds == []
     for name, method in ("ledger", "post"), ("queue", "enqueue"):
         lock = outcome.lock(f"NoDeadlock.{name}")
-        # Up to three of its four threads wait at a time, and fewer while they lack a processor.
-        assert 0.1 < lock["wait_ns"] / outcome.report["duration_ns"] < 5
+        # Three of its four threads wait at any time. The report also covers lockbpf's start, which
+        # is long on a loaded machine, and in which it has yet to learn how to tell Java's locks.
+        assert 1.5 * 3e9 < lock["wait_ns"] < 5 * outcome.report["duration_ns"]
         for role in "waiters", "holders":
             worst = max(lock[role], key=lambda blame: blame["wait_ns"])
             assert f"NoDeadlock.{method}" in functions(worst["stack"])
