@@ -1,6 +1,7 @@
 """Java's own locks, in real JVMs."""
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -164,12 +165,14 @@ def test_timed_waits_and_object_wait_close_no_cycle(lab, jdk):
 
 def test_ranks_contention_and_blames_the_holder(lab, jdk):
     target = lab.start(*jdk.java("-Xmx32m", "NoDeadlock", "convoys")).wait_for("LOADED")
-    outcome = lab.run("-p", target.pid, "--stall", "1h", "--safepoint", "1h", "-d", "3")
+    # The seconds count from when lockbpf is ready, which -d does not.
+    tracer = lab.watch("-p", target.pid, "--stall", "1h", "--safepoint", "1h")
+    time.sleep(3)
+    outcome = tracer.stop()
     assert outcome.kinds == []
     for name, method in ("ledger", "post"), ("queue", "enqueue"):
         lock = outcome.lock(f"NoDeadlock.{name}")
-        # Three of its four threads wait at any time. The report also covers lockbpf's start, which
-        # is long on a loaded machine, and in which it has yet to learn how to tell Java's locks.
+        # Three of its four threads wait at any time.
         assert 1.5 * 3e9 < lock["wait_ns"] < 5 * outcome.report["duration_ns"]
         for role in "waiters", "holders":
             worst = max(lock[role], key=lambda blame: blame["wait_ns"])
