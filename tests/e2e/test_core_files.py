@@ -231,6 +231,20 @@ def test_a_file_without_a_build_id_is_checked_by_its_headers(cores, build, moved
     assert cores.read(core).has_note(f"{path} is not the file")
 
 
+def test_a_library_whose_program_headers_were_moved_is_known_by_its_build_id(cores, build, lab):
+    """They are put at the file's end, as patchelf has done to many wheels and conda packages."""
+    library = lab.folder / "patched.so"
+    data = bytearray(build("unloading.c", "-DPLUGIN", "-shared", "-fPIC").read_bytes())
+    [offset], (size, count) = struct.unpack_from("Q", data, 32), struct.unpack_from("HH", data, 54)
+    struct.pack_into("Q", data, 32, len(data))
+    library.write_bytes(data + data[offset:offset + size * count])
+    target = cores.start(build("instants.c"), "cycle", LD_PRELOAD=library).wait_for("READY")
+    assert library.name in Path(f"/proc/{target.pid}/maps").read_text()
+    outcome = cores.read(cores.by_kernel(target.pid))
+    check_cycle(outcome)
+    assert not outcome.has_note(library.name)
+
+
 def test_a_core_that_was_cut_short_anywhere_says_so_and_invents_nothing(lab, cores, cycle):
     whole = cores.read(cycle)
     cuts = {segment.offset + 100 for segment in CoreFile(cycle).segments if segment.flags & 2}

@@ -2,7 +2,8 @@
 
 #include <unistd.h>
 
-#define MAX_NOTES_BYTES 1024
+#define MAX_NOTES_BYTES  1024
+#define FIRST_PAGE_BYTES 4096
 
 /* Either a descriptor, or a core and an address. */
 struct origin {
@@ -55,6 +56,14 @@ static void find_build_id(struct elf_headers *headers, const struct origin *orig
     }
 }
 
+static void read_build_id(struct elf_headers *headers, const struct origin *origin)
+{
+    for (size_t i = 0; i < headers->count && !headers->build_id[0]; i++) {
+        if (headers->segments[i].p_type == PT_NOTE)
+            find_build_id(headers, origin, &headers->segments[i]);
+    }
+}
+
 static void read_headers(struct elf_headers *headers, const struct origin *origin)
 {
     Elf64_Ehdr header;
@@ -66,13 +75,14 @@ static void read_headers(struct elf_headers *headers, const struct origin *origi
         return;
 
     size_t count = MIN(header.e_phnum, MAX_PROGRAM_HEADERS);
+    size_t bytes = count * sizeof *headers->segments;
 
-    if (read_at(origin, header.e_phoff, headers->segments, count * sizeof *headers->segments))
+    /* patchelf may move them to the file's end, and only they can tell where that is mapped. */
+    if (origin->core && header.e_phoff > FIRST_PAGE_BYTES - bytes)
+        return;
+    if (read_at(origin, header.e_phoff, headers->segments, bytes))
         headers->count = count;
-    for (size_t i = 0; i < headers->count && !headers->build_id[0]; i++) {
-        if (headers->segments[i].p_type == PT_NOTE)
-            find_build_id(headers, origin, &headers->segments[i]);
-    }
+    read_build_id(headers, origin);
 }
 
 void headers_of_file(struct elf_headers *headers, int fd)
@@ -83,4 +93,12 @@ void headers_of_file(struct elf_headers *headers, int fd)
 void headers_in_core(struct elf_headers *headers, const struct core_file *core, uint64_t start)
 {
     read_headers(headers, &(struct origin){.core = core, .start = start});
+}
+
+void headers_in_core_like(struct elf_headers *headers, const struct core_file *core, uint64_t start,
+                          const struct elf_headers *like)
+{
+    *headers = *like;
+    headers->build_id[0] = '\0';
+    read_build_id(headers, &(struct origin){.core = core, .start = start});
 }

@@ -18,5 +18,8 @@ struct elf_headers {
 void headers_of_file(struct elf_headers *headers, int fd);
 /* Reads the headers of the file whose first byte is mapped at `start`. */
 void headers_in_core(struct elf_headers *headers, const struct core_file *core, uint64_t start);
+/* For a file whose program headers the core lacks: takes those of `like`, and reads the id. */
+void headers_in_core_like(struct elf_headers *headers, const struct core_file *core, uint64_t start,
+                          const struct elf_headers *like);
 /* The address that the file gives its own first byte. */
 uint64_t headers_base(const struct elf_headers *headers);

@@ -89,9 +89,26 @@ static void learn_layout(struct mapped_file *file, const struct elf_headers *hea
     }
 }
 
+/* What a core has of a file's beginning. */
+struct dumped_start {
+    const struct core_file *core;
+    uint64_t address;
+    struct elf_headers headers;
+};
+
+static enum match compare_start(const struct dumped_start *dumped, const struct elf_headers *found)
+{
+    struct elf_headers borrowed;
+
+    if (!dumped->headers.is_elf || dumped->headers.count > 0)
+        return compare_headers(&dumped->headers, found);
+    headers_in_core_like(&borrowed, dumped->core, dumped->address, found);
+    return compare_headers(&borrowed, found);
+}
+
 /* Takes the file at this place, if it matches better than any before, and at least as `needed`. */
-static void try_place(struct mapped_file *file, const struct elf_headers *dumped, struct root *root,
-                      const char *path, enum match needed)
+static void try_place(struct mapped_file *file, const struct dumped_start *dumped,
+                      struct root *root, const char *path, enum match needed)
 {
     auto_close int fd = file->match < MATCH_UNCHECKED ? root_open(root, path) : -1;
     struct elf_headers found;
@@ -100,7 +117,7 @@ static void try_place(struct mapped_file *file, const struct elf_headers *dumped
         return;
     headers_of_file(&found, fd);
 
-    enum match match = compare_headers(dumped, &found);
+    enum match match = compare_start(dumped, &found);
 
     if (match <= file->match || match < needed)
         return;
@@ -115,23 +132,23 @@ static void try_place(struct mapped_file *file, const struct elf_headers *dumped
 static void find_file(const struct mapped_files *files, struct mapped_file *file,
                       const struct dumped_mapping *first)
 {
-    struct elf_headers dumped = {0};
+    struct dumped_start dumped = {.core = files->core, .address = first->start};
     g_autofree char *name = g_strconcat("/", basename(file->path), NULL);
     /* Whatever has the name of a deleted file is another file, unless its build id says not. */
     bool is_deleted = g_str_has_suffix(first->path, DELETED);
     enum match needed = MATCH_DIFFERENT;
 
     if (first->offset == 0)
-        headers_in_core(&dumped, files->core, first->start);
-    g_strlcpy(file->build_id, dumped.build_id, sizeof file->build_id);
-    learn_layout(file, &dumped);
-    if (is_deleted && !dumped.is_elf)
+        headers_in_core(&dumped.headers, files->core, first->start);
+    g_strlcpy(file->build_id, dumped.headers.build_id, sizeof file->build_id);
+    learn_layout(file, &dumped.headers);
+    if (is_deleted && !dumped.headers.is_elf)
         return;
     if (files->sysroot) {
         try_place(file, &dumped, files->sysroot, file->path, needed);
         try_place(file, &dumped, files->sysroot, name, needed);
     }
-    if (files->sysroot || (is_deleted && !dumped.build_id[0]))
+    if (files->sysroot || (is_deleted && !dumped.headers.build_id[0]))
         needed = MATCH_SAME_BUILD;
     try_place(file, &dumped, files->host, file->path, needed);
 }
