@@ -261,6 +261,19 @@ WAIT_CASE(idle_threads_are_no_finding)
     assert_string_equal(look_thread(&fake->look, b->state.tid)->actor.wait.type->name, "semaphore");
 }
 
+WAIT_CASE(a_thread_that_destroys_a_condition_waits_within_it)
+{
+    static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+
+    fake_call(a, pthread_cond_wait, &condition, held_by(a, new_mutex()));
+    fake_call(b, pthread_cond_destroy, &condition);
+    expect(fake, "");
+    assert_int_equal(look_thread(&fake->look, a->state.tid)->actor.wait.address,
+                     (uintptr_t)&condition);
+    assert_in_range(look_thread(&fake->look, b->state.tid)->actor.wait.address,
+                    (uintptr_t)&condition, (uintptr_t)(&condition + 1) - 1);
+}
+
 WAIT_CASE(a_barrier_is_a_stall_only_once_no_thread_is_free_to_arrive)
 {
     static pthread_barrier_t barrier;

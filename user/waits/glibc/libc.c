@@ -125,7 +125,10 @@ static bool identify_condvar(const struct futex_call *call, const struct trace *
     const struct glibc_layout *layout = glibc_layout_of(trace);
     ssize_t frame = libc_find_condition_wait(trace);
 
-    if (frame >= 0 && retakes_mutex(call, frame))
+    /* A call that signals or destroys sleeps on other words, so the word itself has to do. */
+    if (frame < 0)
+        return identify_as(object, &libc_condvar, call->word);
+    if (retakes_mutex(call, frame))
         return identify_as(object, &libc_mutex, call->word);
     /* A condition variable is aligned to 8 bytes, and its words share one such unit. */
     return identify_as(object, &libc_condvar,
