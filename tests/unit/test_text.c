@@ -274,6 +274,20 @@ UNIT_TEST(folded_stacks_add_up_in_each_view)
     assert_contains(all, "bank;next_job;pthread_cond_wait;work_ready [idle condvar] 8000000\n");
 }
 
+UNIT_TEST(a_pattern_is_offered_for_a_call_that_waits_and_not_for_a_threads_loop)
+{
+    g_autoptr(Report) report = sample_empty_report();
+
+    sample_waiter(sample_lock(report->idle, "condvar", "queue"), "~wait work:11", 9000, NS_PER_MS);
+    sample_waiter(sample_lock(report->idle, "condvar", "turn"), "~wait acquire:3 work:12", 9000,
+                  NS_PER_MS);
+
+    g_autofree char *text = sample_render(render_text, report, NULL);
+
+    assert_contains(text, "--lock-frame 'acquire'");
+    assert_lacks(text, "--lock-frame 'work'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +304,7 @@ int main(void)
         cmocka_unit_test(long_names_lose_their_template_arguments),
         cmocka_unit_test(escaping_leaves_only_visible_text),
         cmocka_unit_test(folded_stacks_add_up_in_each_view),
+        cmocka_unit_test(a_pattern_is_offered_for_a_call_that_waits_and_not_for_a_threads_loop),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

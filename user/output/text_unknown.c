@@ -39,12 +39,24 @@ static const struct frame *waiting_frame(const struct stack *stack)
     return NULL;
 }
 
+/* A thread's own loop is no lock, and a pattern for it would match all that the thread does. */
+static bool is_threads_loop(const struct stack *stack, const struct frame *frame)
+{
+    const struct frame *end = stack->frames + stack_useful_depth(stack);
+
+    while (++frame < end) {
+        if (frame_is_own(frame, OWN_POSSIBLY))
+            return false;
+    }
+    return !stack->truncated;
+}
+
 static void add_waiters(GHashTable *by_function, const struct report_lock *idle)
 {
     each_element (const struct blame, waiter, idle->waiters) {
         const struct frame *frame = waiting_frame(waiter->stack);
 
-        if (!frame)
+        if (!frame || is_threads_loop(waiter->stack, frame))
             continue;
 
         struct offer *offer = g_hash_table_lookup(by_function, frame->function);
