@@ -374,6 +374,26 @@ UNIT_TEST(ranks_that_spin_wait_for_the_slow_one_on_another_host)
     assert_true(strstr(text, "holds the others up") < strstr(text, "rank 0"));
 }
 
+/* As in the agent, or under --timeout. */
+UNIT_TEST(a_slow_rank_is_named_without_samples_of_running_threads)
+{
+    g_autoptr(Report) waiter = sample_empty_report();
+    g_autoptr(Report) slow = sample_empty_report();
+    struct team *team = add_team(waiter, 41, "main", 1);
+
+    name_set(&slow->host, "far");
+    name_set(&g_array_index(waiter->processes, struct report_process, 0).rank, "0");
+    name_set(&g_array_index(slow->processes, struct report_process, 0).rank, "1");
+    add_span(team, "barrier", "~pthread_barrier_wait all_reduce:3 main:11", 4500, 100);
+    add_span(team, SPAN_RUNNING, "", 500, 0);
+    add_span(add_team(slow, 41, NULL, 1), SPAN_RUNNING, "", 5000, 0);
+
+    g_autoptr(Report) merged = report_merge((const struct report *[]){waiter, slow}, 2);
+    g_autofree char *text = conclude(merged);
+
+    assert_contains(text, "Because of:  rank 1 (pid 41 on far), which computes");
+}
+
 UNIT_TEST(a_thread_that_spins_for_the_gpu_is_waiting)
 {
     g_autoptr(Report) report = sample_empty_report();
@@ -439,6 +459,7 @@ int main(void)
         cmocka_unit_test(locks_that_only_tasks_wait_for_leave_no_verdict),
         cmocka_unit_test(a_pipeline_has_one_cause_however_many_stages_wait),
         cmocka_unit_test(ranks_that_spin_wait_for_the_slow_one_on_another_host),
+        cmocka_unit_test(a_slow_rank_is_named_without_samples_of_running_threads),
         cmocka_unit_test(a_thread_that_spins_for_the_gpu_is_waiting),
         cmocka_unit_test(a_saved_report_gives_the_same_verdict_and_wall_view),
         cmocka_unit_test(trimming_keeps_the_active_teams_and_all_their_time),

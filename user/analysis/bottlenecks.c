@@ -301,7 +301,7 @@ static enum workload judge(const struct report *report, const struct work *work)
         return WORKLOAD_BUSY;
     if (in_threads(work, report->working_ns) < IDLE_THREADS && !stirs_often(work))
         return WORKLOAD_IDLE;
-    if (in_threads(work, report->working_ns - report->running_ns) < MIN_WAITERS)
+    if (in_threads(work, report->working_ns - report->running_ns) < BUSY_THREADS)
         return WORKLOAD_LIGHT;
     return WORKLOAD_UNKNOWN;
 }

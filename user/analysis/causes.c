@@ -143,6 +143,19 @@ static bool is_helper(const struct shared_wait *wait, const struct squad *squad)
     return false;
 }
 
+/*
+ * A rank that never waits has no stack unless running threads were sampled, so its loop is unknown.
+ * Its busy thread is then taken for the one that the others wait for.
+ */
+static bool is_unsampled_rank(const struct squad *squad, const struct squad *waiter)
+{
+    const struct team *team = squad->team;
+
+    return squad->rank && !team->id.loop && team->command == waiter->team->command &&
+           team->id.name == waiter->team->id.name &&
+           squad_time(squad, USE_RUNNING) > team->duration_ns / 2;
+}
+
 /* The rank that waits less than half as much as the others do, or NULL. */
 static const struct squad *find_slow_rank(const struct work *work, const struct shared_wait *wait)
 {
@@ -151,7 +164,10 @@ static const struct squad *find_slow_rank(const struct work *work, const struct 
     guint ranks = 0;
 
     each_item (const struct squad, squad, work->squads) {
-        if (!squads_are_kin(squad, wait->largest->squad) || is_helper(wait, squad))
+        const struct squad *waiter = wait->largest->squad;
+
+        if (!(squads_are_kin(squad, waiter) || is_unsampled_rank(squad, waiter)) ||
+            is_helper(wait, squad))
             continue;
         ranks++;
         if (time_in(wait, squad) < least_ns) {
@@ -185,7 +201,8 @@ static void weigh_excess(GArray *list, const struct shared_wait *wait, const str
 
     g_ptr_array_add(squads, (void *)slow);
     each_item (const struct stint, stint, wait->stints) {
-        if (squads_are_kin(stint->squad, slow) && !g_ptr_array_find(squads, stint->squad, NULL))
+        if (squads_are_kin(stint->squad, wait->largest->squad) &&
+            !g_ptr_array_find(squads, stint->squad, NULL))
             g_ptr_array_add(squads, stint->squad);
     }
     each_item (const struct squad, squad, squads) {
