@@ -80,13 +80,16 @@ static __always_inline void describe_kernel_lock(const struct task_struct *task,
     }
 }
 
-/* `task_state` is as in its __state. A parent that waits in vfork() has the flag too. */
+/*
+ * `task_state` is as in its __state. A parent has the flag too while it waits in vfork(), and after
+ * that until it has run again. The freezer's own sleep is the only interruptible one with the flag.
+ */
 static __always_inline bool is_frozen(const struct task_struct *task, __u32 task_state)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
     bool has_flag = BPF_CORE_READ_BITFIELD(task, frozen);
 
-    return task_state & TASK_FROZEN || (has_flag && !(task_state & TASK_UNINTERRUPTIBLE));
+    return task_state & TASK_FROZEN || (has_flag && task_state & TASK_INTERRUPTIBLE);
 }
 
 static inline __noinline void describe_sleep_cause(const struct task_struct *task,

@@ -123,6 +123,13 @@ def test_a_parent_in_vfork_waits_for_its_child_and_is_not_frozen(lab, build):
     assert "in vfork" in outcome.stdout and "frozen" not in outcome.stdout
 
 
+def test_nor_is_a_parent_that_has_yet_to_run_after_vfork(lab, build):
+    target = lab.start(build("blocked.c"), "after_vfork").wait_for("READY")
+    for _ in range(5):
+        outcome = lab.run("-d", "0.1", "--threads", "-p", target.pid)
+        assert "frozen" not in [group["state"] for group in outcome.report["snapshot"]]
+
+
 @needs_scheduler
 @pytest.mark.parametrize("scenario, name, kind, function", [
     ("one_file", "file journal", "inode-lock", "write_block"),

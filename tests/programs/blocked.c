@@ -158,6 +158,24 @@ static void in_vfork(void)
     }
 }
 
+/* On one processor, the parent often waits to run while its child is still exiting. */
+static void after_vfork(void)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    check(sched_setaffinity(0, sizeof one, &one) == 0, "sched_setaffinity");
+    check(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0, "sched_setscheduler");
+    puts("READY");
+    fflush(stdout);
+    for (;;) {
+        if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+            _exit(0);
+        wait(NULL);
+    }
+}
+
 NAMED static void flush_log(void)
 {
     int file = create_file("log", 0);
@@ -397,6 +415,7 @@ int main(int argc, char **argv)
         SCENARIO(starved),
         SCENARIO(shared),
         SCENARIO(in_vfork),
+        SCENARIO(after_vfork),
         SCENARIO(handler_stops_reading),
         SCENARIO(handler_goes_on_reading),
         SCENARIO(ticking_beside_wakes),
