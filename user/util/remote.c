@@ -68,6 +68,15 @@ void remote_await_lock(int tid)
     process_vm_readv(tid, &(struct iovec){&byte, 1}, 1, &(struct iovec){NULL, 1}, 1, 0);
 }
 
+/* We read ourselves, and not through the helper, which Yama would keep from reading its parent. */
+bool remote_reads_are_allowed(void)
+{
+    char byte = 0;
+    struct iovec piece = {&byte, 1};
+
+    return process_vm_readv(getpid(), &piece, 1, &piece, 1, 0) == 1;
+}
+
 bool remote_is_held_up(int tid)
 {
     return errand_is_held_up(lock_of(tid));

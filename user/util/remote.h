@@ -16,6 +16,8 @@ size_t remote_read_pages(int tid, const uint64_t *addresses, size_t count, void 
 size_t remote_read_pieces(int tid, const struct iovec *pieces, size_t count, void *buffer);
 /* Tries the lock alone. */
 bool remote_answers(int tid);
+/* Whether a seccomp filter, if there is one, lets lockbpf read memory at all. */
+bool remote_reads_are_allowed(void);
 /* Whether an earlier read still waits for the lock. */
 bool remote_is_held_up(int tid);
 /* Returns once the lock is free, however long that takes. For a process that can afford to. */

@@ -69,7 +69,7 @@ static bool may_read_memory(int tid)
 
 static bool check_seccomp(GError **error)
 {
-    return may_read_memory(getpid()) ||
+    return remote_reads_are_allowed() ||
            fail(error, "this container's seccomp filter forbids process_vm_readv(); start it with "
                        "--cap-add SYS_PTRACE, or run lockbpf on the host");
 }
