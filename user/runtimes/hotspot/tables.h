@@ -3,8 +3,10 @@
 
 #include "process/peek.h"
 
-#define WORD_BYTES     8
-#define HOTSPOT_ABSENT (1ULL << 62) /* an offset that leads outside any address space */
+#define WORD_BYTES 8
+/* An offset that leads outside any address space. Its lower bit is for arm64, which ignores the top
+ * byte. */
+#define HOTSPOT_ABSENT (1ULL << 62 | 1ULL << 54)
 
 struct hotspot_entry {
     /* A static field's or an option's address, another field's offset, or a type's size. */
