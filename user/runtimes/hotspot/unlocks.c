@@ -5,7 +5,8 @@
  *
  * The call is given the monitor's slot in the frame, and each scope lists the slots of the monitors
  * that its method holds. Blocks that follow each other share a slot. Of those we take the last that
- * comes before the place where the call's path joins the main one again.
+ * comes before the place where the call's path joins the main one again. A compiler may rotate a
+ * loop so that the release comes first, and then we name a method only if no other uses the slot.
  */
 #include "runtimes/hotspot/unlocks.h"
 
@@ -100,8 +101,13 @@ static bool has_slot(const struct search *search, uint64_t monitors)
     return false;
 }
 
-/* The scope in this chain whose method holds the slot's monitor, or 0. */
-static uint64_t find_holder(const struct search *search, uint64_t scope)
+struct holding_scope {
+    uint64_t scope; /* 0 if there is none */
+    uint32_t method;
+};
+
+/* The scope in this chain whose method holds the slot's monitor. */
+static struct holding_scope find_holder(const struct search *search, uint64_t scope)
 {
     enum {
         CALLER,
@@ -120,10 +126,10 @@ static uint64_t find_holder(const struct search *search, uint64_t scope)
         for (int i = 0; i < NUMBERS; i++)
             numbers[i] = hotspot_stream_number(&stream);
         if (numbers[MONITORS] && has_slot(search, numbers[MONITORS]))
-            return scope;
+            return (struct holding_scope){scope, numbers[METHOD]};
         scope = numbers[CALLER];
     }
-    return 0;
+    return (struct holding_scope){0};
 }
 
 static uint64_t find_last_holder(const struct search *search, uint64_t before)
@@ -131,24 +137,28 @@ static uint64_t find_last_holder(const struct search *search, uint64_t before)
     const struct compiled_method *method = search->method;
     uint64_t best_place = 0;
     uint64_t best = 0;
+    struct holding_scope any = {0};
+    bool is_shared = false;
 
     for (uint64_t i = 0; method->entries <= MAX_ENTRIES && i < method->entries; i++) {
         uint64_t entry = method->first_entry + i * method->entry_bytes;
-        uint64_t holder =
+        struct holding_scope holder =
             find_holder(search, hotspot_number(search->jvm, entry, HOTSPOT_PC_SCOPE, 4));
 
-        if (!holder)
+        if (!holder.scope)
             continue;
+        any = any.scope ? any : holder;
+        is_shared |= holder.method != any.method;
 
         uint64_t place = place_on_main_path(
             search, method->code + hotspot_number(search->jvm, entry, HOTSPOT_PC_OFFSET, 4));
 
         if (place <= before && place > best_place) {
             best_place = place;
-            best = holder;
+            best = holder.scope;
         }
     }
-    return best;
+    return best || is_shared ? best : any.scope;
 }
 
 /* A search reads all of a method's scopes, so its answer is kept for as long as the method is. */
