@@ -87,7 +87,7 @@ void source_note_limits(const struct session *session, struct report *report)
         report->profiled
             ? "idle time, the time in CUDA calls, short safepoints, errors that a runtime raises, "
             : "");
-    if (session->source->misses_ages)
+    if (session->source->lacks_clock)
         notes_add(report->notes,
                   "Some times count only from when lockbpf came. To read earlier ones it needs "
                   "/proc/PID/sched, and to be allowed on the thread's processor.");

@@ -19,6 +19,7 @@ struct reading {
 struct sleep_clock {
     struct reading readings[CPU_SETSIZE];
     bool has_failed;
+    bool has_missed;
 };
 
 struct sleep_clock *sleep_clock_create(void)
@@ -76,6 +77,8 @@ uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid)
         reading->taken_ns = now_ns();
     }
     clock->has_failed |= !reading->clock_ns;
+    /* The kernel clears the time if it moves a sleeper that has yet to leave its run queue. */
+    clock->has_missed |= !reading->clock_ns || !ran_ns;
     if (!ran_ns || reading->clock_ns <= ran_ns)
         return now_ns();
     return reading->taken_ns - MIN(reading->clock_ns - ran_ns, reading->taken_ns);
@@ -84,4 +87,9 @@ uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid)
 bool sleep_clock_has_failed(const struct sleep_clock *clock)
 {
     return clock->has_failed;
+}
+
+bool sleep_clock_has_missed(const struct sleep_clock *clock)
+{
+    return clock->has_missed;
 }

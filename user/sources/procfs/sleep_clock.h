@@ -13,3 +13,5 @@ void sleep_clock_destroy(struct sleep_clock *clock);
 uint64_t sleep_clock_since(struct sleep_clock *clock, int pid, int tid);
 /* Whether the kernel has no such file, or some thread's processor was not one of ours. */
 bool sleep_clock_has_failed(const struct sleep_clock *clock);
+/* Whether some sleep got no age, for those reasons or another. */
+bool sleep_clock_has_missed(const struct sleep_clock *clock);

@@ -162,7 +162,8 @@ static GArray *read_threads(struct source *source, GError **error G_GNUC_UNUSED)
     each_value (const void, pid, procfs->guests)
         visit(&pass, GPOINTER_TO_INT(pid), false);
     procfs->has_looked = true;
-    source->misses_ages |= sleep_clock_has_failed(pass.clock);
+    source->misses_ages |= sleep_clock_has_missed(pass.clock);
+    source->lacks_clock |= sleep_clock_has_failed(pass.clock);
     sleep_clock_destroy(pass.clock);
     return pass.states;
 }
