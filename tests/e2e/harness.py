@@ -187,8 +187,11 @@ class Running:
         return self.finish()
 
     def kill(self):
+        # Once it has been reaped, a process with its number is somebody else's.
+        is_reused = self.process.returncode is not None and Path(f"/proc/{self.pid}").exists()
         try:
-            os.killpg(self.pid, signal.SIGKILL)
+            if not is_reused:
+                os.killpg(self.pid, signal.SIGKILL)
         except ProcessLookupError:
             pass
         self.process.stdin.close()

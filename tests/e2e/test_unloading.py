@@ -14,6 +14,7 @@ pytestmark = needs_root
 
 TOO_LARGE_TO_COPY = 17 << 20
 POLL_SYSCALLS = {"7", "219", "271"}  # poll, its restart after a stop, and ppoll
+RECVMSG = "47"
 
 
 @pytest.fixture
@@ -52,6 +53,13 @@ def suspend(tracer):
     wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "it stops")
 
 
+def helpers_are_idle(tracer):
+    """A helper keeps the file of its last read for a moment, and then waits in recvmsg()."""
+    children = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text().split()
+    return all(Path(f"/proc/{pid}/syscall").read_text().split()[0] == RECVMSG for pid in children
+               if Path(f"/proc/{pid}/comm").read_text() == "lockbpf helper\n")
+
+
 def go_on_from(tracer, line):
     """Lets the target go on once lockbpf has taken in its records and gone back to sleep."""
     wait_until(lambda: tracer.wait_for(line) and is_polling(tracer), "lockbpf sleeps")
@@ -67,6 +75,7 @@ def unmounted(tracer):
         return is_polling(tracer)
     tracer.wait_for("DONE")
     wait_until(stops_asleep, "lockbpf is stopped in its sleep")
+    wait_until(lambda: helpers_are_idle(tracer), "its helpers are idle")
     tracer.tell()
     tracer.wait_for("UNMOUNTED").process.send_signal(signal.SIGCONT)
     outcome = tracer.finish()
