@@ -40,9 +40,11 @@ $(filter $(BUILD)/checked/user/sources/bpf/%,$(CHECKED_OBJECTS)): $(SKELETON)
 $(BUILD)/checked/lockbpf.a: $(CHECKED_OBJECTS)
 	rm -f $@ && $(AR) rcsT $@ $^
 
+unit_flags_test_sleep_clock := -Wl,--wrap=procfs_read
+
 $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(UNIT_HELPERS) $(BUILD)/checked/lockbpf.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS) -lcmocka
+	$(CC) $(SANITIZE) $(unit_flags_$*) -o $@ $^ $(LIB_LDLIBS) -lcmocka
 
 $(WAIT_TESTS): $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(WAIT_HELPERS) \
     $(BUILD)/checked/lockbpf.a | $(STAND_INS)
