@@ -64,8 +64,8 @@ struct report_lock {
     /* In these two, a thread that is woken, loses the lock and sleeps again has one wait. */
     uint64_t max_whole_wait_ns;
     uint64_t whole_histogram[HISTOGRAM_BUCKETS];
-    /* Two lists of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly, except that
-     * `holders` is empty for an idle wait. */
+    /* Two lists of struct blame, largest first. Each adds up to `waits` and `wait_ns` exactly,
+     * except that `holders` is empty for an idle wait. */
     GArray *waiters;
     GArray *holders;
     foreign_t foreign;

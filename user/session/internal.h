@@ -13,12 +13,12 @@
 /* How the looks have gone. */
 struct looks {
     unsigned count;
-    uint64_t cost_ns;          /* of the last */
-    uint32_t threads;          /* at the last that saw any */
-    GError *error;             /* why the last failed; NULL if it did not */
+    uint64_t cost_ns;          /* of the last look */
+    uint32_t threads;          /* at the last look that saw any */
+    GError *error;             /* why the last look failed; NULL if it did not */
     uint64_t failing_since_ns; /* when the first of the failures in a row came */
     uint64_t repaired_losses;  /* of process records */
-    bool lagged;               /* at the last, older records were left in the ring */
+    bool lagged;               /* the last look left older records in the ring */
     bool are_enough;           /* --once has its answer */
 };
 

@@ -51,7 +51,7 @@ struct source {
     struct system *system;
     bool is_instant;  /* all of it is from one moment, and no wait has a known age */
     bool misses_ages; /* some sleep that began before we came counts only from then */
-    bool lacks_clock; /* and that is not by chance, but for how the host is set up */
+    bool lacks_clock; /* the host is set up so that such sleeps cannot be dated */
 
     /* An array of struct thread_state with every thread of the target and its guests, or NULL. */
     GArray *(*read_threads)(struct source *source, GError **error);

@@ -4,8 +4,7 @@
 #include "process/peek.h"
 
 #define WORD_BYTES 8
-/* An offset that leads outside any address space. Its lower bit is for arm64, which ignores the top
- * byte. */
+/* An offset that leads outside any address space, even on arm64, which ignores the top byte. */
 #define HOTSPOT_ABSENT (1ULL << 62 | 1ULL << 54)
 
 struct hotspot_entry {
