@@ -162,7 +162,7 @@ def test_apache_children_that_take_turns_to_accept_are_idle(lab):
     ports = real_servers.free_port(), real_servers.free_port()
     with real_servers.apache(ports) as server:
         tracer = lab.watch("-p", server.pid)
-        for _ in range(100):
+        for _ in range(3000):  # enough for stacks to be sampled
             with socket.create_connection(("127.0.0.1", ports[0])) as client:
                 client.sendall(b"GET / HTTP/1.0\r\n\r\n")
                 assert client.recv(4) == b"HTTP"
