@@ -19,9 +19,10 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ.pop("PYTHONUNBUFFERED", None)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def signals_as_in_a_terminal():
-    """Under nohup or `&`, children would inherit these as ignored. A handler is not inherited."""
+def pytest_configure():
+    """Under nohup or `&`, children would inherit these as ignored. A handler is not inherited.
+
+    This precedes xdist's workers, which may run their tests on a thread that cannot set one."""
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
