@@ -40,9 +40,13 @@ $(filter $(BUILD)/checked/user/sources/bpf/%,$(CHECKED_OBJECTS)): $(SKELETON)
 $(BUILD)/checked/lockbpf.a: $(CHECKED_OBJECTS)
 	rm -f $@ && $(AR) rcsT $@ $^
 
+# An archive, so that a test of the collectors need not link helpers that share their names.
+$(BUILD)/checked/helpers.a: $(UNIT_HELPERS)
+	rm -f $@ && $(AR) rcsT $@ $^
+
 unit_flags_test_sleep_clock := -Wl,--wrap=procfs_read
 
-$(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(UNIT_HELPERS) $(BUILD)/checked/lockbpf.a
+$(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(BUILD)/checked/helpers.a $(BUILD)/checked/lockbpf.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(unit_flags_$*) -o $@ $^ $(LIB_LDLIBS) -lcmocka
 

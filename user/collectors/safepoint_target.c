@@ -11,7 +11,6 @@
 #include "records/safepoints.h"
 #include "runtimes/runtimes.h"
 
-#define DRAIN_SLICE_NS NS_PER_S
 /* Without the probe's record, a safepoint is over once looks have missed it for this long. */
 #define OVER_AFTER_NS (250 * NS_PER_MS)
 /* By this many times --safepoint, the threads that were merely slow are no longer of interest. */
@@ -120,15 +119,25 @@ static void open_finding(struct run *run, struct safepoint_target *target, uint6
         pending->start_ns);
 }
 
+/* A safepoint can end twice: once as looks lose sight of it, and again when it is reached. */
+static uint64_t uncounted_ns(const struct run *run, const struct safepoint_target *target,
+                             uint64_t end_ns)
+{
+    uint64_t start_ns = MAX(target->pending.start_ns, run->started_ns);
+
+    start_ns = MAX(start_ns, target->counted_ns);
+    return end_ns - MIN(start_ns, end_ns);
+}
+
 static void end_pending(struct run *run, struct safepoint_target *target, uint64_t end_ns)
 {
     struct pending_safepoint *pending = &target->pending;
-    uint64_t watched_ns = end_ns - MIN(MAX(pending->start_ns, run->started_ns), end_ns);
 
     if (pending->identity)
         tracker_close(run->tracker, pending->identity);
     if (!run->settings->once)
-        add_to_profile(run, target, pending->caught, watched_ns);
+        add_to_profile(run, target, pending->caught, uncounted_ns(run, target, end_ns));
+    target->counted_ns = MAX(target->counted_ns, end_ns);
     clear_pending(pending);
 }
 
@@ -244,6 +253,7 @@ static void see_pending(struct run *run, struct safepoint_target *target,
     pending->coordinator = coordinator;
     pending->start_ns = request_of(target, safepoint->coordinator) ?: safepoint->since_ns;
     pending->seen_ns = MAX(run->look.now_ns, pending->start_ns);
+    pending->missed_ns = 0;
     if (!needs_catching(pending, safepoint, now_ns() - pending->start_ns,
                         run->settings->safepoint_ns))
         return;
@@ -291,11 +301,26 @@ void safepoint_target_follow(struct run *run, struct safepoint_target *target,
         judge_pending(run, target);
 }
 
+bool safepoint_target_awaits_record(const struct safepoint_target *target)
+{
+    return target->pending.serial &&
+           g_hash_table_contains(target->requests, GINT_TO_POINTER(target->pending.coordinator));
+}
+
+/* Looks miss it once the last thread has arrived, but its record waits for the coordinator. */
 void safepoint_target_end_if_over(struct run *run, struct safepoint_target *target, bool is_gone)
 {
-    if (target->pending.serial &&
-        (is_gone || run->look.now_ns >= target->pending.seen_ns + OVER_AFTER_NS))
-        end_pending(run, target, target->pending.seen_ns);
+    struct pending_safepoint *pending = &target->pending;
+
+    if (!pending->serial || pending->seen_ns >= run->look.now_ns)
+        return;
+    pending->missed_ns = pending->missed_ns ?: run->look.now_ns;
+
+    uint64_t since_ns =
+        safepoint_target_awaits_record(target) ? pending->missed_ns : pending->seen_ns;
+
+    if (is_gone || run->look.now_ns >= since_ns + OVER_AFTER_NS)
+        end_pending(run, target, pending->seen_ns);
 }
 
 /* When a safepoint will have lasted half the limit, then all of it; after that, UINT64_MAX. */
@@ -324,7 +349,7 @@ void safepoint_target_add_open_wait(struct run *run, const struct safepoint_targ
 {
     const struct pending_safepoint *pending = &target->pending;
     struct entry *entry = pending->serial ? entry_of(run, target) : NULL;
-    uint64_t duration_ns = at_ns - MIN(MAX(pending->start_ns, run->started_ns), at_ns);
+    uint64_t duration_ns = uncounted_ns(run, target, at_ns);
     const struct finding_thread *late = pending->caught ? pending->caught->threads->pdata[0] : NULL;
 
     if (!entry)

@@ -4,12 +4,15 @@
 #include "collectors/run.h"
 #include "waits/libraries/safepoint.h"
 
+#define DRAIN_SLICE_NS NS_PER_S
+
 /* A safepoint that a look has found pending. */
 struct pending_safepoint {
     uint64_t serial;
     int coordinator;
     uint64_t start_ns;
     uint64_t seen_ns;
+    uint64_t missed_ns;     /* the first look since then, or 0 */
     struct finding *caught; /* certainly while it was pending; may be NULL */
     uint64_t caught_age_ns;
     struct finding *fresh; /* just now, which may prove too late */
@@ -31,6 +34,7 @@ struct safepoint_target {
     const struct safepoint_runtime *runtime;
     GHashTable *requests; /* a tid to its time, since the last safepoint was reached */
     uint64_t reached_ns;
+    uint64_t counted_ns; /* the profile has its safepoints up to then */
     uint64_t seen_ns;
     struct pending_safepoint pending; /* `serial` is 0 if there is none */
     bool is_watched;                  /* by the kernel, for late threads */
@@ -44,6 +48,8 @@ void safepoint_target_take_record(struct run *run, struct safepoint_target *targ
                                   const struct record_header *header);
 void safepoint_target_follow(struct run *run, struct safepoint_target *target,
                              const struct process *process, const struct safepoint *safepoint);
+/* Whether the probes saw the pending safepoint begin, and so should tell of its end. */
+bool safepoint_target_awaits_record(const struct safepoint_target *target);
 void safepoint_target_end_if_over(struct run *run, struct safepoint_target *target, bool is_gone);
 /* When a look would next learn something of a pending safepoint, or UINT64_MAX. */
 uint64_t safepoint_target_next_milestone(const struct run *run,

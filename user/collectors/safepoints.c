@@ -101,6 +101,15 @@ static bool take_record(void *self, const struct record_header *header)
     return true;
 }
 
+static bool awaits_record(const struct safepoints *safepoints)
+{
+    each_value (const struct safepoint_target, target, safepoints->targets) {
+        if (safepoint_target_awaits_record(target))
+            return true;
+    }
+    return false;
+}
+
 static gboolean close_if_over(void *key G_GNUC_UNUSED, void *value, void *context)
 {
     struct run *run = context;
@@ -129,6 +138,8 @@ static uint64_t follow_look(void *self, uint64_t interval_ns G_GNUC_UNUSED)
         if (safepoint && process->is_target)
             safepoint_target_follow(run, target_for(safepoints, process->id), process, safepoint);
     }
+    if (awaits_record(safepoints))
+        run_drain(run, DRAIN_SLICE_NS);
     g_hash_table_foreach_remove(safepoints->targets, close_if_over, run);
 
     /* --once stays a little, to learn how old a safepoint is. Loading symbols does not count. */
