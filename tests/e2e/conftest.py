@@ -1,3 +1,4 @@
+import ctypes
 import os
 import signal
 import tempfile
@@ -19,13 +20,15 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ.pop("PYTHONUNBUFFERED", None)
 
 
-def pytest_configure():
+@pytest.fixture(scope="session", autouse=True)
+def signals_as_in_a_terminal():
     """Under nohup or `&`, children would inherit these as ignored. A handler is not inherited.
 
-    This precedes xdist's workers, which may run their tests on a thread that cannot set one."""
+    Python sets handlers only on its main thread, and xdist may run the tests on another."""
+    libc = ctypes.CDLL(None)
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
+            libc.signal(number, libc.getpid)  # any function that does nothing
 
 
 @pytest.fixture(scope="session")
