@@ -181,7 +181,7 @@ def test_a_program_on_a_mount_that_does_not_answer(lab, build, stop, large):
 
 @pytest.mark.parametrize("source", ["auto", "procfs"])
 def test_a_process_that_stays_inside_exec(lab, build, source):
-    """Older kernels hold a lock meanwhile that /proc/PID/stat and /proc/PID/syscall wait for."""
+    """Kernels hold a lock meanwhile, and differ in which files of /proc wait for it."""
     target = SlowMount(lab, build).do("exec")
     child = child_of(target.running)
     outcome = lab.run("--once", "--source", source, "-p", target.pid)
@@ -189,6 +189,19 @@ def test_a_process_that_stays_inside_exec(lab, build, source):
                      for thread in group["threads"]]
     assert "wait_for_work" in snapshot_functions(outcome)
     assert "State:\tZ" not in Path(f"/proc/{child}/status").read_text()  # as it is once it has run
+
+
+@pytest.mark.parametrize("source", ["auto", "procfs"])
+def test_waits_for_a_process_that_stays_inside_exec(lab, build, source):
+    """kcmp(), pidfd_getfd() and get_robust_list() wait for that lock too."""
+    target = SlowMount(lab, build).do("awaited")
+    waiters = re.findall(r"WAITER (\d+)", target.running.stdout)
+    assert len(waiters) == 2
+    for waiter in waiters:
+        status = Path(f"/proc/{waiter}/status")
+        wait_until(lambda: "State:\tS" in status.read_text(), "it waits")
+        assert lab.run("--once", "--source", source, "-p", waiter).kinds == []
+        assert "State:\tS" in status.read_text()  # the end of the exec would have ended it
 
 
 def test_probes_stay_on_until_a_locked_process_recovers(lab, build):

@@ -10,6 +10,7 @@
  *   page       a thread waits for a mutex at the start of the file, whose page is then dropped
  *   run ARG    a child runs the file as a program
  *   exec       a child stays inside exec(), which has to close the file
+ *   awaited    the same, while two children of that child wait for its file lock and its socket
  *   reads      the server stops at the next read of the file
  *   all        it stops at the next request of any kind
  *   free       it goes on
@@ -24,9 +25,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -40,6 +43,7 @@
 static volatile struct {
     int stops_at; /* an opcode, or 0 */
     int has_stopped;
+    int waiters;
 } * server;
 
 static char path[256];
@@ -262,6 +266,43 @@ static void run_child(const char *program, const char *argument)
     printf("CHILD %d\n", child);
 }
 
+/* Each waiter has none of the files that the new program keeps, nor the one that it must close. */
+static void start_waiter(int file, const int kept[2], int socket, const char *locked)
+{
+    int waiter = fork();
+
+    if (waiter == 0) {
+        close(file);
+        close(kept[0]);
+        close(kept[1]);
+        server->waiters++;
+        _exit(locked ? flock(open(locked, O_RDONLY), LOCK_EX) : (int)read(socket, &(char){0}, 1));
+    }
+    printf("WAITER %d\n", waiter);
+}
+
+static void exec_while_awaited(int file)
+{
+    int lock = memfd_create("lock", 0);
+    int ends[2];
+    char locked[64];
+
+    snprintf(locked, sizeof locked, "/proc/self/fd/%d", lock);
+
+    int held = open(locked, O_RDONLY);
+
+    check(flock(held, LOCK_EX) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "awaited");
+    for (int i = 0; i < 2; i++) {
+        start_waiter(file, (int[]){held, ends[0]}, ends[1], i ? locked : NULL);
+        while (server->waiters == i)
+            usleep(2000);
+    }
+    close(ends[1]);
+    server->stops_at = FUSE_FLUSH;
+    execl("/proc/self/exe", "exe", NULL);
+    _exit(1);
+}
+
 int main(int argc, char **argv)
 {
     char line[64];
@@ -296,6 +337,10 @@ int main(int argc, char **argv)
         } else if (strcmp(line, "exec") == 0) {
             server->stops_at = FUSE_FLUSH;
             run_child("/proc/self/exe", NULL);
+            await_server_stopped();
+        } else if (strcmp(line, "awaited") == 0) {
+            if (fork() == 0)
+                exec_while_awaited(file);
             await_server_stopped();
         } else if (strcmp(line, "reads") == 0) {
             server->stops_at = FUSE_READ;

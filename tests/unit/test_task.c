@@ -17,6 +17,7 @@ UNIT_TEST(a_name_cannot_pose_as_a_field_of_status)
     assert_false(status.has_signal_pending);
     assert_int_equal(status.inner_pid, 1);
     assert_int_equal(status.inner_tid, 2);
+    assert_int_equal(status.sleeps, 7);
     assert_int_equal(status.switches, 9);
 }
 
@@ -40,6 +41,7 @@ UNIT_TEST(a_name_cannot_shift_the_fields_of_stat)
     assert_true(task_parse_stat(text->str, &stat));
     assert_int_equal(stat.parent, 4);
     assert_true(stat.is_forked && !stat.is_kernel);
+    assert_int_equal(stat.cpu_ticks, 14 + 15);
     assert_int_equal(stat.started, 22);
     assert_int_equal(stat.processor, 39);
     assert_int_equal(stat.exit_status, 52);

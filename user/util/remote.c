@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/kcmp.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CHUNK_BYTES (16 << 10)
@@ -19,6 +21,11 @@ struct order {
 static struct subject lock_of(int tid)
 {
     return (struct subject){SUBJECT_ADDRESS_SPACE, tid, 0};
+}
+
+static struct subject exec_of(int tid)
+{
+    return (struct subject){SUBJECT_EXEC, tid, 0};
 }
 
 static struct subject page_of(int tid, uint64_t address)
@@ -236,10 +243,34 @@ uint64_t remote_inode_of_link(int tid, const char *link)
     return inode;
 }
 
+/* Kernels differ in which files wait for an exec. These two calls always do, if they are allowed.
+ */
+static void await_exec(int tid)
+{
+    char path[PATH_BYTES];
+
+    if (syscall(SYS_kcmp, tid, tid, KCMP_VM, 0, 0) == 0)
+        return;
+    snprintf(path, sizeof path, "/proc/%d/auxv", tid);
+    close_fd(&(int){open(path, O_RDONLY | O_CLOEXEC)});
+}
+
+static ssize_t read_after_exec(const struct errand *errand)
+{
+    await_exec((int)errand->subject.id);
+    return read_small_file(errand);
+}
+
 char *remote_read_task_file(int tid, const char *name)
 {
     char path[PATH_BYTES];
 
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-    return ask_for_text((struct subject){SUBJECT_EXEC, tid, 0}, read_small_file, path);
+    return ask_for_text(exec_of(tid), read_after_exec, path);
+}
+
+bool remote_stays_in_exec(int tid)
+{
+    g_free(remote_read_task_file(tid, "comm"));
+    return errand_is_held_up(exec_of(tid));
 }

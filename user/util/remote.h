@@ -31,5 +31,7 @@ char *remote_read_file(int tid, const char *name, size_t *bytes);
 char *remote_read_link(int tid, const char *link);
 /* The inode that it leads to, or 0. */
 uint64_t remote_inode_of_link(int tid, const char *link);
-/* A small file of a thread that waits for the end of an exec, such as "stat". */
+/* A small file of a thread, such as "stat", or NULL if its process stays inside exec(). */
 char *remote_read_task_file(int tid, const char *name);
+/* Ask before kcmp(), pidfd_getfd(), get_robust_list() or perf_event_open(), which would wait. */
+bool remote_stays_in_exec(int tid);

@@ -96,6 +96,8 @@ uint32_t pthreads_trace_fork(int pid, int parent, uint32_t forkers[MAX_FORKERS])
 {
     uint32_t flags = THREAD_FORKED;
 
+    if (remote_stays_in_exec(parent))
+        return flags;
     if (shares_memory(pid, parent))
         flags |= THREAD_SHARES_MEMORY;
     for (int i = 0; i < MAX_FORKERS; i++) {
@@ -107,7 +109,7 @@ uint32_t pthreads_trace_fork(int pid, int parent, uint32_t forkers[MAX_FORKERS])
         forkers[i] = procfs_inner_tid(forker);
         if (forker != parent && i == 0)
             return flags | THREAD_FORKERS_KNOWN;
-        if (forker != parent || !stat.is_forked)
+        if (forker != parent || !stat.is_forked || remote_stays_in_exec(stat.parent))
             break;
         pid = parent;
         parent = stat.parent;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "util/remote.h"
 
 #define RUNNER_TIMEOUT_MS  20
 #define RUNNER_PERIOD_NS   50000
@@ -72,7 +73,7 @@ static bool take_runner_sample(struct stack_copy *copy, const struct runner_samp
 
 bool runner_catch(struct source *source G_GNUC_UNUSED, int tid, struct stack_copy *copy)
 {
-    auto_close int event = open_runner_event(tid);
+    auto_close int event = remote_stays_in_exec(tid) ? -1 : open_runner_event(tid);
     size_t page_bytes = getpagesize();
     size_t bytes = page_bytes + RUNNER_RING_BYTES;
     char *ring = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);

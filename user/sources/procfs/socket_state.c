@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "sources/procfs/groups.h"
+#include "util/remote.h"
 
 static bool read_option(int socket, int level, int name, void *value, socklen_t bytes)
 {
@@ -81,7 +82,7 @@ bool socket_state_read(struct source *source G_GNUC_UNUSED, int pid, int fd, uin
                        struct socket_usage *usage)
 {
     /* The kernel gives a socket the traffic class of whoever last received it. */
-    if (!groups_share_our_network_class(pid))
+    if (!groups_share_our_network_class(pid) || remote_stays_in_exec(pid))
         return false;
 
     auto_close int process = (int)syscall(SYS_pidfd_open, pid, 0);

@@ -79,7 +79,7 @@ static bool open_file(UNUSED_SYSTEM, int tid, int fd, struct open_file *file)
 
 static bool is_same_open_file(UNUSED_SYSTEM, int pid, int fd, int other_pid, int other_fd)
 {
-    return procfs_same_open_file(pid, fd, other_pid, other_fd);
+    return !remote_stays_in_exec(pid) && procfs_same_open_file(pid, fd, other_pid, other_fd);
 }
 
 static bool shared_memory_at(UNUSED_SYSTEM, int tid, uint64_t address, struct file_identity *memory)
@@ -104,7 +104,7 @@ static char *name_of(UNUSED_SYSTEM, int tid)
 
 static char *wait_channel(UNUSED_SYSTEM, int tid)
 {
-    g_autofree char *function = procfs_read("/proc/%d/wchan", tid);
+    g_autofree char *function = remote_read_task_file(tid, "wchan");
 
     if (!function || !function[0] || strcmp(function, "0") == 0)
         return NULL;

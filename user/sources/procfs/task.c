@@ -17,6 +17,8 @@ enum stat_field {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
     STAT_STARTED = 22,
     STAT_STACK_START = 28,
     STAT_PROCESSOR = 39,
@@ -70,6 +72,7 @@ bool task_parse_status(const char *text, struct task_status *status)
 
     char letter = state[strlen(state_label)];
     uint64_t pending = last_number(text, "\nSigPnd:", 16) | last_number(text, "\nShdPnd:", 16);
+    uint64_t sleeps = last_number(text, "\nvoluntary_ctxt_switches:", 10);
 
     *status = (struct task_status){
         /* A thread that is exiting lets go of its memory some time before it is a zombie. */
@@ -78,8 +81,8 @@ bool task_parse_status(const char *text, struct task_status *status)
         .has_signal_pending = pending & ~last_number(text, "\nSigBlk:", 16),
         .inner_tid = last_number(text, "\nNSpid:", 10),
         .inner_pid = last_number(text, "\nNStgid:", 10),
-        .switches = last_number(text, "\nvoluntary_ctxt_switches:", 10) +
-                    last_number(text, "\nnonvoluntary_ctxt_switches:", 10),
+        .sleeps = sleeps,
+        .switches = sleeps + last_number(text, "\nnonvoluntary_ctxt_switches:", 10),
     };
     read_name(text + strlen(name_label), status->name);
     return true;
@@ -101,6 +104,7 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
         .parent = (int)fields[STAT_PARENT],
         .is_forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
         .is_kernel = fields[STAT_FLAGS] & PF_KTHREAD,
+        .cpu_ticks = fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS],
         .started = fields[STAT_STARTED],
         .processor = (int)fields[STAT_PROCESSOR],
         .stack_start = fields[STAT_STACK_START],
@@ -152,6 +156,17 @@ bool task_read_stat(int pid, int tid, struct task_stat *stat)
     g_autofree char *text = read_past_exec(pid, tid, "stat");
 
     return task_parse_stat(text, stat);
+}
+
+uint64_t task_read_bytes(int pid, int tid)
+{
+    g_autofree char *text = procfs_read("/proc/%d/task/%d/io", pid, tid);
+    uint64_t read;
+    uint64_t written;
+
+    if (!text || sscanf(text, "rchar: %" SCNu64 " wchar: %" SCNu64, &read, &written) != 2)
+        return 0;
+    return read + written;
 }
 
 /* A timed wait goes on as restart_syscall() after a stop, with its arguments still in place. */

@@ -11,7 +11,8 @@ struct task_status {
     bool has_signal_pending;
     uint32_t inner_tid;
     uint32_t inner_pid;
-    uint64_t switches;
+    uint64_t sleeps;
+    uint64_t switches; /* its sleeps, and the times that it was preempted */
 };
 
 /* From `stat`. The last two are 0 unless we may read the process. */
@@ -19,6 +20,7 @@ struct task_stat {
     int parent;
     bool is_forked; /* and has not called exec since */
     bool is_kernel;
+    uint64_t cpu_ticks;
     uint64_t started; /* in ticks since the boot */
     int processor;    /* the last that it ran on */
     uint64_t stack_start;
@@ -28,6 +30,9 @@ struct task_stat {
 /* Each is false if the thread has gone. */
 bool task_read_status(int pid, int tid, struct task_status *status);
 bool task_read_stat(int pid, int tid, struct task_stat *stat);
+
+/* The bytes that it has read and written, or 0. This waits for an exec, so read `stat` first. */
+uint64_t task_read_bytes(int pid, int tid);
 
 /*
  * Sets `syscall`, `futex_word` and those `registers` that /proc gives: the call's arguments, the

@@ -30,18 +30,21 @@ static bool read_range(const struct thread *waiter, const struct open_file *file
     return true;
 }
 
+static bool is_own(struct system *system, const struct file_lock *held,
+                   const struct file_lock *wanted)
+{
+    return held->family == wanted->family &&
+           (held->family == FILE_LOCK_POSIX
+                ? held->pid == wanted->pid
+                : system->is_same_open_file(system, held->pid, held->fd, wanted->pid, wanted->fd));
+}
+
 static bool conflicts(struct system *system, const struct file_lock *held,
                       const struct file_lock *wanted)
 {
-    bool is_own =
-        held->family == wanted->family &&
-        (held->family == FILE_LOCK_POSIX
-             ? held->pid == wanted->pid
-             : system->is_same_open_file(system, held->pid, held->fd, wanted->pid, wanted->fd));
-
-    return (held->family == FILE_LOCK_FLOCK) == (wanted->family == FILE_LOCK_FLOCK) && !is_own &&
+    return (held->family == FILE_LOCK_FLOCK) == (wanted->family == FILE_LOCK_FLOCK) &&
            (held->exclusive || wanted->exclusive) && held->first <= wanted->last &&
-           wanted->first <= held->last;
+           wanted->first <= held->last && !is_own(system, held, wanted);
 }
 
 static bool is_same_lock(const struct file_lock *a, const struct file_lock *b)
