@@ -98,6 +98,16 @@ UNIT_TEST(the_main_task_starts_a_chain_though_timers_wake_its_loop)
     assert_chains(report, "1 2 ;");
 }
 
+UNIT_TEST(a_task_that_ran_while_it_was_read_closes_no_cycle_through_its_loop)
+{
+    g_autoptr(Report) report = report_create();
+    struct snapshot_thread *loop = add_loop(report, LOOP_WAITS);
+
+    loop->blocked_ns = ((struct snapshot_group *)report->snapshot->pdata[0])->blocked_ns = 0;
+    add_main_task(report, 0);
+    assert_chains(report, "");
+}
+
 UNIT_TEST(the_tasks_of_an_idle_server_give_no_lead)
 {
     g_autoptr(Report) report = report_create();
@@ -153,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_passes_from_a_loop_through_its_tasks_into_a_socket),
         cmocka_unit_test(the_main_task_starts_a_chain_though_timers_wake_its_loop),
+        cmocka_unit_test(a_task_that_ran_while_it_was_read_closes_no_cycle_through_its_loop),
         cmocka_unit_test(the_tasks_of_an_idle_server_give_no_lead),
         cmocka_unit_test(a_stuck_loop_is_the_one_lead_even_in_a_server),
         cmocka_unit_test(a_loop_that_lingers_is_a_lead_unless_it_listens),

@@ -84,6 +84,15 @@ static bool is_stranded(const struct cast *cast, const struct cast_actor *actor)
            may_have_waited_long(carrier->thread) && !cast_has_holders(actor);
 }
 
+/* A loop's thread stands for a task that it ran as that was read. It has since got through it. */
+static bool has_just_run_awaited_task(const struct cast_actor *waiter,
+                                      const struct snapshot_thread *thread)
+{
+    return waiter && waiter->thread->task && waiter->thread->tid == thread->tid &&
+           thread->loop.state != LOOP_NONE && thread->loop.state != LOOP_RUNS &&
+           !may_have_waited_long(thread);
+}
+
 bool tell_loop(const struct cast *cast, const struct cast_actor *waiter,
                const struct cast_actor *actor, struct telling *telling)
 {
@@ -104,6 +113,11 @@ bool tell_loop(const struct cast *cast, const struct cast_actor *waiter,
         telling->hint =
             "see whether the task that should have ended this wait has failed or returned.";
         telling->is_end = telling->stops = true;
+        return true;
+    }
+    if (has_just_run_awaited_task(waiter, actor->thread)) {
+        telling->doing = name_new("runs an event loop");
+        telling->is_idle = telling->stops = true;
         return true;
     }
     if (state == LOOP_LINGERS && !actor->crew->listener && !awaits_answer(cast, actor)) {
