@@ -87,6 +87,31 @@ UNIT_TEST(unwinds_and_names_itself)
     image_cache_destroy(images);
 }
 
+static void *own_tid(void *unused G_GNUC_UNUSED)
+{
+    return GINT_TO_POINTER(gettid());
+}
+
+UNIT_TEST(a_process_is_read_though_the_thread_that_it_was_seen_by_has_ended)
+{
+    g_autoptr(GPtrArray) notes = notes_create();
+    struct image_cache *images = image_cache_create(notes);
+    struct process *process = process_create((struct process_id){getpid(), 0}, images);
+    int ended = GPOINTER_TO_INT(g_thread_join(g_thread_new("brief", own_tid, NULL)));
+    long value;
+
+    process->reader = &live_memory_reader;
+    process->live_tid = ended;
+    assert_true(process_read_maps(process));
+    assert_int_not_equal(process->modules->len, 0);
+
+    process->live_tid = ended;
+    process->reader->follow_look(process);
+    assert_true(process_read(process, (uintptr_t)table_of_this_test, &value, sizeof value));
+    process_destroy(process);
+    image_cache_destroy(images);
+}
+
 UNIT_TEST(opens_nothing_but_regular_files)
 {
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
@@ -113,6 +138,7 @@ int main(void)
         cmocka_unit_test(demangles_c_cplusplus_and_both_rust_schemes),
         cmocka_unit_test(cuts_a_name_that_doubles_at_every_step),
         cmocka_unit_test(unwinds_and_names_itself),
+        cmocka_unit_test(a_process_is_read_though_the_thread_that_it_was_seen_by_has_ended),
         cmocka_unit_test(opens_nothing_but_regular_files),
     };
 

@@ -92,8 +92,19 @@ static void refresh_root(struct process *process)
     }
 }
 
+/* Once ids have wrapped, the thread that is listed first may be one that lives for a moment. */
+static void choose_lasting_thread(struct process *process)
+{
+    int pid = (int)process->id.pid;
+
+    if (process->live_tid != pid && (procfs_is_alive(pid) || !procfs_is_alive(process->live_tid)))
+        process->live_tid = procfs_living_thread(pid) ?: process->live_tid;
+}
+
 static bool read_modules(struct process *process)
 {
+    choose_lasting_thread(process);
+
     auto_maps maps = maps_open(process->live_tid);
     struct map_line line;
 
@@ -179,6 +190,7 @@ static void follow_recovery(struct process *process)
 
 static void follow_look(struct process *process)
 {
+    choose_lasting_thread(process);
     root_seen_in(process->root, process->live_tid);
     follow_recovery(process);
     unmapping_follow_look(process);
@@ -208,6 +220,8 @@ static const char CODE_SIZE[] = "code size"; /* a process's attachment */
 /* The size comes first, so that whatever is mapped during the read changes it. */
 static bool read_size_and_modules(struct process *process)
 {
+    choose_lasting_thread(process);
+
     char *size = procfs_status(process->live_tid, "VmLib");
 
     g_datalist_set_data_full(&process->attachments, CODE_SIZE, size, size ? g_free : NULL);
@@ -217,10 +231,12 @@ static bool read_size_and_modules(struct process *process)
 /* The modules are read again when the size of the process's code changes, or one has gone. */
 static void poll_modules(struct process *process)
 {
-    g_autofree char *size = procfs_status(process->live_tid, "VmLib");
     unsigned version = process->modules_version;
 
     follow_look(process);
+
+    g_autofree char *size = procfs_status(process->live_tid, "VmLib");
+
     if (g_strcmp0(size, g_datalist_get_data(&process->attachments, CODE_SIZE)) != 0 ||
         version != process->modules_version)
         read_size_and_modules(process);
