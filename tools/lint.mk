@@ -53,10 +53,7 @@ lint-go:
 
 lint-c: $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES) $(BPF_FILES) $(PROGRAM_FILES))
 
-# The analyzer takes nine tenths of the time, at its usual 225000 steps for each function.
-ANALYZER_STEPS ?= 50000
-TIDY := clang-tidy --quiet \
-    $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS))
+TIDY := clang-tidy --quiet
 TIDY_QUIETLY := -fno-caret-diagnostics
 # Programs to trace stand alone, and gcc builds them.
 PROGRAM_FLAGS = $(USER_FLAGS) -Wno-missing-prototypes -Wno-macro-redefined -Wno-unknown-attributes
