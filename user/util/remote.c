@@ -243,21 +243,22 @@ uint64_t remote_inode_of_link(int tid, const char *link)
     return inode;
 }
 
-/* Kernels differ in which files wait for an exec. These two calls always do, if they are allowed.
- */
-static void await_exec(int tid)
+/* Kernels differ in which files wait for an exec. These two calls do wherever they are allowed. */
+static ssize_t await_exec(const struct errand *errand)
 {
+    int tid = (int)errand->subject.id;
     char path[PATH_BYTES];
 
-    if (syscall(SYS_kcmp, tid, tid, KCMP_VM, 0, 0) == 0)
-        return;
-    snprintf(path, sizeof path, "/proc/%d/auxv", tid);
-    close_fd(&(int){open(path, O_RDONLY | O_CLOEXEC)});
+    if (syscall(SYS_kcmp, tid, tid, KCMP_VM, 0, 0) != 0) {
+        snprintf(path, sizeof path, "/proc/%d/auxv", tid);
+        close_fd(&(int){open(path, O_RDONLY | O_CLOEXEC)});
+    }
+    return 0;
 }
 
 static ssize_t read_after_exec(const struct errand *errand)
 {
-    await_exec((int)errand->subject.id);
+    await_exec(errand);
     return read_small_file(errand);
 }
 
@@ -271,6 +272,6 @@ char *remote_read_task_file(int tid, const char *name)
 
 bool remote_stays_in_exec(int tid)
 {
-    g_free(remote_read_task_file(tid, "comm"));
+    errand_run(&(struct errand){exec_of(tid), .job = await_exec});
     return errand_is_held_up(exec_of(tid));
 }
