@@ -53,11 +53,18 @@ def suspend(tracer):
     wait_until(lambda: "State:\tT" in Path(f"/proc/{tracer.pid}/status").read_text(), "it stops")
 
 
+def holds_no_file(helper):
+    """One that reads keeps the file of its last read for a moment, and then waits in recvmsg().
+
+    One that takes probes off exits, and stays a zombie for as long as lockbpf is stopped."""
+    return ("State:\tZ" in (helper / "status").read_text()
+            or (helper / "syscall").read_text().split()[0] == RECVMSG)
+
+
 def helpers_are_idle(tracer):
-    """A helper keeps the file of its last read for a moment, and then waits in recvmsg()."""
     children = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text().split()
-    return all(Path(f"/proc/{pid}/syscall").read_text().split()[0] == RECVMSG for pid in children
-               if Path(f"/proc/{pid}/comm").read_text() == "lockbpf helper\n")
+    return all(holds_no_file(child) for child in (Path("/proc", pid) for pid in children)
+               if (child / "comm").read_text() == "lockbpf helper\n")
 
 
 def go_on_from(tracer, line):
