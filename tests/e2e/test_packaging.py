@@ -72,7 +72,7 @@ def test_a_clone_installs(lab, bank, tmp_path):
     (tmp_path / "gitconfig").write_text("[safe]\ndirectory = *\n")
     subprocess.run(["git", "clone", "-q", ROOT, tmp_path / "clone"], check=True,
                    env={**os.environ, "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")})
-    make(tmp_path / "clone", "install", f"PREFIX={tmp_path}/prefix", owner=())
+    make(tmp_path / "clone", "install", f"PREFIX={tmp_path}/prefix", "CFLAGS=-O0", owner=())
     (tmp_path / "clone").rename(tmp_path / "gone")
     check_main_job(lab, tmp_path / "prefix" / "bin" / "lockbpf", bank)
 
