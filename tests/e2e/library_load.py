@@ -34,7 +34,7 @@ def check_locks(outcome, lock_type):
 
 
 def check_spinning(outcome, waited_ns):
-    """A handful of looks measure it, so this is rough."""
+    """For the STEADY load. A handful of looks measure it, so this is rough."""
     lock = outcome.lock("critical sections")
     assert lock["type"] == "openmp-spin"
     assert waited_ns / 4 < lock["wait_ns"] < waited_ns * 4

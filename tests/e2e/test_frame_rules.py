@@ -37,7 +37,7 @@ def test_libgomp(lab, build):
 
 
 def test_libgomp_when_it_only_spins(lab, build):
-    program = build("library_locks.cpp", "-fopenmp", "-DROUNDS=40")
+    program = build("library_locks.cpp", "-fopenmp", "-DSTEADY")
     check_spinning(*run_load(lab, program, GOMP_SPINCOUNT="infinite"))
 
 

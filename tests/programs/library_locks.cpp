@@ -99,9 +99,13 @@ struct Lock {
 #define AWAIT_WORK() rest()
 #endif
 
+/* With STEADY, a few threads contend for one lock throughout, so every look sees the same. */
+#ifdef STEADY
+#define THREADS 5
+#define ROUNDS  120
+#else
 #define THREADS 8
-#ifndef ROUNDS
-#define ROUNDS 16
+#define ROUNDS  16
 #endif
 
 Lock ledger_lock, index_lock;
@@ -135,10 +139,14 @@ KEEP void reindex()
 static void work()
 {
     for (int round = 0; round < ROUNDS; round++) {
+#ifdef STEADY
+        settle();
+#else
         meet(THREADS);
         settle();
         meet(THREADS);
         reindex();
+#endif
     }
 }
 

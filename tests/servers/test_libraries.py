@@ -45,7 +45,7 @@ def test_onetbb_rw_mutex(lab, build):
 
 
 def test_libomp(lab, build):
-    program = build("library_locks.cpp", "-fopenmp", "-DROUNDS=80", compiler="clang++")
+    program = build("library_locks.cpp", "-fopenmp", "-DSTEADY", compiler="clang++")
     check_spinning(*run_load(lab, program))
 
 
