@@ -78,6 +78,19 @@ def test_a_service_hangs_until_its_back_end_answers(lab, sockets, back_end, scen
     assert len(hang["threads"]) + len(hang["blocked_behind"]) == WORKERS
 
 
+@pytest.mark.parametrize("source", ["auto", "procfs"])
+def test_a_hang_ends_with_its_queue_though_the_main_thread_stays(lab, sockets, source):
+    server, port = start_server(lab, "paused_acceptor")
+    tracer = lab.watch("-p", server.pid, HANG, f"--source={source}")
+    client = ask(sockets, port)
+    tracer.wait_for("HANG")
+    assert "(now over)" not in tracer.stdout + tracer.stderr
+    server.process.send_signal(signal.SIGUSR1)
+    assert client.recv(10) == b"ok"
+    hang = tracer.wait_for("(now over)").stop().finding
+    assert (hang["kind"], hang["demand"], hang["active"]) == ("hang", "unaccepted", False)
+
+
 def hang_server(lab, sockets, back_end):
     server, port = start_server(lab, "accepting_workers", back_end.getsockname()[1])
     for _ in range(WORKERS + 1):

@@ -56,6 +56,27 @@ def pooled_workers(port):
         pool.submit(answer, listener.accept()[0], port)
 
 
+def paused_acceptor():
+    """It accepts nobody until SIGUSR1. The main thread joins the acceptor, and never runs again."""
+    def accept():
+        resumed.wait()
+        while True:
+            with listener.accept()[0] as client:
+                client.recv(10)
+                client.send(b"ok")
+
+    def resume():
+        signal.sigwait({signal.SIGUSR1})
+        resumed.set()
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+    listener, resumed = listen(), threading.Event()
+    threading.Thread(target=resume).start()
+    acceptor = threading.Thread(target=accept)
+    acceptor.start()
+    acceptor.join()
+
+
 def slow_server():
     """It uses next to no processor, and its queue is never short."""
     listener = listen()

@@ -46,7 +46,7 @@ static struct report *create_server(void)
 }
 
 /* Takes the report. The server has one request of that age, and `unaccepted` connections. */
-static enum demand judge(struct report *report, uint64_t waited_ns, guint unaccepted)
+static struct hang *find_hang(struct report *report, uint64_t waited_ns, guint unaccepted)
 {
     struct backlog *backlog = backlog_create(PID);
 
@@ -57,11 +57,18 @@ static enum demand judge(struct report *report, uint64_t waited_ns, guint unacce
     backlog->listener = name_new("0.0.0.0:80");
 
     struct hang *hang = hang_judge(report, &(struct hang_sign){SIGN_BACKLOG, PID, backlog, LIMIT});
+
+    backlog_destroy(backlog);
+    report_destroy(report);
+    return hang;
+}
+
+static enum demand judge(struct report *report, uint64_t waited_ns, guint unaccepted)
+{
+    struct hang *hang = find_hang(report, waited_ns, unaccepted);
     enum demand demand = hang ? hang->finding->demand : DEMAND_NONE;
 
     g_clear_pointer(&hang, hang_destroy);
-    backlog_destroy(backlog);
-    report_destroy(report);
     return demand;
 }
 
@@ -135,6 +142,38 @@ UNIT_TEST(a_listener_hangs_only_while_no_thread_of_its_owner_works)
     }
 }
 
+UNIT_TEST(a_hang_of_workers_outlasts_its_clients)
+{
+    struct hang *hang = find_hang(create_server(), LONG, 0);
+
+    assert_false(hang->ends_with_demand);
+    hang_destroy(hang);
+}
+
+/* One that was seen to wait for its workers to start passes for a pool of one. */
+UNIT_TEST(a_hang_of_a_main_thread_that_joins_ends_with_its_queue)
+{
+    for (int has_rested = 0; has_rested < 2; has_rested++) {
+        struct report *report = report_create();
+        struct snapshot_thread *main = add(report, PID, "shop", "~pthread_join main:1");
+        struct snapshot_group *group = report->snapshot->pdata[0];
+
+        main->past.has_rested = has_rested;
+        group->waits_for.type = name_new("join");
+        g_array_append_vals(group->waits_for.held_by, &(struct actor_id){.tid = 8}, 1);
+        add(report, 8, "acceptor", "~wait accept_all:1");
+
+        struct hang *hang = find_hang(report, LONG, 3);
+        struct backlog later = {.unaccepted = 1};
+        const struct hang_sign sign = {SIGN_BACKLOG, PID, &later, LIMIT};
+
+        assert_true(hang->ends_with_demand && hang_is_demanded(hang, &sign));
+        later.unaccepted = 0;
+        assert_false(hang_is_demanded(hang, &sign));
+        hang_destroy(hang);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +184,8 @@ int main(void)
         cmocka_unit_test(a_worker_that_is_handed_data_is_only_slow),
         cmocka_unit_test(a_lone_watcher_of_a_peer_is_no_pool),
         cmocka_unit_test(a_listener_hangs_only_while_no_thread_of_its_owner_works),
+        cmocka_unit_test(a_hang_of_workers_outlasts_its_clients),
+        cmocka_unit_test(a_hang_of_a_main_thread_that_joins_ends_with_its_queue),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

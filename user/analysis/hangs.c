@@ -432,6 +432,14 @@ static void add_tid(GArray *tids, const struct cast_actor *actor)
         g_array_append_val(tids, actor->thread->tid);
 }
 
+/* A main thread that awaits a result may be serving a client, or joining those that do. */
+static bool has_known_workers(const struct trial *trial)
+{
+    const struct cast_actor *first = trial->stuck->pdata[0];
+
+    return trial->is_of_workers && (!snapshot_thread_is_main(first->thread) || is_held_up(first));
+}
+
 static struct hang *conclude(const struct trial *trial)
 {
     struct hang hang = {
@@ -439,6 +447,7 @@ static struct hang *conclude(const struct trial *trial)
         .stuck = g_array_new(false, false, sizeof(int)),
         .enders = g_array_new(false, false, sizeof(int)),
         .outsiders = g_hash_table_ref(trial->outsiders),
+        .ends_with_demand = trial->sign->kind == SIGN_BACKLOG && !has_known_workers(trial),
     };
 
     each_item (const struct cast_actor, actor, trial->stuck)
@@ -474,6 +483,11 @@ struct hang *hang_judge(const struct report *report, const struct hang_sign *sig
 
     cast_clear(&trial.cast);
     return hang;
+}
+
+bool hang_is_demanded(const struct hang *hang, const struct hang_sign *sign)
+{
+    return hang->finding->demand != DEMAND_UNACCEPTED || sign->backlog->unaccepted > 0;
 }
 
 void hang_destroy(struct hang *hang)

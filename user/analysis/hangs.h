@@ -37,8 +37,12 @@ struct hang {
     GArray *stuck;         /* of int: the hang is over when one of these threads gets further */
     GArray *enders;        /* of int: the threads that could end it */
     GHashTable *outsiders; /* the pids that could end it too, and that the snapshot lacks */
+    /* `stuck` only stands for a server, and may stay where it is when the clients are served. */
+    bool ends_with_demand;
 };
 
 /* Returns NULL unless the report's snapshot, whose threads have their `past`, shows a hang. */
 struct hang *hang_judge(const struct report *report, const struct hang_sign *sign);
+/* Whether a later sign of the same server still has the demand that the hang was found for. */
+bool hang_is_demanded(const struct hang *hang, const struct hang_sign *sign);
 void hang_destroy(struct hang *hang);

@@ -44,6 +44,7 @@ struct hangs {
     GHashTable *inquiries; /* by identity */
     uint64_t first_look_ns;
     uint64_t followed_ns; /* the last look */
+    uint64_t checked_ns;  /* the last look at which signs were sought */
     uint64_t next_check_ns;
     uint64_t check_cost_ns;    /* of the last */
     uint64_t snapshots_cpu_ns; /* during that one */
@@ -113,6 +114,20 @@ static bool has_resumed(const struct look *look, const struct inquiry *inquiry)
     return false;
 }
 
+/* Clients that give up take the demand away too, so somebody who could serve them must have run. */
+static bool has_met_demand(const struct hangs *hangs, const struct inquiry *inquiry)
+{
+    if (!inquiry->hang->ends_with_demand || inquiry->seen_ns == hangs->checked_ns)
+        return false;
+    each_element (const int, tid, inquiry->hang->enders) {
+        const struct thread *thread = look_thread(&hangs->run->look, *tid);
+
+        if (!thread || progress_last_ns(thread) > inquiry->judged_ns)
+            return true;
+    }
+    return false;
+}
+
 /* Also has the next looks include those outside processes. */
 static bool outsiders_work(struct look *look, const struct inquiry *inquiry)
 {
@@ -149,11 +164,12 @@ static bool is_confirmed(struct run *run, struct inquiry *inquiry)
     return false;
 }
 
-static void follow_verdict(struct run *run, struct inquiry *inquiry)
+static void follow_verdict(const struct hangs *hangs, struct inquiry *inquiry)
 {
+    struct run *run = hangs->run;
     struct look *look = &run->look;
-    bool is_over =
-        has_resumed(look, inquiry) || (!inquiry->is_raised && outsiders_work(look, inquiry));
+    bool is_over = has_resumed(look, inquiry) || has_met_demand(hangs, inquiry) ||
+                   (!inquiry->is_raised && outsiders_work(look, inquiry));
 
     if (inquiry->is_raised || (!is_over && is_confirmed(run, inquiry)))
         publish(run, inquiry);
@@ -179,7 +195,8 @@ static struct inquiry *inquiry_for(struct hangs *hangs, const struct hang_sign *
         inquiry->identity = g_steal_pointer(&identity);
         g_hash_table_insert(hangs->inquiries, inquiry->identity, inquiry);
     }
-    inquiry->seen_ns = hangs->run->look.now_ns;
+    if (!inquiry->hang || hang_is_demanded(inquiry->hang, sign))
+        inquiry->seen_ns = hangs->run->look.now_ns;
     return inquiry;
 }
 
@@ -375,6 +392,7 @@ static void check(struct hangs *hangs, int command_pid)
     uint64_t limit_ns = hangs->run->settings->hang_ns;
     uint64_t began_ns = thread_cpu_ns() + errands_cpu_ns();
 
+    hangs->checked_ns = look->now_ns;
     hangs->snapshots_cpu_ns = 0;
     seek_backlogs(hangs, limit_ns);
     seek_collectives(hangs, limit_ns);
@@ -402,7 +420,7 @@ void hangs_follow(struct hangs *hangs, int command_pid)
     progress_follow(&run->look, span_of(run));
     each_value (struct inquiry, inquiry, hangs->inquiries) {
         if (inquiry->hang)
-            follow_verdict(run, inquiry);
+            follow_verdict(hangs, inquiry);
     }
     if (!hangs->first_look_ns) {
         hangs->first_look_ns = now_ns();
