@@ -252,6 +252,31 @@ static void fade_libraries(const struct cpython *python, struct trace *trace)
     }
 }
 
+static uint64_t outermost_of(const GArray *frames)
+{
+    return frames->len > 0 ? cpython_frame_at(frames, frames->len - 1)->address : 0;
+}
+
+/*
+ * A generator that yields while it is read forgets its caller, and so passes for the outermost
+ * frame. The true one stays the same, so a running thread is read twice.
+ */
+static GArray *read_rooted_frames(struct cpython *python, const struct thread *thread,
+                                  uint64_t state, bool *is_whole)
+{
+    g_autoptr(GArray) first = cpython_frames_of_state(python, state, is_whole);
+
+    if (thread->state.run != RUN_STATE_RUNNING || first->len == 0 || !*is_whole)
+        return g_steal_pointer(&first);
+
+    bool is_second_whole;
+    g_autoptr(GArray) second = cpython_frames_of_state(python, state, &is_second_whole);
+    bool was_cut =
+        is_second_whole && second->len > first->len && outermost_of(second) != outermost_of(first);
+
+    return was_cut ? g_steal_pointer(&second) : g_steal_pointer(&first);
+}
+
 void cpython_annotate(const struct thread *thread, struct trace *trace)
 {
     struct cpython *python = cpython_readable(thread->process);
@@ -264,7 +289,7 @@ void cpython_annotate(const struct thread *thread, struct trace *trace)
     for (guint i = 0; states && i < states->len; i++) {
         bool is_whole;
         g_autoptr(GArray) frames =
-            cpython_frames_of_state(python, g_array_index(states, uint64_t, i), &is_whole);
+            read_rooted_frames(python, thread, g_array_index(states, uint64_t, i), &is_whole);
 
         place_frames(python, frames, cpython_runs_frames(thread, frames), is_whole, trace);
         trace->has_interpreted |= frames->len > 0;
